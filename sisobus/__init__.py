@@ -1,0 +1,19 @@
+"""An event-sourced message bus with durable queues for teams of coding agents."""
+
+from typing import TYPE_CHECKING
+
+from sisobus.domain.errors import NotNow, Refused, SisobusError
+
+if TYPE_CHECKING:
+    from sisobus.client.sync import Client
+
+__all__ = ["Client", "NotNow", "Refused", "SisobusError"]
+
+
+def __getattr__(name: str) -> object:
+    # Lazy, so that importing one small module of the package does not pay for the client.
+    if name == "Client":
+        from sisobus.client.sync import Client
+
+        return Client
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from sisobus.cli.main import main
+
+main()

@@ -1,0 +1,113 @@
+"""What all commands share: --json and --team, TEXT arguments, and printing."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+import msgspec
+
+from sisobus.client.sync import Client
+from sisobus.domain import limits
+from sisobus.domain.errors import Refused
+
+
+class Options:
+    json = False
+    team: str | None = None
+
+
+def options() -> Options:
+    return click.get_current_context().ensure_object(Options)
+
+
+def _keep(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value is not None and value is not False:
+        setattr(context.ensure_object(Options), parameter.name or "", value)
+
+
+def global_options() -> list[click.Parameter]:
+    """They are accepted before the command and after it."""
+    return [
+        click.Option(["--json"], is_flag=True, expose_value=False, callback=_keep, help="Print JSON."),
+        click.Option(["--team"], metavar="TEAM", expose_value=False, callback=_keep, help="The team to act on."),
+    ]
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += global_options()
+
+
+class TextCommand(Command):
+    """Its text may start with a dash, as a Markdown list does. A mistyped option is still not sent as text."""
+
+    ignore_unknown_options = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = [name for parameter in self.get_params(ctx) for name in parameter.opts]
+        for word in args[: args.index("--")] if "--" in args else args:
+            if re.fullmatch(r"--[a-z][a-z-]*|-h", word) and word not in known:
+                raise click.NoSuchOption(word, ctx=ctx)
+        return super().parse_args(ctx, args)
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+key_option = click.option("--key", help="Idempotency key: repeating a command under it stores nothing new.")
+
+
+def client() -> Client:
+    return Client(team=options().team)
+
+
+def read_text(argument: str) -> str:
+    if argument != "-":
+        return argument
+    return decode(sys.stdin.buffer.read(limits.TEXT_BYTES + 1) if sys.stdin else b"", "utf-8")
+
+
+def read_file(path: str) -> str:
+    if path == "-":
+        return read_text(path)
+    try:
+        with open(path, "rb") as file:
+            return decode(file.read(limits.TEXT_BYTES + 1), "utf-8-sig")
+    except OSError as error:
+        raise Refused("unreadable_file", f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def decode(content: bytes, encoding: str) -> str:
+    if len(content) > limits.TEXT_BYTES:
+        raise limits.text_too_large()
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise limits.invalid_text() from error
+
+
+def printable(text: str) -> str:
+    """Text that cannot move the cursor or retitle the window: control characters are spelled out."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def show(result: object, describe: Callable[[], str]) -> None:
+    if options().json:
+        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+    elif text := describe():
+        sys.stdout.buffer.write(printable(text).encode(errors="replace") + b"\n")
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def indented(text: str) -> str:
+    """Set in from the margin, so that someone's text cannot pass for a line of ours."""
+    return "\n".join(f"  {line}" for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"))

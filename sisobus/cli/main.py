@@ -1,0 +1,77 @@
+"""The `sisobus` command: finds the subcommand, and turns errors into messages and exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from sisobus.cli.common import Options, global_options, printable
+from sisobus.domain.errors import NotNow, SisobusError
+
+# Each module is imported only when one of its commands is used.
+_MODULES = {
+    "messages": ("send", "report", "brief", "handoff", "inbox", "ack", "message", "intent"),
+    "teams": ("team", "status"),
+    "agents": ("agent", "spawn", "close"),
+    "history": ("log", "state", "why", "replay", "dead-letters"),
+    "hub": ("up", "down", "info", "token", "doctor", "demo"),
+}
+_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULE_OF)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _MODULE_OF:
+            from sisobus.domain.names import quoted, suggest
+
+            raise click.UsageError(f"No such command {quoted(name)}.{suggest(name, _MODULE_OF)}", ctx)
+        command: click.Command = getattr(import_module(f"sisobus.cli.{_MODULE_OF[name]}"), name.replace("-", "_"))
+        return command
+
+
+@click.group(cls=_Commands, params=global_options())
+@click.version_option(package_name="sisobus")
+def cli() -> None:
+    """A durable message bus for teams of coding agents. Start with `sisobus demo`.
+
+    Exit codes: 0 done, 1 refused, 2 bad usage, 75 not now (repeat with the key that it prints).
+    """
+
+
+def _complain(error: SisobusError, as_json: bool) -> None:
+    if as_json:
+        import json
+
+        print(json.dumps(error.as_json()), file=sys.stderr)
+    else:
+        print(f"sisobus: {printable(error.message)}", file=sys.stderr)
+
+
+def _run() -> int:
+    options = Options()
+    try:
+        code = cli.main(prog_name="sisobus", standalone_mode=False, obj=options)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        if "--json" in sys.argv:
+            _complain(SisobusError("usage", error.format_message()), as_json=True)
+        else:
+            error.show()
+        return error.exit_code
+    except SisobusError as error:
+        _complain(error, options.json)
+        return os.EX_TEMPFAIL if isinstance(error, NotNow) else 1
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+    return code if isinstance(code, int) else 0
+
+
+def main() -> None:
+    sys.exit(_run())

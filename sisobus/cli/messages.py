@@ -1,0 +1,126 @@
+import click
+
+from sisobus.cli.common import (
+    Command,
+    Group,
+    TextCommand,
+    client,
+    indented,
+    key_option,
+    read_text,
+    show,
+    table,
+)
+from sisobus.domain import limits
+from sisobus.domain.messages.commands import Message, Stored, Trail
+
+
+def _show_stored(stored: Stored) -> None:
+    show(stored, lambda: f"stored {stored.id}")
+
+
+@click.command(cls=TextCommand)
+@click.argument("to")
+@click.argument("text")
+@click.option("--reply-to", metavar="ID", help="The message that this answers, which also acks it.")
+@key_option
+def send(to: str, text: str, reply_to: str | None, key: str | None) -> None:
+    """Send a message, and return once it is on disk.
+
+    TO is an agent, `operator`, `all`, or TEAM/zero. TEXT may be - for standard input.
+    """
+    _show_stored(client().send(to, read_text(text), reply_to, key=key))
+
+
+@click.command(cls=TextCommand)
+@click.argument("text")
+@key_option
+def report(text: str, key: str | None) -> None:
+    """Send news to your parent.
+
+    Agent Zero's goes to the operator. TEXT may be - for standard input.
+    """
+    _show_stored(client().report(read_text(text), key=key))
+
+
+@click.command(cls=TextCommand)
+@click.argument("to")
+@click.argument("text")
+@click.option("--intent", metavar="ID", help="The intent that asked for this work.")
+@key_option
+def brief(to: str, text: str, intent: str | None, key: str | None) -> None:
+    """Give work to an agent under you.
+
+    TEXT may be - for standard input.
+    """
+    _show_stored(client().brief(to, read_text(text), intent, key=key))
+
+
+@click.command(cls=TextCommand)
+@click.argument("text")
+@key_option
+def handoff(text: str, key: str | None) -> None:
+    """Send your parent the closing account of your work.
+
+    TEXT may be - for standard input.
+    """
+    _show_stored(client().handoff(read_text(text), key=key))
+
+
+@click.group(cls=Group)
+def intent() -> None:
+    """Record the operator's words."""
+
+
+@intent.command("add", cls=TextCommand)
+@click.argument("text")
+@key_option
+def add_intent(text: str, key: str | None) -> None:
+    """Record TEXT word for word, so that briefs can cite it."""
+    _show_stored(client().add_intent(read_text(text), key=key))
+
+
+def _heading(message: Message | Trail) -> str:
+    reply = f", in reply to {message.reply_to}" if message.reply_to else ""
+    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{reply}"
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False)
+@click.option(
+    "--wait",
+    type=click.FloatRange(0, limits.WAIT_SECONDS),
+    default=0,
+    metavar="SECONDS",
+    help="Wait for mail.",
+)
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Return only the oldest N.")
+@click.option("--take", is_flag=True, help="Hide what is returned until it is acked or --hide-for passes.")
+@click.option("--hide-for", type=float, default=60, show_default=True, metavar="SECONDS", help="See --take.")
+@key_option
+def inbox(name: str | None, wait: float, limit: int | None, take: bool, hide_for: float, key: str | None) -> None:
+    """Show unread mail, oldest first. Only `ack` removes it.
+
+    The operator may give NAME to read an agent's inbox.
+    """
+    mail = client().inbox(name, wait, limit, take, hide_for, key=key)
+    show(mail, lambda: "\n".join(f"{_heading(one)}\n{indented(one.text)}" for one in mail) or "No unread mail.")
+
+
+@click.command(cls=Command)
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@key_option
+def ack(ids: tuple[str, ...], key: str | None) -> None:
+    """Mark messages as received."""
+    done = client().ack(*ids, key=key)
+    earlier = len(set(ids)) - done.acked
+    show(done, lambda: f"acked {done.acked}" + (f"; {earlier} had already left the inbox" if earlier else ""))
+
+
+@click.command(cls=Command)
+@click.argument("id")
+def message(id: str) -> None:
+    """Show a message and how far it has got."""
+    found = client().message(id)
+    steps = table((s.status, f"{s.at.astimezone():%F %T}", s.agent, s.detail) for s in found.trail)
+    show(found, lambda: f"{_heading(found)}: {found.status}\n{indented(found.text)}\n{steps}")

@@ -1,0 +1,1 @@
+"""The Python client. The CLI and the workers use it too."""

@@ -1,0 +1,13 @@
+"""What the hub tells a worker that it starts."""
+
+from msgspec import Struct
+
+
+class WorkerSetup(Struct, frozen=True):
+    home: str
+    installation: str
+    redis_url: str
+    token: str
+    tmux: str
+    revive_hub: bool
+    """False under `up --foreground`, where restarting the hub is the service manager's job."""

@@ -1,0 +1,1 @@
+"""Agents, their lives, tokens and panes."""

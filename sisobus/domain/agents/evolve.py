@@ -1,0 +1,74 @@
+from sisobus.domain.agents.events import (
+    AgentAdded,
+    AgentClosed,
+    AgentGone,
+    AgentRemoved,
+    PaneOpened,
+    SpawnFailed,
+    SpawnRequested,
+    SpawnSucceeded,
+    TokenIssued,
+)
+from sisobus.domain.agents.state import Agent
+from sisobus.domain.event import AgentEvent
+from sisobus.domain.messages.events import BriefIssued
+from sisobus.domain.names import ZERO
+from sisobus.domain.registry import evolves
+from sisobus.domain.state import State
+
+
+@evolves(SpawnRequested, SpawnFailed, AgentGone, AgentClosed)
+def retire_tokens(state: State, event: AgentEvent) -> None:
+    state.tokens = {token: name for token, name in state.tokens.items() if name != event.agent}
+
+
+@evolves(AgentAdded)
+def add(state: State, event: AgentAdded) -> None:
+    state.agents[event.agent] = Agent(event.agent, event.role, event.parent, event.seq, event.at)
+
+
+@evolves(TokenIssued)
+def accept_token(state: State, event: TokenIssued) -> None:
+    if event.retires_others:
+        retire_tokens(state, event)
+    state.tokens[event.token_hash] = event.agent
+
+
+@evolves(SpawnRequested)
+def begin_life(state: State, event: SpawnRequested) -> None:
+    agent = state.agents[event.agent]
+    agent.life, agent.since, agent.state = event.seq, event.at, "starting"
+    agent.launch, agent.pane = event.launch, None
+
+
+@evolves(PaneOpened)
+def give_pane(state: State, event: PaneOpened) -> None:
+    agent = state.agents[event.agent]
+    agent.pane, agent.since = event.pane, event.at
+
+
+@evolves(SpawnSucceeded)
+def run(state: State, event: SpawnSucceeded) -> None:
+    state.agents[event.agent].state = "running"
+
+
+@evolves(SpawnFailed, AgentGone)
+def end_life(state: State, event: AgentEvent) -> None:
+    state.agents[event.agent].state = "gone"
+
+
+@evolves(AgentClosed)
+def close(state: State, event: AgentClosed) -> None:
+    state.agents[event.agent].state = "closing"
+
+
+@evolves(AgentRemoved)
+def remove(state: State, event: AgentRemoved) -> None:
+    del state.agents[event.agent]
+    if event.agent == ZERO:  # A team always has its root.
+        state.agents[ZERO] = Agent(ZERO, "zero", None, event.seq, event.at)
+
+
+@evolves(BriefIssued)
+def remember_brief(state: State, event: BriefIssued) -> None:
+    state.agents[event.to].brief = event.seq

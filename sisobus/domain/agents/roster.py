@@ -1,0 +1,77 @@
+"""Finding agents: by name, by token, by life, and under one another."""
+
+from msgspec import Struct
+
+from sisobus.domain.agents.state import Agent
+from sisobus.domain.command import Caller
+from sisobus.domain.errors import Denied, Refused, Unauthenticated
+from sisobus.domain.names import check_agent_name, suggest
+from sisobus.domain.state import State
+
+
+class TokenClaim(Struct, frozen=True):
+    team: str
+    token_hash: str
+
+
+class LifeClaim(Struct, frozen=True):
+    """A caller with no token whose process descends from this life's pane."""
+
+    team: str
+    agent: str
+    life: int
+
+
+Credential = Caller | TokenClaim | LifeClaim
+
+
+def bad_token() -> Unauthenticated:
+    return Unauthenticated(
+        "bad_token",
+        "The token is not valid: it is mistyped, was revoked, or belongs to a life that has ended. The "
+        "operator can make a new one with `sisobus agent token NAME` or `sisobus token create NAME`.",
+    )
+
+
+def identify(credential: Credential, state: State) -> Caller:
+    """Checked against the state that the command will meet, so a token cannot outlive its life by a race."""
+    if isinstance(credential, Caller):
+        return credential
+    if isinstance(credential, TokenClaim):
+        name = state.tokens.get(credential.token_hash)
+        if name is None:
+            raise bad_token()
+        return Caller(name, state.agents[name].role)
+    agent = state.agents.get(credential.agent)
+    if agent is None or agent.life != credential.life or agent.state not in ("starting", "running"):
+        raise Unauthenticated(
+            "life_ended",
+            f"This pane belonged to {credential.agent}, whose life has ended. Use another terminal.",
+        )
+    return Caller(agent.name, agent.role)
+
+
+def agent_named(name: str, state: State) -> Agent:
+    check_agent_name(name)
+    agent = state.agents.get(name)
+    if agent is None:
+        raise Refused(
+            "unknown_agent",
+            f"Team {state.team} has no agent {name!r}.{suggest(name, state.agents)} `sisobus status` lists its agents.",
+        )
+    if agent.state == "closing":
+        raise Refused("agent_closing", f"{name} is being closed. Wait until `sisobus status` no longer lists it.")
+    return agent
+
+
+def agent_under(caller: Caller, name: str, state: State, verb: str) -> Agent:
+    agent = agent_named(name, state)
+    above = agent.parent
+    while above in state.agents and above != caller.name:
+        above = state.agents[above].parent
+    if caller.role != "operator" and above != caller.name:
+        raise Denied(
+            "not_allowed",
+            f"Only the operator or an agent above {name} may {verb} it. Send a message instead.",
+        )
+    return agent

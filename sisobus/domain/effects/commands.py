@@ -1,0 +1,24 @@
+from msgspec import Struct
+
+from sisobus.domain.command import OPERATORS, READERS, Command, Write
+from sisobus.domain.effects.state import DeadLetter
+
+
+class Retried(Struct, frozen=True):
+    id: str
+
+
+class ListDeadLetters(Command[list[DeadLetter]]):
+    """The effects that were given up."""
+
+    route = "dead-letters"
+    allowed = READERS
+
+
+class RetryDeadLetter(Write[Retried]):
+    """Try a dead letter again, with a fresh set of attempts."""
+
+    route = "dead-letters/retry"
+    allowed = OPERATORS
+
+    id: str

@@ -1,0 +1,90 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from sisobus.domain.command import OPERATORS, READERS, Command, Seconds, Seq
+from sisobus.domain.effects.state import DeadLetter
+from sisobus.domain.teams.commands import Member
+
+Entry = dict[str, Any]
+"""An event as it is stored, with its `body` and `id` if it has text."""
+
+
+class Page(Struct, frozen=True):
+    events: list[Entry]
+    seq: int
+    """With `commit`, the cursor to give as `since` for the next page."""
+    commit: str
+    more: bool
+
+
+class StateView(Struct, frozen=True):
+    team: str
+    seq: int
+    digest: str
+    agents: list[Member]
+    inboxes: dict[str, list[str]]
+    dead_letters: list[DeadLetter]
+    events: dict[str, int]
+
+
+class Checkpoint(Struct, frozen=True):
+    team: str
+    seq: int
+    commit: str
+    digest: str
+
+
+class ReadLog(Command[Page]):
+    """A page of the events after `since`, waiting up to `wait` seconds if there is none yet."""
+
+    route = "log"
+    allowed = READERS
+
+    since: Seq = 0
+    commit: str | None = None
+    type: str | None = None
+    agent: str | None = None
+    wait: Seconds = 0
+
+
+class ShowState(Command[StateView]):
+    """The team as it is, or as it was after the event `seq` or at the time `at`."""
+
+    route = "state"
+    allowed = READERS
+
+    seq: Seq | None = None
+    at: Annotated[datetime, Meta(tz=True)] | None = None
+
+    def patience(self) -> float:
+        return 600  # The past is folded from the first event.
+
+
+class Why(Command[list[Entry]]):
+    """An event, then its cause, and so on back to the first."""
+
+    route = "why"
+    allowed = READERS
+
+    seq: Seq
+
+
+class TakeCheckpoint(Command[Checkpoint]):
+    """The hub's head and digest, for `replay` to compare its own with."""
+
+    route = "replay/checkpoint"
+    allowed = OPERATORS
+
+
+class AdoptReplay(Command[None]):
+    """Take over the snapshot and index that a replay built, and rebuild the inbox streams."""
+
+    route = "replay/adopt"
+    allowed = OPERATORS
+
+    replay: Annotated[str, Meta(pattern=r"^replay-[a-z0-9_]+$")]
+
+    def patience(self) -> float:
+        return 120

@@ -1,0 +1,1 @@
+"""The system log (id, teams, service tokens) and the commands about the hub itself."""

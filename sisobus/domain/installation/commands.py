@@ -1,0 +1,113 @@
+from msgspec import Struct
+
+from sisobus.domain.command import OPERATORS, READERS, Command, Scope, Write
+
+
+class Team(Struct, frozen=True):
+    team: str
+
+
+class ServiceToken(Struct, frozen=True):
+    name: str
+    scope: Scope
+    token: str
+
+
+class Revoked(Struct, frozen=True):
+    name: str
+
+
+class Process(Struct, frozen=True):
+    role: str
+    pid: int
+
+
+class Info(Struct, frozen=True):
+    url: str
+    redis_url: str
+    """Without its password."""
+    tmux_socket: str
+    processes: list[Process]
+    socket: str
+    home: str
+    installation: str
+    problems: dict[str, str]
+    """For each log that cannot be used right now, why."""
+
+
+class LeftRunning(Struct, frozen=True):
+    team: str
+    name: str
+    pane: str
+
+
+class Stopped(Struct, frozen=True):
+    left_running: list[LeftRunning]
+    tmux_socket: str
+
+
+class CreateInstallation(Write[None]):
+    """It has no route: only the hub issues it, on an empty system log."""
+
+    allowed = OPERATORS
+
+    installation: str
+
+
+class NewTeam(Write[Team]):
+    """Make a team, with Agent Zero registered as `zero`."""
+
+    route = "team/new"
+    allowed = OPERATORS
+    system = True
+
+    slug: str
+
+
+class ListTeams(Command[list[Team]]):
+    """The installation's teams."""
+
+    route = "team/list"
+    allowed = READERS
+    system = True
+
+
+class CreateToken(Write[ServiceToken]):
+    """A token for a program that is no agent."""
+
+    route = "token/create"
+    allowed = OPERATORS
+    system = True
+    mints_token = True
+
+    name: str
+    scope: Scope
+
+    def again(self) -> "CreateToken":
+        return CreateToken(self.name, self.scope)
+
+
+class RevokeToken(Write[Revoked]):
+    """End every service token of this name."""
+
+    route = "token/revoke"
+    allowed = OPERATORS
+    system = True
+
+    name: str
+
+
+class ShowInfo(Command[Info]):
+    """Where the hub listens, and which processes belong to it."""
+
+    route = "info"
+    allowed = OPERATORS
+    system = True
+
+
+class Down(Command[Stopped]):
+    """Stop the hub, its workers and its embedded Redis. Panes keep running."""
+
+    route = "down"
+    allowed = OPERATORS
+    system = True

@@ -1,0 +1,28 @@
+from sisobus.domain.command import Scope
+from sisobus.domain.event import Event
+
+
+class InstallationCreated(Event, tag="installation.created"):
+    """The first event of the system log."""
+
+    installation: str
+
+
+class TeamRegistered(Event, tag="team.registered"):
+    """A team's log exists and belongs to this installation."""
+
+    team: str
+
+
+class ServiceTokenCreated(Event, tag="token.created"):
+    """A program that is no agent got a token."""
+
+    name: str
+    scope: Scope
+    token_hash: str
+
+
+class ServiceTokensRevoked(Event, tag="token.revoked"):
+    """Every token of this name stopped working."""
+
+    name: str

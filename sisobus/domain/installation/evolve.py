@@ -1,0 +1,30 @@
+from sisobus.domain.installation.events import (
+    InstallationCreated,
+    ServiceTokenCreated,
+    ServiceTokensRevoked,
+    TeamRegistered,
+)
+from sisobus.domain.installation.state import Service
+from sisobus.domain.registry import evolves
+from sisobus.domain.state import State
+
+
+@evolves(InstallationCreated)
+def create(state: State, event: InstallationCreated) -> None:
+    state.directory.installation = event.installation
+
+
+@evolves(TeamRegistered)
+def register_team(state: State, event: TeamRegistered) -> None:
+    state.directory.teams.append(event.team)
+
+
+@evolves(ServiceTokenCreated)
+def accept_token(state: State, event: ServiceTokenCreated) -> None:
+    state.directory.services[event.token_hash] = Service(event.name, event.scope)
+
+
+@evolves(ServiceTokensRevoked)
+def revoke_tokens(state: State, event: ServiceTokensRevoked) -> None:
+    services = state.directory.services
+    state.directory.services = {token: held for token, held in services.items() if held.name != event.name}

@@ -1,0 +1,15 @@
+from msgspec import Struct
+
+from sisobus.domain.command import Scope
+
+
+class Service(Struct, frozen=True):
+    name: str
+    scope: Scope
+
+
+class Directory(Struct):
+    installation: str = ""
+    teams: list[str] = []
+    services: dict[str, Service] = {}
+    """By the hash of their token."""

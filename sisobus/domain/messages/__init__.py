@@ -1,0 +1,1 @@
+"""Mail: messages, briefs, reports and handoffs, their inboxes and their trails."""

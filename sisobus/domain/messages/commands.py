@@ -1,0 +1,145 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from sisobus.domain import limits
+from sisobus.domain.command import AGENTS, MEMBERS, READERS, WORKERS, Command, Seconds, Write
+
+Stage = Literal["stored", "sent", "received", "answered", "bounced"]
+
+
+class Stored(Struct, frozen=True, gc=False):
+    id: str
+    seq: int
+
+
+class Message(Struct, frozen=True, gc=False):
+    id: str
+    seq: int
+    sender: str = field(name="from")
+    to: str
+    kind: str
+    text: str
+    at: datetime
+    reply_to: str | None = None
+    thread: str | None = None
+
+
+class Step(Struct, frozen=True):
+    status: Stage
+    at: datetime
+    seq: int
+    agent: str
+    detail: str = ""
+
+
+class Trail(Struct, frozen=True):
+    id: str
+    status: Stage
+    """For a broadcast, that of the recipient who is furthest behind."""
+    trail: list[Step]
+    sender: str = field(name="from")
+    to: str
+    kind: str
+    text: str
+    reply_to: str | None
+    thread: str | None
+    replies: list[str]
+
+
+class Acked(Struct, frozen=True):
+    acked: int
+    """How many of the messages were still unread."""
+
+
+class Send(Write[Stored]):
+    """Send text to an agent, `operator`, `all` or `TEAM/zero`. Returns once it is durable."""
+
+    route = "send"
+    allowed = MEMBERS
+
+    to: str
+    text: str
+    reply_to: str | None = None
+
+
+class SendMany(Write[list[Stored]]):
+    """Send (recipient, text) pairs in one append: all of them or none."""
+
+    route = "send-many"
+    allowed = MEMBERS
+
+    messages: Annotated[list[tuple[str, str]], Meta(max_length=limits.BATCH_MESSAGES)]
+
+
+class Report(Write[Stored]):
+    """Send news to the caller's parent. Agent Zero's goes to the operator."""
+
+    route = "report"
+    allowed = AGENTS | {"notify"}
+
+    text: str
+
+
+class Handoff(Write[Stored]):
+    """Send the closing account of a piece of work to the caller's parent."""
+
+    route = "handoff"
+    allowed = AGENTS
+
+    text: str
+
+
+class Brief(Write[Stored]):
+    """Give work to an agent under the caller, optionally citing the intent that asked for it."""
+
+    route = "brief"
+    allowed = MEMBERS
+
+    to: str
+    text: str
+    intent: str | None = None
+
+
+class ReadInbox(Write[list[Message]]):
+    """Unread mail, oldest first, waiting up to `wait` seconds for some. Only `take` writes anything."""
+
+    route = "inbox"
+    allowed = MEMBERS | READERS
+
+    name: str | None = None
+    wait: Seconds = 0
+    limit: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    take: bool = False
+    hide_for: Annotated[float, Meta(gt=0, le=limits.WAIT_SECONDS)] = 60
+
+
+class Ack(Write[Acked]):
+    """Mark messages as received, which takes them out of the inbox."""
+
+    route = "ack"
+    allowed = MEMBERS
+
+    ids: Annotated[list[str], Meta(max_length=limits.INBOX_MESSAGES)]
+
+
+class ShowMessage(Command[Trail]):
+    """One message with its trail."""
+
+    route = "message"
+    allowed = MEMBERS | READERS
+
+    id: str
+
+
+class Relay(Write[Stored]):
+    """Store mail that another team's root sent to this one's."""
+
+    route = "worker/relay"
+    allowed = WORKERS
+
+    sender: str
+    text: str
+    origin: str
+    reply_to: str | None = None

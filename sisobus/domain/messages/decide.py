@@ -1,0 +1,208 @@
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import timedelta
+
+from sisobus.domain.agents.roster import agent_under
+from sisobus.domain.errors import Denied, Refused
+from sisobus.domain.event import Event, Record
+from sisobus.domain.ids import id_of, seq_of, unknown_id
+from sisobus.domain.intents.events import IntentRecorded
+from sisobus.domain.limits import body_of
+from sisobus.domain.messages.addressing import check_recipient, check_room, has_inbox, is_remote, resolve
+from sisobus.domain.messages.commands import (
+    Ack,
+    Acked,
+    Brief,
+    Handoff,
+    ReadInbox,
+    Relay,
+    Report,
+    Send,
+    SendMany,
+    Stored,
+)
+from sisobus.domain.messages.events import (
+    BriefIssued,
+    HandoffSubmitted,
+    Mail,
+    MessagesBounced,
+    MessagesReceived,
+    MessagesTaken,
+    MessageStored,
+    NoticeIssued,
+    ReportPublished,
+)
+from sisobus.domain.messages.queries import check_party, inbox_name, unread, visible
+from sisobus.domain.names import BUS, OPERATOR, ZERO
+from sisobus.domain.registry import Context, Outcome, decides
+from sisobus.domain.state import State
+
+
+def stored(outcome: Outcome) -> Stored:
+    last = outcome.events[-1]
+    return Stored(id_of(last), last.seq)
+
+
+def all_stored(outcome: Outcome) -> list[Stored]:
+    return [Stored(id_of(event), event.seq) for event in outcome.events]
+
+
+def cited(id: str, state: State, context: Context) -> Event:
+    seq = seq_of(id)
+    context.recall(state, [seq])
+    event = context.past.get(seq)
+    if event is None or id_of(event) != id:
+        raise unknown_id(id)
+    return event
+
+
+def cited_mail(id: str, state: State, context: Context) -> Mail:
+    event = cited(id, state, context)
+    if not isinstance(event, Mail):
+        raise unknown_id(id)
+    return event
+
+
+def as_reply(message: Mail, original: Mail) -> None:
+    message.reply_to = id_of(original)
+    message.thread = original.thread or id_of(original)
+    message.cause = original.seq
+
+
+def notice(to: str, text: str, cause: int) -> Record:
+    """Word from the bus itself. It ignores the inbox limit: bad news must not be refused."""
+    body = text.encode()
+    return NoticeIssued(BUS, to, len(body), cause=cause), body
+
+
+@decides(Send, stored)
+def send(command: Send, state: State, context: Context) -> list[Record]:
+    sender = context.caller.name
+    to, recipients = resolve(command.to, state, context)
+    body = body_of(command.text)
+    for name in recipients or (to,):
+        check_room(state, name)
+    message = MessageStored(sender, to, len(body), recipients)
+    if command.reply_to is None:
+        return [(message, body)]
+    original = cited_mail(command.reply_to, state, context)
+    check_party(context.caller, original)
+    as_reply(message, original)
+    if original.seq not in unread(state, sender):
+        return [(message, body)]
+    return [(MessagesReceived(sender, (original.seq,), "reply", cause=original.seq), b""), (message, body)]
+
+
+@decides(SendMany, all_stored)
+def send_many(command: SendMany, state: State, context: Context) -> list[Record]:
+    sender = context.caller.name
+    times = Counter([address for address, _ in command.messages])
+    resolved = {address: resolve(address, state, context) for address in times}
+    arriving: Counter[str] = Counter()
+    for address, (to, recipients) in resolved.items():
+        arriving.update(dict.fromkeys(recipients or (to,), times[address]))
+    records: list[Record] = []
+    for address, text in command.messages:
+        to, recipients = resolved[address]
+        body = body_of(text)
+        records.append((MessageStored(sender, to, len(body), recipients), body))
+    for name, more in arriving.items():
+        check_room(state, name, more)
+    return records
+
+
+@decides(Report, stored)
+@decides(Handoff, stored)
+def send_upwards(command: Report | Handoff, state: State, context: Context) -> list[Record]:
+    agent = state.agents.get(context.caller.name)
+    to = (agent.parent or OPERATOR) if agent else ZERO
+    check_recipient(state, to)
+    body = body_of(command.text)
+    check_room(state, to)
+    kind = ReportPublished if isinstance(command, Report) else HandoffSubmitted
+    cause = (agent.brief or agent.life) if agent else None
+    return [(kind(context.caller.name, to, len(body), cause=cause), body)]
+
+
+def brief_for(to: str, text: str, cause: int | None, state: State, context: Context) -> Record:
+    body = body_of(text)
+    check_room(state, to)
+    return BriefIssued(context.caller.name, to, len(body), cause=cause), body
+
+
+@decides(Brief, stored)
+def brief(command: Brief, state: State, context: Context) -> list[Record]:
+    check_recipient(state, command.to)
+    agent_under(context.caller, command.to, state, "brief")
+    sender = state.agents.get(context.caller.name)
+    cause = sender.brief if sender else None
+    if command.intent is not None:
+        intent = cited(command.intent, state, context)
+        if not isinstance(intent, IntentRecorded):
+            raise Refused("unknown_intent", f"{command.intent} is not an intent. See `sisobus log --type intent`.")
+        cause = intent.seq
+    return [brief_for(command.to, command.text, cause, state, context)]
+
+
+@decides(Relay, stored)
+def relay(command: Relay, state: State, context: Context) -> list[Record]:
+    check_recipient(state, ZERO)
+    check_room(state, ZERO)
+    body = body_of(command.text)
+    message = MessageStored(command.sender, ZERO, len(body), origin=command.origin)
+    if command.reply_to is not None:
+        as_reply(message, cited_mail(command.reply_to, state, context))
+    return [(message, body)]
+
+
+@decides(ReadInbox)
+def take(command: ReadInbox, state: State, context: Context) -> list[Record]:
+    if context.caller.role == "read":
+        raise Denied("not_allowed", "A read token cannot take mail. Leave out `take`.")
+    name = inbox_name(command.name, state, context.caller)
+    seqs = tuple(mail.seq for mail in visible(state, name, context.at, command.limit))
+    until = context.at + timedelta(seconds=command.hide_for)
+    return [(MessagesTaken(name, seqs, until, cause=seqs[0]), b"")] if seqs else []
+
+
+@decides(Ack, lambda outcome: Acked(sum(len(event.messages) for event in outcome.events)))
+def ack(command: Ack, state: State, context: Context) -> list[Record]:
+    caller = context.caller.name
+    own = unread(state, caller)
+    seqs = {id: seq_of(id) for id in command.ids}
+    context.recall(state, [seq for seq in seqs.values() if seq not in own])
+    acked: defaultdict[str, list[int]] = defaultdict(list)
+    for id, seq in seqs.items():
+        mail = own.get(seq) or cited_mail(id, state, context)
+        if id_of(mail) != id:
+            raise unknown_id(id)
+        name = _acking_for(caller, mail)
+        if seq in unread(state, name):  # Otherwise it was acked before, and the caller missed our reply.
+            acked[name].append(seq)
+    return [(MessagesReceived(name, tuple(seqs), "ack", cause=seqs[0]), b"") for name, seqs in acked.items()]
+
+
+def _acking_for(caller: str, mail: Mail) -> str:
+    if caller in mail.concerns():
+        return caller
+    if caller == OPERATOR and not mail.recipients and not is_remote(mail.to):
+        return mail.to
+    raise Denied("not_allowed", f"{id_of(mail)} was sent to {mail.to}, not to you. Only a recipient acks it.")
+
+
+def bounce(name: str, messages: Iterable[Mail], reason: str, cause: int, state: State) -> list[Record]:
+    """Give up on this mail, and tell each sender once. For mail from outside, the operator is told."""
+    by_sender: defaultdict[str, list[str]] = defaultdict(list)
+    seqs = []
+    for mail in messages:
+        seqs.append(mail.seq)
+        if mail.sender not in (name, BUS):
+            by_sender[mail.sender if has_inbox(state, mail.sender) else OPERATOR].append(id_of(mail))
+    if not seqs:
+        return []
+    records: list[Record] = [(MessagesBounced(name, tuple(seqs), reason, cause=cause), b"")]
+    for sender, ids in by_sender.items():
+        listed = ", ".join(ids[:20]) + (f" and {len(ids) - 20} more" if len(ids) > 20 else "")
+        text = f"Mail to {name} bounced, because {reason}: {listed}. `sisobus message ID` shows the text."
+        records.append(notice(sender, text, cause))
+    return records

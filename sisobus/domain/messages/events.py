@@ -1,0 +1,106 @@
+from collections.abc import Sequence
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from msgspec import field
+
+from sisobus.domain.event import AgentEvent, Event
+from sisobus.domain.ids import seq_of
+
+
+class Mail(Event):
+    """Text for someone's inbox. The text itself is the entry's body."""
+
+    kind: ClassVar[str]
+
+    sender: str = field(name="from")
+    to: str
+    size: int
+    recipients: tuple[str, ...] = ()
+    """For a broadcast, who `all` was at the time."""
+    reply_to: str | None = None
+    thread: str | None = None
+    """The id of the first message of the conversation."""
+    origin: str | None = None
+    """For mail from another team, its id there."""
+
+    def concerns(self) -> Sequence[str]:
+        return self.recipients or (self.to,)
+
+    def refers_to(self) -> Sequence[int]:
+        return (seq_of(self.reply_to),) if self.reply_to else ()
+
+
+class MessageStored(Mail, tag="message.stored"):
+    """A message, a reply or a broadcast."""
+
+    kind = "message"
+
+
+class BriefIssued(Mail, tag="brief.issued"):
+    """Work going down to an agent."""
+
+    kind = "brief"
+
+
+class ReportPublished(Mail, tag="report.published"):
+    """News going up to the sender's parent."""
+
+    kind = "report"
+
+
+class HandoffSubmitted(Mail, tag="handoff.submitted"):
+    """The closing account of a piece of work, for the sender's parent."""
+
+    kind = "handoff"
+
+
+class NoticeIssued(Mail, tag="notice.issued"):
+    """The bus itself tells someone of a bounce or a dead letter."""
+
+    kind = "notice"
+
+
+AnyMail = MessageStored | BriefIssued | ReportPublished | HandoffSubmitted | NoticeIssued
+
+
+class TrailEvent(AgentEvent):
+    messages: tuple[int, ...]
+
+    def refers_to(self) -> Sequence[int]:
+        return self.messages
+
+
+class MessagesSent(TrailEvent, tag="message.sent"):
+    """Mail was handed to the recipient's pane or harness."""
+
+    channel: str
+    awaits_receipt: bool = False
+
+
+class MessagesTaken(TrailEvent, tag="message.taken"):
+    """A consumer took mail, which is hidden from the others until it is acked or the time is up."""
+
+    until: datetime
+
+
+class Settled(TrailEvent):
+    """The messages leave the inbox."""
+
+
+class MessagesReceived(Settled, tag="message.received"):
+    """The recipient has the mail, on its own evidence."""
+
+    evidence: Literal["ack", "reply", "transcript"]
+
+
+class MessagesBounced(Settled, tag="message.bounced"):
+    """The mail will never be received."""
+
+    reason: str
+
+
+class MessagesForwarded(Settled, tag="message.forwarded"):
+    """Mail for another team is now on that team's log, under these ids."""
+
+    ids: tuple[str, ...]

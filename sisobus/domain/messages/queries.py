@@ -1,0 +1,122 @@
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import get_args
+
+from sisobus.domain import limits
+from sisobus.domain.command import READERS, Caller
+from sisobus.domain.errors import Denied
+from sisobus.domain.event import Event
+from sisobus.domain.ids import id_of
+from sisobus.domain.messages.addressing import check_recipient
+from sisobus.domain.messages.commands import Message, Stage, Step, Trail
+from sisobus.domain.messages.events import (
+    Mail,
+    MessagesBounced,
+    MessagesForwarded,
+    MessagesReceived,
+    MessagesSent,
+)
+from sisobus.domain.names import OPERATOR
+from sisobus.domain.state import State
+
+ANSWER_BYTES = 64 * limits.MIB
+"""The most text that one inbox read returns. A full inbox could hold more than the hub has memory."""
+
+_RANK = {stage: rank for rank, stage in enumerate(get_args(Stage))}
+
+
+def unread(state: State, name: str) -> Mapping[int, Mail]:
+    inbox = state.inboxes.get(name)
+    return inbox.mail if inbox else {}
+
+
+def inbox_name(asked: str | None, state: State, caller: Caller) -> str:
+    if caller.role in READERS:
+        name = OPERATOR if asked is None else asked
+        check_recipient(state, name)
+        return name
+    if asked not in (None, caller.name):
+        raise Denied("not_allowed", "An agent reads only its own inbox. Leave out the name.")
+    return caller.name
+
+
+def first_of(mail: Iterable[Mail], count: int | None, size: int) -> list[Mail]:
+    """As many as fit these bounds, but at least one."""
+    chosen: list[Mail] = []
+    for message in mail:
+        size -= message.size
+        if len(chosen) == count or (chosen and size < 0):
+            break
+        chosen.append(message)
+    return chosen
+
+
+def visible(state: State, name: str, now: datetime, limit: int | None) -> list[Mail]:
+    inbox = state.inboxes.get(name)
+    if inbox is None:
+        return []
+    taken = inbox.taken
+    free = (mail for seq, mail in inbox.mail.items() if seq not in taken or taken[seq] <= now)
+    return first_of(free, limit, ANSWER_BYTES)
+
+
+def next_release(state: State, name: str) -> datetime | None:
+    """When the first taken message comes back if nobody acks it."""
+    inbox = state.inboxes.get(name)
+    return min(inbox.taken.values(), default=None) if inbox else None
+
+
+def message_from(mail: Mail, body: bytes) -> Message:
+    return Message(
+        id_of(mail),
+        mail.seq,
+        mail.sender,
+        mail.to,
+        mail.kind,
+        body.decode(),
+        mail.at,
+        mail.reply_to,
+        mail.thread,
+    )
+
+
+def check_party(caller: Caller, mail: Mail) -> None:
+    if caller.role not in READERS and caller.name != mail.sender and caller.name not in mail.concerns():
+        raise Denied("not_allowed", f"{id_of(mail)} is between others. Ask its sender for a copy.")
+
+
+def trail_of(mail: Mail, body: bytes, later: Sequence[Event]) -> Trail:
+    steps = [Step("stored", mail.at, mail.seq, mail.sender)]
+    steps += filter(None, (_step(mail, event) for event in later))
+    # A quick program can ack before the worker has recorded the send, but the send came first.
+    steps.sort(key=lambda step: _RANK[step.status])
+    reached: dict[str, Stage] = dict.fromkeys(mail.concerns(), "stored")
+    reached.update({step.agent: step.status for step in steps[1:]})
+    return Trail(
+        id=id_of(mail),
+        status=min(reached.values(), key=_RANK.__getitem__),
+        trail=steps,
+        sender=mail.sender,
+        to=mail.to,
+        kind=mail.kind,
+        text=body.decode(),
+        reply_to=mail.reply_to,
+        thread=mail.thread,
+        replies=[id_of(event) for event in later if isinstance(event, Mail)],
+    )
+
+
+def _step(mail: Mail, event: Event) -> Step | None:
+    match event:
+        case MessagesSent():
+            return Step("sent", event.at, event.seq, event.agent, event.channel)
+        case MessagesForwarded():
+            there = event.ids[event.messages.index(mail.seq)]
+            return Step("sent", event.at, event.seq, event.agent, f"stored there as {there}")
+        case MessagesReceived():
+            return Step("received", event.at, event.seq, event.agent, event.evidence)
+        case MessagesBounced():
+            return Step("bounced", event.at, event.seq, event.agent, event.reason)
+        case Mail() if event.sender in mail.concerns():
+            return Step("answered", event.at, event.seq, event.sender, id_of(event))
+    return None

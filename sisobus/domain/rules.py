@@ -1,0 +1,78 @@
+"""The way into the domain: handle a command, fold events, digest a state."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from sisobus.domain import limits
+from sisobus.domain.catalogue import EVENT_TYPES
+from sisobus.domain.command import Caller, Command, Write
+from sisobus.domain.errors import Denied, Refused
+from sisobus.domain.event import Event, Record, type_of
+from sisobus.domain.registry import DECIDERS, EVOLVERS, Context
+from sisobus.domain.state import State
+
+_STEPS = {kind: (type_of(kind), tuple(EVOLVERS[kind])) for kind in EVENT_TYPES.values()}
+
+
+def authorise(caller: Caller, command: Command[Any]) -> None:
+    if caller.role not in command.allowed:
+        raise Denied(
+            "not_allowed",
+            f"{caller.name} ({caller.role}) may not use `{command.route}`. "
+            f"It is for: {', '.join(sorted(command.allowed))}.",
+        )
+
+
+def check_key(key: str) -> None:
+    if not (0 < len(key) <= limits.KEY_CHARACTERS and key.isprintable()):
+        raise Refused("invalid_key", f"A key is 1 to {limits.KEY_CHARACTERS} printable characters. Choose another.")
+
+
+def fingerprint(command: Write[Any]) -> str:
+    """Of what the command asks for, leaving out how it was addressed and how long the caller will wait."""
+    blank = {name: None for name in ("key", "team", "wait") if name in command.__struct_fields__}
+    content = msgspec.json.encode(msgspec.structs.replace(command, **blank))
+    return hashlib.sha256(command.route.encode() + content).hexdigest()[:16]
+
+
+def handle(command: Write[Any], state: State, context: Context) -> list[Record]:
+    """Decide a command, and return its events ready to be stored. The state is not changed."""
+    authorise(context.caller, command)
+    records = stamp(DECIDERS[type(command)](command, state, context), state, context)
+    if records and command.key is not None:
+        first = records[0][0]
+        first.key, first.fingerprint, first.count = command.key, fingerprint(command), len(records)
+    return records
+
+
+def stamp(records: list[Record], state: State, context: Context) -> list[Record]:
+    at, actor, commit = context.at, context.caller.name, context.commit
+    for seq, (event, _) in enumerate(records, state.seq + 1):
+        event.seq = seq
+        event.v = event.version
+        event.at = at
+        event.actor = actor
+        event.commit = commit
+    return records
+
+
+def fold(state: State, events: Iterable[Event]) -> State:
+    """Evolve the state in place: copying it for each event would make replay as slow as the state is large."""
+    counts = state.counts
+    event = None
+    for event in events:
+        name, steps = _STEPS[event.__class__]
+        counts[name] = counts.get(name, 0) + 1
+        for evolve in steps:
+            evolve(state, event)
+    if event is not None:
+        state.seq, state.commit = event.seq, event.commit
+    return state
+
+
+def digest(state: State) -> str:
+    # No sorting is needed: the order of every dict follows from the order of the events.
+    return hashlib.sha256(msgspec.json.encode(state)).hexdigest()

@@ -1,0 +1,10 @@
+from sisobus.domain.registry import evolves
+from sisobus.domain.state import State
+from sisobus.domain.teams.decide import REFUSAL_PAUSE, refusal_key
+from sisobus.domain.teams.events import CommandRefused
+
+
+@evolves(CommandRefused)
+def remember_refusal(state: State, event: CommandRefused) -> None:
+    state.refusals = {key: at for key, at in state.refusals.items() if event.at - at < REFUSAL_PAUSE}
+    state.refusals[refusal_key(event.actor, event.command, event.code)] = event.at

@@ -1,0 +1,1 @@
+"""The one process that writes: API, authority, writers, effect dispatch and supervision."""

@@ -1,0 +1,165 @@
+"""The hub's logs, and the path of a command through them: who is asking, which team, write or read."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sisobus.config.home import Home
+from sisobus.domain import rules
+from sisobus.domain.agents.roster import Credential, TokenClaim, bad_token, identify
+from sisobus.domain.command import Caller, Command, Write
+from sisobus.domain.errors import Denied, Refused, SisobusError, Unauthenticated
+from sisobus.domain.event import Event
+from sisobus.domain.installation.commands import CreateInstallation
+from sisobus.domain.names import BUS, OPERATOR, SYSTEM, WORKER, quoted, suggest
+from sisobus.domain.registry import Context, NeedsHistory, Outcome
+from sisobus.domain.state import State
+from sisobus.hub import tokens
+from sisobus.hub.peers import Peer, life_above
+from sisobus.hub.waiting import Waiting
+from sisobus.hub.writer import Refusal, Repeat, Shared, Writer
+from sisobus.store.connection import Store
+from sisobus.store.projection import Projection
+from sisobus.store.reader import Reader
+
+THE_OPERATOR = Caller(OPERATOR, "operator")
+THE_HUB = Caller(BUS, "operator")
+
+
+class Bus:
+    def __init__(self, home: Home, store: Store, holder: str, max_attempts: int) -> None:
+        self.home = home
+        self.store = store
+        self.shared = Shared(holder, max_attempts, teams=self.teams, changed=self._changed)
+        self.waiting = Waiting()
+        self.listeners: list[Callable[[State, set[str] | None], None]] = []
+        self.writers: dict[str, Writer] = {}
+        self.system = self.writer(SYSTEM)
+        self._own_tokens: dict[str, Caller] = {}
+
+    async def open(self, operator_token: str, worker_token: str) -> None:
+        self._own_tokens = {
+            tokens.hash_of(operator_token): THE_OPERATOR,
+            tokens.hash_of(worker_token): Caller(WORKER, "worker"),
+        }
+        state = await self.system.settled()
+        self.shared.installation = state.directory.installation or os.urandom(3).hex()
+        await self.write(self.system, CreateInstallation(self.shared.installation), THE_HUB)
+        await self.load_all()
+
+    async def load_all(self) -> None:
+        """A team that cannot be loaded keeps its `problem`, and the others go on."""
+        writers = [self.writer(log) for log in (SYSTEM, *self.teams())]
+        await asyncio.gather(*[writer.settled() for writer in writers], return_exceptions=True)
+
+    async def close(self) -> None:
+        await asyncio.gather(*[writer.close() for writer in self.writers.values()])
+
+    def teams(self) -> list[str]:
+        return self.system.projection.state.directory.teams
+
+    def writer(self, log: str) -> Writer:
+        if log not in self.writers:
+            projection = Projection(Reader(self.store, log), Path(self.home.file("derived", log)))
+            self.writers[log] = Writer(projection, self.shared)
+        return self.writers[log]
+
+    def _changed(self, state: State, events: list[Event] | None) -> None:
+        names = None if events is None else {name for event in events for name in event.concerns()}
+        self.waiting.touch(state.team, names)
+        for listener in self.listeners:
+            listener(state, names)
+
+    async def authenticate(self, token: str | None, peer: Peer | None) -> Credential:
+        if token is None:
+            if peer is None:
+                raise Unauthenticated(
+                    "no_token", "Send `Authorization: Bearer TOKEN`. `sisobus token create` makes a token."
+                )
+            if peer.credential is None:
+                states = [writer.projection.state for writer in self.writers.values()]
+                peer.credential = life_above(peer.pid, states) or THE_OPERATOR
+            return peer.credential
+        hashed, log = tokens.hash_of(token), tokens.log_of(token)
+        if log in self.teams():
+            return TokenClaim(log, hashed)
+        if own := self._own_tokens.get(hashed):
+            return own
+        service = (await self.system.settled()).directory.services.get(hashed)
+        if service is None:
+            raise bad_token()
+        return THE_OPERATOR if service.scope == "operator" else Caller(f"service:{service.name}", service.scope)
+
+    async def identify(self, credential: Credential) -> Caller:
+        if isinstance(credential, Caller):
+            return credential
+        return identify(credential, await self.writer(credential.team).settled())
+
+    async def admit(self, command: Command[Any], credential: Credential) -> Writer:
+        """The writer that the command is for, provided that this caller may use the command there."""
+        if isinstance(credential, Caller):
+            caller, own = credential, self.system if command.system else self._team(command.team)
+        else:
+            # The working state is good enough to turn callers away; the writer checks again.
+            own = self.writer(credential.team)
+            caller = identify(credential, own.projection.state if own.problem is None else await own.settled())
+        try:
+            rules.authorise(caller, command)
+            if not isinstance(credential, Caller) and command.team not in (None, own.team):
+                raise Denied(
+                    "other_team",
+                    f"You are an agent of team {own.team}, not of {quoted(command.team or '')}. Leave out the team.",
+                )
+        except Denied as denied:
+            await self.refuse(own, command, credential, denied)
+        return self.system if command.system else own
+
+    async def refuse(self, writer: Writer, command: Command[Any], credential: Credential, denied: Denied) -> None:
+        """Put the refusal on the record, and raise it."""
+        await writer.submit(Refusal(command.route, denied), credential, "", {})
+
+    def _team(self, name: str | None) -> Writer:
+        teams = self.teams()
+        if name in teams or (name is None and len(teams) == 1):
+            return self.writer(name or teams[0])
+        if not teams:
+            raise Refused("no_team", "There is no team yet. Make one with `sisobus team new NAME`.")
+        listed = ", ".join(teams[:20])
+        if name is None:
+            raise Refused("ambiguous_team", f"Say which team, with --team or SISOBUS_TEAM: {listed}.")
+        raise Refused("unknown_team", f"There is no team {quoted(name)}.{suggest(name, teams)} There are: {listed}.")
+
+    async def context(self, writer: Writer, credential: Credential) -> tuple[State, Context]:
+        """What a read works from. Be done with the state before the next `await`."""
+        state = await writer.settled()
+        return state, Context(identify(credential, state), datetime.now(UTC))
+
+    async def write(self, writer: Writer, command: Write[Any], credential: Credential) -> Outcome:
+        if command.key is not None:
+            rules.check_key(command.key)
+        token = tokens.mint(writer.team) if command.mints_token else ""
+        past: dict[int, Event] = {}
+        while True:
+            try:
+                done = await writer.submit(command, credential, token and tokens.hash_of(token), past)
+                break
+            except NeedsHistory as need:
+                past.update((event.seq, event) for event, _ in await writer.reader.get(need.seqs))
+        if not isinstance(done, Repeat):
+            return Outcome(writer.team, done, token)
+        [(first, _)] = await writer.reader.get([done.seq])
+        if first.key != command.key:
+            raise SisobusError("index_damaged", "The history index is wrong. `sisobus replay` rebuilds it.")
+        if first.fingerprint != rules.fingerprint(command):
+            raise Refused(
+                "key_reused",
+                f"The key {quoted(first.key or '')} was already used for something else (event {first.seq}). "
+                "Use a new key, or repeat that command exactly.",
+            )
+        if again := command.again():
+            return await self.write(writer, again, credential)
+        rest = await writer.reader.get(range(first.seq + 1, first.seq + first.count))
+        return Outcome(writer.team, [first, *[event for event, _ in rest]])

@@ -1,0 +1,152 @@
+"""Turns what the state says is owed into RQ jobs, and sends again whatever is lost on the way.
+
+A job too many is harmless, since each one locks its pane and asks the hub what is still owed.
+"""
+
+import asyncio
+import logging
+import math
+import os
+import time
+from contextlib import suppress
+
+import psutil
+from msgspec import Struct
+from redis import RedisError
+
+from sisobus.domain.effects.owed import Effect, current_ref, owed
+from sisobus.domain.errors import SisobusError
+from sisobus.domain.state import State
+from sisobus.hub.bus import Bus
+from sisobus.hub.queues import JOB_SECONDS, Queues, queue_for
+from sisobus.hub.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+PATROL_SECONDS = 1.0
+FIRST_REST_SECONDS = 0.025
+LONGEST_REST_SECONDS = 2.0
+"""After "not ready yet". Shorter spins on a busy pane; longer leaves mail waiting when it frees up."""
+
+Target = tuple[str, str]
+"""A team, and an agent or address in it."""
+
+
+class _Flight(Struct):
+    job: str
+    queue: str
+    touched: bool = False
+    seen_at: float = 0
+    """When it was sent or last seen waiting."""
+
+
+class _Debt(Struct):
+    effect: Effect
+    due: float
+    rests: int = 0
+    once: bool = False
+    """Nothing is owed, but the pane needs a look."""
+
+
+class Dispatcher:
+    def __init__(self, bus: Bus, queues: Queues, workers: Workers) -> None:
+        self._bus, self._queues, self._workers = bus, queues, workers
+        self._debts: dict[Target, _Debt] = {}
+        self._flights: dict[Target, _Flight] = {}
+        self._wake = asyncio.Event()
+
+    def changed(self, state: State, names: set[str] | None) -> None:
+        """Recompute what is owed to these names or, after a load, to everyone in the team."""
+        loaded = names is None
+        if names is None:
+            names = {
+                *state.agents,
+                *state.inboxes,
+                *[name for team, name in self._debts if team == state.team],
+            }
+        for name in names:
+            target = (state.team, name)
+            if effect := owed(state, name):
+                self._debts[target] = _Debt(effect, time.monotonic() + effect.not_before.timestamp() - time.time())
+                self._wake.set()
+            else:
+                self._debts.pop(target, None)
+                if loaded:
+                    self._look_at(state, name)
+            if flight := self._flights.get(target):
+                flight.touched = True
+
+    def job_ended(self, job: str) -> None:
+        for target, flight in self._flights.items():
+            if flight.job == job:
+                self._land(target)
+                return
+
+    def _look_at(self, state: State, name: str) -> None:
+        if (ref := current_ref(state, name)) and ref.kind == "deliver":
+            self._debts.setdefault((state.team, name), _Debt(Effect(ref), 0, once=True))
+            self._wake.set()
+
+    def _land(self, target: Target) -> None:
+        flight, debt = self._flights.pop(target), self._debts.get(target)
+        if debt and debt.once:
+            del self._debts[target]
+        elif debt and not flight.touched:
+            debt.due = time.monotonic() + min(FIRST_REST_SECONDS * 2**debt.rests, LONGEST_REST_SECONDS)
+            debt.rests = min(debt.rests + 1, 16)
+        self._wake.set()
+
+    async def dispatch(self) -> None:
+        while True:
+            self._wake.clear()
+            now = time.monotonic()
+            waiting = {target: debt for target, debt in self._debts.items() if target not in self._flights}
+            if due := [target for target, debt in waiting.items() if debt.due <= now]:
+                await self._send(due, now)
+                continue
+            earliest = min((debt.due for debt in waiting.values()), default=math.inf)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(earliest - now + 0.001, 3600)):
+                    await self._wake.wait()
+
+    async def _send(self, targets: list[Target], now: float) -> None:
+        jobs = []
+        for target in targets:
+            effect = self._debts[target].effect
+            self._flights[target] = flight = _Flight(os.urandom(12).hex(), queue_for(effect), seen_at=now)
+            jobs.append((flight.job, target[0], effect))
+        try:
+            await asyncio.to_thread(self._queues.enqueue, jobs)
+        except (RedisError, OSError) as error:
+            logger.warning("Could not queue %d jobs: %s", len(jobs), error)  # The patrol finds them lost.
+
+    async def patrol(self) -> None:
+        while True:
+            await asyncio.sleep(PATROL_SECONDS)
+            with suppress(RedisError, OSError):
+                await self._recover_jobs()
+            for writer in list(self._bus.writers.values()):
+                with suppress(SisobusError):
+                    if writer.problem is None:
+                        self._notice_exits(await writer.settled())
+
+    async def _recover_jobs(self) -> None:
+        for target, flight in list(self._flights.items()):
+            if time.monotonic() - flight.seen_at < PATROL_SECONDS / 2:
+                continue
+            worker = await asyncio.to_thread(self._queues.whereabouts, flight.job, flight.queue, self._workers.names())
+            if self._flights.get(target) is not flight:
+                continue
+            if worker is None:
+                logger.warning("The job for %s/%s was lost. Sending another.", *target)
+                self._land(target)
+            elif not worker:
+                flight.seen_at = time.monotonic()
+            elif time.monotonic() - flight.seen_at > JOB_SECONDS + 5:
+                logger.warning("Worker %s hangs on the job for %s/%s. Replacing it.", worker, *target)
+                self._workers.kill(worker)
+
+    def _notice_exits(self, state: State) -> None:
+        for agent in state.agents.values():
+            if agent.state == "running" and agent.pane and not psutil.pid_exists(agent.pane.pid):
+                self._look_at(state, agent.name)

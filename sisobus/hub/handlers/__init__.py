@@ -1,0 +1,1 @@
+"""Commands that need more than a decision or a pure query: they wait, or read the log, or see the hub."""

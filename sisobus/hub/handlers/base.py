@@ -1,0 +1,65 @@
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from sisobus.domain.agents.roster import Credential
+from sisobus.domain.command import Command, Write
+from sisobus.domain.errors import Denied
+from sisobus.domain.installation.commands import Info
+from sisobus.domain.registry import QUERIES, RESULTS, Context, Outcome
+from sisobus.domain.state import State
+from sisobus.hub.bus import Bus
+from sisobus.hub.writer import Writer
+
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+
+class Host(Protocol):
+    """The running hub, as far as commands can see it."""
+
+    bus: Bus
+
+    def info(self) -> Info: ...
+    def stop(self) -> None: ...
+    def job_ended(self, job: str) -> None: ...
+
+
+class Call(Struct):
+    host: Host
+    bus: Bus
+    writer: Writer
+    credential: Credential
+
+    async def read(self) -> tuple[State, Context]:
+        return await self.bus.context(self.writer, self.credential)
+
+    async def write(self, command: Write[Any]) -> Outcome:
+        if command.key is None:
+            command.key = os.urandom(12).hex()
+        return await self.bus.write(self.writer, command, self.credential)
+
+
+HANDLERS: dict[type[Any], Callable[[Any, Call], Awaitable[Any]]] = {}
+
+
+def handles(command: type[Command[Any]]) -> Callable[[F], F]:
+    def register(handler: F) -> F:
+        HANDLERS[command] = handler
+        return handler
+
+    return register
+
+
+async def execute(host: Host, command: Command[Any], credential: Credential) -> Any:
+    bus = host.bus
+    call = Call(host, bus, await bus.admit(command, credential), credential)
+    if handler := HANDLERS.get(type(command)):
+        try:
+            return await handler(command, call)
+        except Denied as denied:
+            await bus.refuse(call.writer, command, credential, denied)
+    if isinstance(command, Write):
+        return RESULTS[type(command)](await call.write(command))
+    return QUERIES[type(command)](command, *await call.read())

@@ -1,0 +1,200 @@
+"""The hub's life: start the store, the logs, the workers and the API; keep them up; stop them in order."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+import uvicorn
+
+from sisobus.config import programs, settings
+from sisobus.config.files import write_private
+from sisobus.config.home import Home
+from sisobus.config.worker import WorkerSetup
+from sisobus.domain.errors import NotNow, Refused, SisobusError
+from sisobus.domain.installation.commands import Info, Process
+from sisobus.hub import api, listeners, tokens
+from sisobus.hub.bus import Bus
+from sisobus.hub.dispatcher import Dispatcher
+from sisobus.hub.peers import PeerProtocol
+from sisobus.hub.queues import Lane, Queues
+from sisobus.hub.workers import Workers
+from sisobus.store import durability, lease
+from sisobus.store.connection import Store, without_password
+from sisobus.store.embedded import EmbeddedServer
+
+logger = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.5
+
+
+class Hub:
+    bus: Bus
+    _workers: Workers
+    _dispatcher: Dispatcher
+    _server: uvicorn.Server
+
+    def __init__(self, home: Home, say: Callable[[str], None], foreground: bool) -> None:
+        self._home, self._say, self._foreground = home, say, foreground
+        self._remembered = settings.load(home, os.environ)
+        self._settings = self._remembered.settings
+        self._store = Store(self._settings.store_url(home))
+        self._holder = lease.holder_for(home, os.urandom(4).hex())
+        self._redis: EmbeddedServer | None = None
+
+    async def run(self, ready: Callable[[], None]) -> None:
+        async with AsyncExitStack() as stack:
+            port = stack.enter_context(listeners.loopback(self._remembered, self._say))
+            self._remembered.last_port = port.getsockname()[1]
+            await self._open_store(stack)
+            await self._open_bus(stack)
+            settings.remember(self._home, self._remembered)
+            sockets = [stack.enter_context(listeners.unix(self._home.hub_socket)), port]
+            stack.callback(Path(self._home.hub_socket).unlink, missing_ok=True)
+            Path(self._home.down_marker).unlink(missing_ok=True)
+            self._server = _server_for(self)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, self.stop)
+            gc.freeze()  # Modules and loaded state need no collecting, and scanning them would stall sends.
+            ready()
+            self._workers.fill()
+            async with asyncio.TaskGroup() as group:
+                chores = (
+                    self._dispatcher.dispatch(),
+                    self._dispatcher.patrol(),
+                    self._watch(),
+                    self._keep_store(),
+                )
+                tasks = [group.create_task(chore) for chore in chores]
+                await self._server.serve(sockets)
+                for task in tasks:
+                    task.cancel()
+
+    async def _program(self, package: str) -> str:
+        known = self._remembered.programs
+        known[package] = await programs.provide(package, self._home, known.get(package), self._say)
+        return known[package]
+
+    async def _open_store(self, stack: AsyncExitStack) -> None:
+        stack.push_async_callback(self._store.close)
+        if self._settings.redis_url == settings.EMBEDDED:
+            self._redis = EmbeddedServer(await self._program("valkey-server"), self._home, self._store, self._say)
+            stack.push_async_callback(self._redis.stop)
+            await self._redis.start()
+        found = await durability.examine(self._store)
+        if found.wrong and not self._settings.unsafe_redis:
+            raise durability.unsafe(self._store, found)
+        if found.hidden:
+            self._say(f"Redis does not reveal {', '.join(found.hidden)}. Check them against docs/guarantees.md.")
+        await lease.take(self._store, self._holder)
+        stack.push_async_callback(self._release_lease)
+
+    async def _release_lease(self) -> None:
+        with suppress(NotNow):
+            await lease.release(self._store, self._holder)
+
+    async def _open_bus(self, stack: AsyncExitStack) -> None:
+        home = self._home
+        token_file, worker_token = Path(home.file("operator.token")), tokens.mint("_worker")
+        if not token_file.exists() or not token_file.read_text().strip():
+            write_private(str(token_file), f"{tokens.mint('_operator')}\n".encode())
+        self.bus = Bus(home, self._store, self._holder, self._settings.max_attempts)
+        stack.push_async_callback(self.bus.close)
+        await self.bus.open(token_file.read_text().strip(), worker_token)
+        try:
+            tmux = await self._program("tmux")
+        except Refused as error:
+            self._say(f"{error} Until then no agent can be spawned.")
+            tmux = "tmux"
+        setup = WorkerSetup(
+            home.path, self.bus.shared.installation, self._store.url, worker_token, tmux, not self._foreground
+        )
+        lanes: list[Lane] = ["slow"]
+        lanes += ["delivery"] * self._settings.delivery_workers
+        self._workers = Workers(lanes, setup)
+        stack.callback(self._workers.stop)
+        self._dispatcher = Dispatcher(self.bus, Queues(self._store.url), self._workers)
+        self.bus.listeners.append(self._dispatcher.changed)
+        for writer in self.bus.writers.values():
+            if writer.problem is None:
+                self._dispatcher.changed(await writer.settled(), None)
+            else:
+                self._say(str(writer.problem))
+
+    async def _watch(self) -> None:
+        socket_file = os.stat(self._home.hub_socket).st_ino
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            try:
+                ours = os.stat(self._home.hub_socket).st_ino == socket_file
+            except FileNotFoundError:
+                ours = False
+            if not ours or not os.path.isdir(self._home.path):
+                logger.error("The hub's socket or data folder was removed, so nobody can reach it. Stopping.")
+                self.stop()
+                return
+            self._workers.fill()
+
+    async def _keep_store(self) -> None:
+        renewed, complaint = time.monotonic(), ""
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            try:
+                if self._redis and not self._redis.alive():
+                    logger.warning("Redis has died. Starting it again.")
+                    await self._redis.start()
+                if time.monotonic() - renewed > lease.RENEW_SECONDS:
+                    await lease.take(self._store, self._holder)
+                    renewed = time.monotonic()
+                if any(isinstance(writer.problem, NotNow) for writer in self.bus.writers.values()):
+                    await self.bus.load_all()
+                complaint = ""
+            except (SisobusError, OSError) as error:
+                if complaint != (complaint := str(error)):
+                    logger.error("%s", complaint)
+
+    def info(self) -> Info:
+        processes = [Process("hub", os.getpid()), *[Process("worker", pid) for pid in self._workers.pids()]]
+        if self._redis and self._redis.process and self._redis.alive():
+            processes.insert(0, Process("redis", self._redis.process.pid))
+        return Info(
+            url=f"http://127.0.0.1:{self._remembered.last_port}",
+            redis_url=without_password(self._store.url),
+            tmux_socket=self._home.tmux_socket,
+            processes=processes,
+            socket=self._home.hub_socket,
+            home=self._home.path,
+            installation=self.bus.shared.installation,
+            problems={log: str(writer.problem) for log, writer in self.bus.writers.items() if writer.problem},
+        )
+
+    def stop(self) -> None:
+        self.bus.waiting.stop()
+        self._server.should_exit = True
+
+    def job_ended(self, job: str) -> None:
+        self._dispatcher.job_ended(job)
+
+
+def _server_for(hub: Hub) -> uvicorn.Server:
+    config = uvicorn.Config(
+        api.build(hub),
+        http=PeerProtocol,
+        ws="none",
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=3600,
+        timeout_graceful_shutdown=2,
+    )
+    return uvicorn.Server(config)

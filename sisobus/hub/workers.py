@@ -1,0 +1,64 @@
+"""The hub's worker processes: started with it, and replaced when they die."""
+
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from sisobus.config.worker import WorkerSetup
+from sisobus.hub.queues import Lane, queue_name
+
+logger = logging.getLogger(__name__)
+
+
+class Workers:
+    def __init__(self, lanes: Sequence[Lane], setup: WorkerSetup) -> None:
+        self._lanes, self._setup = lanes, setup
+        self._slots: dict[int, tuple[str, subprocess.Popen[bytes]]] = {}
+
+    def names(self) -> set[str]:
+        return {name for name, process in self._slots.values() if process.poll() is None}
+
+    def pids(self) -> list[int]:
+        return [process.pid for _, process in self._slots.values() if process.poll() is None]
+
+    def fill(self) -> None:
+        for slot, lane in enumerate(self._lanes):
+            if slot in self._slots:
+                name, process = self._slots[slot]
+                if process.poll() is None:
+                    continue
+                logger.warning("Worker %s ended with status %s. Starting another.", name, process.returncode)
+                _end(process)
+            name = f"{lane}-{os.urandom(4).hex()}"
+            # Its credentials go down a pipe, not a command line. The pipe closing tells it that the hub died.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "sisobus_workers", queue_name(lane), name],
+                stdin=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+            self._slots[slot] = name, process
+            assert process.stdin is not None
+            with suppress(BrokenPipeError):
+                process.stdin.write(msgspec.json.encode(self._setup) + b"\n")
+
+    def kill(self, name: str) -> None:
+        for known, process in self._slots.values():
+            if known == name:
+                process.kill()
+
+    def stop(self) -> None:
+        """At once: a job that is cut short is settled by the next one, as after any crash."""
+        for _, process in self._slots.values():
+            _end(process)
+        self._slots.clear()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with process:
+        process.kill()

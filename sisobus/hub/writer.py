@@ -1,0 +1,306 @@
+"""One writer per log: it takes all waiting commands, decides each, and appends them with one fsync."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+from collections import deque
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from sisobus.domain import limits, rules
+from sisobus.domain.agents.roster import Credential, identify
+from sisobus.domain.command import Caller, Write
+from sisobus.domain.errors import Damaged, Denied, NotNow, SisobusError
+from sisobus.domain.event import Event, Record
+from sisobus.domain.registry import Context, NeedsHistory
+from sisobus.domain.state import State
+from sisobus.domain.teams.decide import record_refusal
+from sisobus.store import codec, inboxes
+from sisobus.store.append import OutOfStep, append
+from sisobus.store.index import key_term
+from sisobus.store.projection import SAVE_EVERY, Projection
+
+logger = logging.getLogger(__name__)
+
+RECHECK_DAMAGE_SECONDS = 5
+
+
+class Shared(Struct):
+    """What all the writers of a hub have in common."""
+
+    holder: str
+    max_attempts: int = 8
+    installation: str = ""
+    teams: Callable[[], list[str]] = list
+    changed: Callable[[State, list[Event] | None], None] = lambda state, events: None
+    """Told of each durable append, and with None of each load."""
+
+
+class Repeat(Struct):
+    """The command's key is already on the log, on this event."""
+
+    seq: int
+
+
+class Refusal(Struct):
+    """Stands in for a command that was denied before it reached the writer, to put that on the record."""
+
+    route: str
+    denied: Denied
+
+
+class _Request(Struct):
+    command: Write[Any] | Refusal
+    credential: Credential
+    token_hash: str
+    past: dict[int, Event]
+    reply: asyncio.Future[list[Event] | Repeat]
+    outcome: list[Event] | Repeat | Exception | None = None
+
+
+class _Batch(Struct):
+    at: datetime
+    commit: str
+    requests: list[_Request] = []
+    events: list[Event] = []
+    entries: list[codec.Fields] = []
+    keys: dict[str, int] = {}
+    size: int = 0
+
+
+class Writer:
+    def __init__(self, projection: Projection, shared: Shared) -> None:
+        self.projection = projection
+        self.reader = projection.reader
+        self.team = projection.reader.team
+        self.problem: SisobusError | None = None
+        """Why the log could not be loaded, for as long as that is so."""
+        self._shared = shared
+        self._loaded = False
+        self._durable = False
+        self._recheck_at = 0.0
+        self._requests: deque[_Request] = deque()
+        self._readers: list[asyncio.Future[None]] = []
+        self._chores: list[tuple[Callable[[], Awaitable[None]], asyncio.Future[None]]] = []
+        self._wake = asyncio.Event()
+        self._saving: asyncio.Task[None] | None = None
+        self._task = asyncio.create_task(self._run())
+
+    async def settled(self) -> State:
+        """The state at a moment when all of it is durable. Be done with it before the next `await`."""
+        while not self._durable:
+            self._readers.append(turn := asyncio.get_running_loop().create_future())
+            self._wake.set()
+            await turn
+        return self.projection.state
+
+    def submit(
+        self, command: Write[Any] | Refusal, credential: Credential, token_hash: str, past: dict[int, Event]
+    ) -> asyncio.Future[list[Event] | Repeat]:
+        request = _Request(command, credential, token_hash, past, asyncio.get_running_loop().create_future())
+        self._requests.append(request)
+        self._wake.set()
+        return request.reply
+
+    async def adopt(self, built: Path) -> None:
+        async def swap() -> None:
+            await self._saved()
+            self.projection.adopt(built)
+            await self._load(thorough=True)
+
+        self._chores.append((swap, done := asyncio.get_running_loop().create_future()))
+        self._wake.set()
+        await done
+
+    async def close(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        self._fail_waiting(NotNow("hub_stopping", "The hub is stopping. `sisobus up` starts it again."))
+        await self._saved()
+        await self._save(self.projection.take_snapshot() if self._durable else None)
+        self.projection.index.close()
+
+    async def _run(self) -> None:
+        while True:
+            await self._wake.wait()
+            self._wake.clear()
+            try:
+                await self._turn()
+            except Exception as error:  # noqa: BLE001 - the writer must outlive any one fault
+                self._loaded = self._durable = False
+                self._fail_waiting(self._explain(error))
+
+    async def _turn(self) -> None:
+        while self._chores:
+            chore, done = self._chores[0]
+            await chore()
+            _settle(done, None)
+            del self._chores[0]
+        if not self._loaded:
+            await self._load()
+        elif self._requests:
+            await self._commit()
+        if self._durable:
+            self._save_if_due()
+            if self._readers:
+                for reader in self._readers:
+                    _settle(reader, None)
+                self._readers.clear()
+                await asyncio.sleep(0)  # Their turn, before the state moves ahead of the disk again.
+        if self._requests or self._readers:
+            self._wake.set()
+
+    async def _load(self, thorough: bool = False) -> None:
+        self._loaded = self._durable = False
+        now = asyncio.get_running_loop().time()
+        if isinstance(self.problem, Damaged) and now < self._recheck_at and not thorough:
+            raise self.problem  # Folding up to the damage for every request would starve the other teams.
+        try:
+            await self._saved()
+            await self.projection.load()
+            await inboxes.mend(self.reader.store, self.projection.state, thorough)
+            if not self.projection.state.seq and self.team in self._shared.teams():
+                raise codec.damaged(self.team, 1, "the whole log is missing")
+        except SisobusError as error:
+            self.problem, self._recheck_at = error, now + RECHECK_DAMAGE_SECONDS
+            raise
+        self.problem = None
+        self._loaded = self._durable = True
+        self._shared.changed(self.projection.state, None)
+
+    async def _commit(self) -> None:
+        state = self.projection.state
+        head = state.head
+        batch = _Batch(datetime.now(UTC), self._shared.installation + os.urandom(4).hex())
+        try:
+            while self._requests and batch.size < limits.REQUEST_BYTES:
+                request = self._requests.popleft()
+                if not request.reply.done():
+                    batch.requests.append(request)
+                    self._apply(request, batch, state)
+            if batch.events:
+                await append(self.reader.store, self._shared.holder, head, batch.events, batch.entries, state)
+        except BaseException as error:
+            # The working state is now ahead of the log, or may be. Every command has a key, so each can
+            # be decided again once the state is reloaded.
+            self._loaded = self._durable = False
+            self._requests.extendleft(reversed(batch.requests))
+            if not isinstance(error, (OutOfStep, _Spoilt)):
+                raise
+            logger.warning("Reloading team %s: %s", self.team, error)
+            return
+        self._durable = True
+        if batch.events:
+            self.projection.index.add(batch.events)
+            self._shared.changed(state, batch.events)
+        for request in batch.requests:
+            _settle(request.reply, request.outcome)
+
+    def _apply(self, request: _Request, batch: _Batch, state: State) -> None:
+        try:
+            records = self._decide(request, batch, state)
+            entries = codec.encode(records)
+        except sqlite3.Error:
+            raise
+        except (SisobusError, NeedsHistory) as error:
+            request.outcome = error
+            return
+        except Exception as error:  # noqa: BLE001 - a fault in one rule fails only its own command
+            request.outcome = self._explain(error)
+            return
+        if not records:
+            return
+        events = [event for event, _ in records]
+        self._durable = False
+        try:
+            rules.fold(state, events)
+        except Exception as error:
+            _settle(request.reply, self._explain(error))
+            raise _Spoilt("an event could not be folded") from error
+        batch.events += events
+        batch.entries += entries
+        batch.size += sum([len(body) + 256 for _, body in records])
+        if events[0].key is not None:
+            batch.keys[key_term(events[0].actor, events[0].key)] = events[0].seq
+
+    def _decide(self, request: _Request, batch: _Batch, state: State) -> list[Record]:
+        command, shared = request.command, self._shared
+        caller: Caller = identify(request.credential, state)
+        context = Context(
+            caller,
+            batch.at,
+            batch.commit,
+            request.token_hash,
+            shared.teams(),
+            request.past,
+            shared.max_attempts,
+        )
+        if not isinstance(command, Refusal):
+            try:
+                rules.authorise(caller, command)
+                if command.key is not None:
+                    term = key_term(caller.name, command.key)
+                    if seq := batch.keys.get(term) or next(iter(self.projection.index.find(term)), None):
+                        request.outcome = Repeat(seq)
+                        return []
+                records = rules.handle(command, state, context)
+                request.outcome = [event for event, _ in records]
+                return records
+            except Denied as denied:
+                command = Refusal(command.route, denied)
+        request.outcome = command.denied
+        return rules.stamp(record_refusal(command.route, command.denied, state, context), state, context)
+
+    def _explain(self, error: Exception) -> SisobusError:
+        if isinstance(error, SisobusError):
+            return error
+        logger.error("A fault in team %s", self.team, exc_info=error)
+        if isinstance(error, sqlite3.Error):
+            self.projection.index.path.unlink(missing_ok=True)
+            return NotNow("index_damaged", f"The history index failed ({error}) and will be rebuilt. Try again.")
+        return SisobusError("internal_error", f"sisobus failed with {error!r}. The hub's log has the details.")
+
+    def _fail_waiting(self, error: SisobusError) -> None:
+        for request in self._requests:
+            _settle(request.reply, error)
+        for future in (*self._readers, *[done for _, done in self._chores]):
+            _settle(future, error)
+        self._requests.clear()
+        self._readers.clear()
+        self._chores.clear()
+
+    def _save_if_due(self) -> None:
+        projection = self.projection
+        if projection.index.pending_events >= SAVE_EVERY and (self._saving is None or self._saving.done()):
+            snapshot = projection.take_snapshot() if projection.snapshot_due() else None
+            self._saving = asyncio.create_task(self._save(snapshot))
+
+    async def _save(self, snapshot: bytes | None) -> None:
+        try:
+            await self.projection.save(snapshot)
+        except (OSError, sqlite3.Error) as error:
+            logger.warning("Could not save the projection of %s: %s", self.team, error)
+            if not self.projection.index.path.exists():
+                self._loaded = False
+
+    async def _saved(self) -> None:
+        if self._saving is not None:
+            await asyncio.wait([self._saving])
+
+
+class _Spoilt(Exception):
+    """The working state was changed by an event that will not be stored."""
+
+
+def _settle(future: asyncio.Future[Any], outcome: object) -> None:
+    if future.done():
+        return
+    if isinstance(outcome, Exception):
+        future.set_exception(outcome.with_traceback(None))
+    else:
+        future.set_result(outcome)

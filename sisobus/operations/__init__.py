@@ -1,0 +1,1 @@
+"""Work that runs beside the hub rather than in it."""

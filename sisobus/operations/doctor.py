@@ -1,0 +1,91 @@
+"""Checks of an installation. Each one that is not `ok` says what to do."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from sisobus.client.sync import Client
+from sisobus.config import programs, settings
+from sisobus.domain.errors import SisobusError
+from sisobus.domain.installation.commands import Info
+from sisobus.store import durability
+from sisobus.store.connection import Store
+
+LOW_DISK_BYTES = 500 << 20
+
+
+class Check(Struct, frozen=True):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+
+
+def examine(bus: Client) -> list[Check]:
+    checks: list[Check] = []
+    try:
+        info = bus.info()
+        checks.append(Check("hub", "ok", info.url))
+        checks += _installation(bus, info)
+        checks += _teams(bus, info)
+    except SisobusError as error:
+        checks.append(Check("hub", "fail", str(error)))
+    return checks
+
+
+def _installation(bus: Client, info: Info) -> Iterator[Check]:
+    remembered = settings.load(bus.home, {})
+    yield asyncio.run(_redis(Store(remembered.settings.store_url(bus.home)), remembered.settings.unsafe_redis))
+    workers, wanted = (
+        sum(process.role == "worker" for process in info.processes),
+        remembered.settings.delivery_workers + 1,
+    )
+    if workers == wanted:
+        yield Check("workers", "ok", f"{workers} running")
+    else:
+        yield Check("workers", "fail", f"{workers} of {wanted} are running. See {bus.home.file('hub.log')}.")
+    if tmux := programs.find("tmux", bus.home, remembered.programs.get("tmux")):
+        yield Check("tmux", "ok", tmux)
+    else:
+        yield Check("tmux", "fail", "Not found. Install tmux 3.2 or later, then run `sisobus down` and `up`.")
+    if claude := shutil.which("claude"):
+        yield Check("claude", "ok", claude)
+    else:
+        yield Check("claude", "warn", "Not on PATH. Install Claude Code to use `--harness claude`.")
+    free = shutil.disk_usage(info.home).free
+    if free > LOW_DISK_BYTES:
+        yield Check("disk", "ok", f"{free / 2**30:.1f} GiB free in {info.home}")
+    else:
+        yield Check("disk", "warn", f"Only {free >> 20} MiB are free in {info.home}. A full disk stops all writes.")
+
+
+async def _redis(store: Store, accepted: bool) -> Check:
+    try:
+        found = await durability.examine(store)
+    except SisobusError as error:
+        return Check("redis", "fail", str(error))
+    finally:
+        await store.close()
+    if found.wrong:
+        return Check("redis", "warn" if accepted else "fail", str(durability.unsafe(store, found)))
+    if found.hidden:
+        return Check("redis", "warn", f"It does not reveal {', '.join(found.hidden)}. Ask its provider.")
+    return Check("redis", "ok", "every write is on disk before it is acknowledged")
+
+
+def _teams(bus: Client, info: Info) -> Iterator[Check]:
+    for team in (one.team for one in bus.list_teams()):
+        name, env = f"team {team}", bus.home.team_env(team)
+        if team in info.problems:
+            yield Check(name, "fail", info.problems[team])
+        elif (status := bus.status(team=team)).dead_letters:
+            yield Check(name, "fail", f"It has dead letters. See `sisobus dead-letters --team {team}`.")
+        elif gone := [agent.name for agent in status.agents if agent.state == "gone"]:
+            yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Spawn or close them.")
+        else:
+            yield Check(name, "ok", f"{status.seq:,} events")
+        if os.path.exists(env) and os.stat(env).st_mode & 0o077:
+            yield Check(name, "warn", f"Others may read its secrets. Run `chmod 600 {env}`.")

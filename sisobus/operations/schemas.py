@@ -1,0 +1,55 @@
+"""Writes `schemas/`: `python -m sisobus.operations.schemas FOLDER [--check]`."""
+
+import json
+from pathlib import Path
+
+import click
+import msgspec
+
+from sisobus.domain.catalogue import COMMANDS, EVENT_TYPES
+
+_STAMPED = ("seq", "v", "at", "actor", "commit")
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def generate() -> dict[str, str]:
+    kinds = [EVENT_TYPES[name] for name in sorted(EVENT_TYPES)]
+    events, definitions = msgspec.json.schema_components(kinds)
+    for kind in kinds:
+        # These have defaults only so that `decide` can leave them to be stamped. A stored event has them all.
+        definition = definitions[kind.__name__]
+        definition["required"] += _STAMPED
+        for name in _STAMPED:
+            definition["properties"][name].pop("default", None)
+        definition["properties"]["v"] = {"const": kind.version}
+    routes = sorted(route for route in COMMANDS if not route.startswith("worker/"))
+    types = [kind for route in routes for kind in (COMMANDS[route], COMMANDS[route].result_type())]
+    shapes, command_definitions = msgspec.json.schema_components(types)
+    documents: dict[str, dict[str, object]] = {
+        "events.schema.json": {"title": "sisobus event", "oneOf": events, "$defs": definitions},
+        "commands.schema.json": {
+            "title": "The request and result of each POST /v1/ROUTE",
+            "properties": {
+                route: {"properties": {"request": request, "result": result}}
+                for route, request, result in zip(routes, shapes[::2], shapes[1::2], strict=True)
+            },
+            "$defs": command_definitions,
+        },
+    }
+    return {name: json.dumps({"$schema": _DIALECT, **body}, indent=1) + "\n" for name, body in documents.items()}
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--check", is_flag=True, help="Fail if a file differs, instead of writing it.")
+def main(folder: Path, check: bool) -> None:
+    for name, text in generate().items():
+        path = folder / name
+        if not check:
+            path.write_text(text)
+        elif not path.exists() or path.read_text() != text:
+            raise click.ClickException(f"{path} is out of date. Run `make schemas`.")
+
+
+if __name__ == "__main__":
+    main()

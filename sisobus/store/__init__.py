@@ -1,0 +1,1 @@
+"""The log in Redis and everything derived from it."""

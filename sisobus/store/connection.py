@@ -1,0 +1,59 @@
+"""Talking to Redis. No command is ever retried here: an append that ran twice would be stored twice."""
+
+import asyncio
+import re
+from typing import Any
+
+import hiredis
+import redis
+from redis.asyncio import ConnectionPool
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.maint_notifications import MaintNotificationsConfig
+
+from sisobus.domain.errors import NotNow, Refused
+
+CALL_SECONDS = 8
+"""Long enough for the fsync of a large append on a busy disk, short enough to notice a hung server."""
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=[?&]password=)[^&]*", "***", re.sub(r"(://[^:/@]*):.*@", r"\1:***@", url))
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        try:
+            self._pool = ConnectionPool.from_url(
+                url,
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),
+                socket_timeout=None,
+                socket_read_size=1 << 20,
+                max_connections=10_000,
+                maint_notifications_config=MaintNotificationsConfig(enabled=False),
+            )
+        except ValueError as error:
+            raise Refused("invalid_setting", f"SISOBUS_REDIS_URL cannot be read: {error}. Correct it.") from error
+
+    async def call(self, *words: str | bytes | int) -> Any:
+        """The server's reply, unconverted. Raises `redis.ResponseError` if it answered with an error."""
+        try:
+            async with asyncio.timeout(CALL_SECONDS):
+                connection = await self._pool.get_connection()  # type: ignore[no-untyped-call]
+                try:
+                    packed = hiredis.pack_command(words)  # type: ignore[arg-type]
+                    await connection.send_packed_command(packed, check_health=False)
+                    return await connection.read_response()
+                finally:
+                    await self._pool.release(connection)
+        except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
+            raise NotNow(
+                "store_unavailable",
+                f"Redis at {without_password(self.url)} does not answer: {str(error).rstrip('.') or 'timed out'}. "
+                "`sisobus doctor` checks it.",
+            ) from error
+
+    async def close(self) -> None:
+        await self._pool.disconnect()

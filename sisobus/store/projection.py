@@ -1,0 +1,81 @@
+"""A log's state and history index, kept in a folder and caught up from the log."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import aclosing
+from pathlib import Path
+
+from sisobus.config.files import write_private
+from sisobus.domain.rules import fold
+from sisobus.domain.state import State
+from sisobus.store import snapshots
+from sisobus.store.index import Index
+from sisobus.store.reader import Reader
+
+SAVE_EVERY = 2000
+"""Events. Fewer costs writes; more lengthens the tail that a restart after a crash must fold."""
+BULK_EVENTS = 20_000
+
+SNAPSHOT = "snapshot"
+INDEX = "index.sqlite"
+
+logger = logging.getLogger(__name__)
+
+
+class Projection:
+    def __init__(self, reader: Reader, folder: Path) -> None:
+        self.reader = reader
+        self.folder = folder
+        self.state = State(reader.team)
+        self.index = Index(folder / INDEX)
+        self._snapshot_seq = 0
+
+    async def load(self, upto: int | None = None, progress: Callable[[int], None] | None = None) -> None:
+        """Start from whatever saved position the log still holds, and fold the rest."""
+        reader, index = self.reader, self.index
+        if upto is None:
+            upto = await reader.last_seq()
+        state = snapshots.load(self.folder / SNAPSHOT)
+        if state is None or not await reader.holds(state.head):
+            state = State(reader.team)
+        if not await reader.holds(index.head):
+            logger.error("The log of %s no longer holds event %s. Was it restored?", reader.team, index.head.seq)
+            index.clear()
+        elif not index.path.exists():
+            index.clear()
+        self._snapshot_seq = state.seq
+        async with aclosing(reader.pages(min(state.seq, index.head.seq), upto)) as pages:
+            async for page in pages:
+                events = [event for event, _ in page]
+                before = events[0].seq - 1
+                fold(state, events[state.seq - before :])
+                index.add(events[index.head.seq - before :])
+                if index.pending_events >= BULK_EVENTS:
+                    await index.flush()
+                if progress:
+                    progress(events[-1].seq)
+        self.state = state
+
+    def snapshot_due(self) -> bool:
+        # A snapshot costs as much as the state is large, so a large state is saved less often.
+        held = sum(len(inbox.mail) for inbox in self.state.inboxes.values())
+        return self.state.seq - self._snapshot_seq >= max(SAVE_EVERY, held // 2)
+
+    def take_snapshot(self) -> bytes:
+        self._snapshot_seq = self.state.seq
+        return snapshots.encode(self.state)
+
+    async def save(self, snapshot: bytes | None) -> None:
+        await self.index.flush()
+        if snapshot is not None:
+            await asyncio.to_thread(write_private, str(self.folder / SNAPSHOT), snapshot)
+
+    def adopt(self, built: Path) -> None:
+        """Swap in the files that a replay left in `built`."""
+        self.index.discard()
+        try:
+            for name in (INDEX, SNAPSHOT):
+                (built / name).replace(self.folder / name)
+        finally:
+            self.index = Index(self.folder / INDEX)

@@ -1,0 +1,79 @@
+"""The real programs that the tests run. `python -m tests.support.tools` fetches them into `.cache/`."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sisobus.config import programs
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / ".cache"
+# The session socket is not a documented interface, so the version that it was seen in is pinned.
+CLAUDE = "@anthropic-ai/claude-code@2.1.358"
+
+OUTER_ENV = dict(os.environ)
+"""The environment as it was before the tests cleaned it. Only package installs get it."""
+
+
+def need(found, reason):
+    if not found:
+        (pytest.fail if OUTER_ENV.get("REQUIRE_ALL_TOOLS") else pytest.skip)(reason)
+    return found
+
+
+def conda(package):
+    path = CACHE / package / "bin" / package
+    return str(path) if path.exists() else None
+
+
+def redis_7():
+    path = shutil.which("redis-server", path=OUTER_ENV["PATH"])
+    version = subprocess.run([path, "--version"], capture_output=True, text=True).stdout if path else ""
+    return path if version.startswith("Redis server v=7.") else None
+
+
+def server():
+    return conda("valkey-server") or shutil.which("valkey-server") or shutil.which("redis-server")
+
+
+def tmux():
+    return shutil.which("tmux") or conda("tmux")
+
+
+def claude():
+    """Our own install, never one from PATH. It is the native binary, so it needs no Node to run."""
+    return next(CACHE.glob("npm/node_modules/@anthropic-ai/claude-code-*/claude"), None)
+
+
+def clean_env(home):
+    """A scratch HOME, and nothing of the caller's but the way to the programs."""
+    folders = [Path(sys.executable).parent, *[Path(found).parent for found in (server(), tmux()) if found]]
+    return {"HOME": str(home), "LANG": "C.UTF-8", "PATH": ":".join(map(str, [*folders, "/usr/bin", "/bin"]))}
+
+
+def install_env(home):
+    """The clean environment, and what an installer needs to reach its registry."""
+    wanted = ("PIP_", "SSL_", "REQUESTS_CA", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+    return clean_env(home) | {name: value for name, value in OUTER_ENV.items() if name.upper().startswith(wanted)}
+
+
+def fetch():
+    for package in ("valkey-server", "tmux"):
+        if not conda(package):
+            print(f"Installing conda-forge's {package} into {CACHE / package}")
+            try:
+                asyncio.run(programs.install(package, str(CACHE / package), str(CACHE / "conda")))
+            except Exception as error:  # noqa: BLE001 - the tests that need it say so
+                print(f"Could not install {package}: {error!r}")
+    if not claude() and shutil.which("npm"):
+        print(f"Installing {CLAUDE} into {CACHE / 'npm'}")
+        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", CACHE / "npm", CLAUDE])
+
+
+if __name__ == "__main__":
+    fetch()

@@ -1,0 +1,1 @@
+"""RQ jobs and their adapters to the outside world."""

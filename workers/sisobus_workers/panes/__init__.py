@@ -1,0 +1,1 @@
+"""Pane hosts, and what runs in a pane."""

@@ -1,0 +1,25 @@
+"""Turning text into what must be typed for a program to read that text."""
+
+import os
+import termios
+
+LINE_BYTES = 512
+"""A terminal in line mode silently drops the rest of a long line: past 4,095 bytes on Linux, 1,023 on macOS."""
+
+
+def keystrokes(text: str, tty: str) -> bytes:
+    descriptor = os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    try:
+        _, _, _, modes, _, _, characters = termios.tcgetattr(descriptor)
+    finally:
+        os.close(descriptor)
+    if not modes & termios.ICANON:
+        return text.encode()
+    # In the middle of a line, the end-of-file key hands over what has been typed and adds nothing to it.
+    flush, width = characters[termios.VEOF], LINE_BYTES // 4
+    return b"\n".join(
+        flush.join(line[start : start + width].encode() for start in range(0, len(line), width))
+        if len(line.encode()) > LINE_BYTES
+        else line.encode()
+        for line in text.split("\n")
+    )
