@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 
 from sisobus.client.transport import connect_unix
-from sisobus.config.home import Home
+from sisobus.config.home import PANE_VARIABLES, Home
 from sisobus.domain.errors import NotNow, error_for
 
 
@@ -31,12 +31,13 @@ def start_hub(home: Home, say: Callable[[str], None], even_if_down: bool) -> Non
             return
         if os.path.exists(home.down_marker) and not even_if_down:
             raise NotNow("hub_down", "The hub was stopped with `sisobus down`. The operator can run `sisobus up`.")
+        env = {name: value for name, value in os.environ.items() if name not in PANE_VARIABLES}
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "sisobus.hub"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"SISOBUS_HOME": home.path},
+            env=env | {"SISOBUS_HOME": home.path},
             start_new_session=True,
         ) as starter:
             for news in map(json.loads, starter.stdout or ()):

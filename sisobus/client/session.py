@@ -17,6 +17,9 @@ from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated
 
 R = TypeVar("R")
 
+_NOT_SOON = ("hub_down", "lease_held", "still_working")
+"""Trouble that a few more seconds of trying will not end."""
+
 
 @cache
 def _decoder(command: type[Command[Any]]) -> msgspec.json.Decoder[Any]:
@@ -79,7 +82,7 @@ class Session:
                 now = time.monotonic()
                 if deadline is None or (now - began > self.timeout and now < waited_until):
                     deadline = min(now, waited_until) + self.timeout
-                if now + pause >= deadline or error.code in ("hub_down", "still_working"):
+                if now + pause >= deadline or error.code in _NOT_SOON:
                     raise _with_key(error, command) from None
             time.sleep(pause)
             pause, first = min(pause * 2 + 0.02, 0.25), False

@@ -8,6 +8,9 @@ from sisobus.domain.errors import Refused
 SOCKET_FOLDER_BYTES = 85
 """A Unix socket's path holds about 100 bytes, and the socket's own name needs some of them."""
 
+PANE_VARIABLES = ("SISOBUS_TOKEN", "SISOBUS_LIFE", "SISOBUS_AGENT", "SISOBUS_TEAM", "TMUX", "TMUX_PANE")
+"""A hub that is started from an agent's pane sheds these, so that it cannot pass for that agent."""
+
 
 class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 from sisobus.config.files import try_lock
-from sisobus.config.home import Home
+from sisobus.config.home import PANE_VARIABLES, Home
 from sisobus.domain.errors import NotNow, SisobusError
 
 PREDECESSOR_SECONDS = 20
@@ -38,9 +38,8 @@ def serve(home: Home, foreground: bool) -> None:
             _tell({"ready": True})
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
-    os.environ["SISOBUS_HOME"] = home.path
-    for name in ("SISOBUS_TOKEN", "SISOBUS_LIFE", "SISOBUS_AGENT", "SISOBUS_TEAM", "TMUX", "TMUX_PANE"):
-        os.environ.pop(name, None)  # Started from an agent's pane, the hub must not pass for that agent.
+    for name in PANE_VARIABLES:
+        os.environ.pop(name, None)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     home.create()
     os.chdir(home.path)

@@ -89,10 +89,10 @@ class Hub:
         found = await durability.examine(self._store)
         if found.wrong and not self._settings.unsafe_redis:
             raise durability.unsafe(self._store, found)
-        if found.hidden:
-            self._say(f"Redis does not reveal {', '.join(found.hidden)}. Check them against docs/guarantees.md.")
         await lease.take(self._store, self._holder)
         stack.push_async_callback(self._release_lease)
+        if found.hidden:
+            self._say(f"Redis does not reveal {', '.join(found.hidden)}. Check them against docs/guarantees.md.")
 
     async def _release_lease(self) -> None:
         with suppress(NotNow):

@@ -1,0 +1,83 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import tools
+from tests.support.installation import Installation
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+_teams = itertools.count(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_real_home(tmp_path_factory):
+    """A hub that the Python client starts inherits this process's environment."""
+    clean = tools.clean_env(tmp_path_factory.mktemp("home"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
+            patch.delenv(name)
+        for name, value in clean.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture
+def own(tmp_path):
+    """An installation of the test's own, not yet started, for tests that stop or break it."""
+    with Installation(tmp_path) as installation:
+        yield installation
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """One running installation for the tests that only use it. Each has its own team."""
+    with Installation(tmp_path_factory.mktemp("shared")) as installation:
+        installation.json("up")
+        yield installation
+
+
+class Team:
+    """A team with `zero`, an owner `ada` and her arm `lin`, and a client for each and for the operator."""
+
+    def __init__(self, site):
+        self.site, self.name = site, f"team{next(_teams)}"
+        self.operator = site.client(self.name)
+        self.operator.new_team(self.name)
+        self.tokens = {
+            "zero": self.operator.agent_token("zero").token,
+            "ada": self.operator.add_agent("ada").token,
+            "lin": self.operator.add_agent("lin", "arm", "ada").token,
+        }
+        self.zero, self.ada, self.lin = (site.client(token=token) for token in self.tokens.values())
+
+    def run(self, *words, **how):
+        return self.site.run("--team", self.name, *words, **how)
+
+    def json(self, *words, **how):
+        return self.site.json("--team", self.name, *words, **how)
+
+    def refusal(self, *words, **how):
+        return self.site.refusal("--team", self.name, *words, **how)
+
+    def seq(self):
+        return self.operator.status().seq
+
+    def state_of(self, name):
+        return next(agent.state for agent in self.operator.status().agents if agent.name == name)
+
+    def stand_in(self, name, *flags, **how):
+        return self.site.stand_in(self.name, name, *flags, **how)
+
+
+@pytest.fixture
+def new_team():
+    return Team
+
+
+@pytest.fixture
+def team(shared):
+    return Team(shared)

@@ -1,0 +1,125 @@
+"""A sandbox for real agent CLIs: its only network is loopback, and it cannot see any real home or /tmp.
+
+`Sandbox` runs this file as the first process of new namespaces. That builds a root with the system's
+programs and this checkout, drops its privileges, starts the mock model and runs what it is asked to.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from multiprocessing.connection import Client, Listener
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+KEY = "dummy-key-for-the-mock-0000"
+MODEL_ENV = {
+    "ANTHROPIC_BASE_URL": "http://127.0.0.1:8080",
+    "ANTHROPIC_API_KEY": KEY,
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+}
+UNSHARE = ["unshare", "-nmpui", "--fork", "--kill-child", *(["-c", "--keep-caps"] if os.getuid() else [])]
+
+_BOOT = r"""set -e
+PATH=/usr/bin:/bin:/usr/sbin:/sbin
+BOX=$1 CLAUDE=$2 PYTHON=$3 SCRIPT=$4 DROP=$5; shift 5
+mount -t tmpfs none "$BOX/root"; cd "$BOX/root"
+mkdir -p usr etc dev proc tmp run box opt/bin; chmod 1777 tmp
+for d in bin sbin lib lib64; do
+  if [ -L /$d ]; then cp -P /$d .; elif [ -d /$d ]; then mkdir $d; mount --rbind /$d $d; fi
+done
+for d in /usr /dev "$@"; do mkdir -p ".$d"; mount --rbind "$d" ".$d"; done
+for f in alternatives ld.so.cache terminfo; do [ ! -e /etc/$f ] || cp -R /etc/$f etc/; done
+echo "dev:x:$(stat -c %u:%g "$BOX/box")::/box/home:/bin/sh" >etc/passwd
+echo '127.0.0.1 localhost' >etc/hosts
+mount -t proc proc proc; mount --bind "$BOX/box" box; ln -s "$CLAUDE" opt/bin/claude
+mkdir old; pivot_root . old; cd /; umount -l /old
+exec setpriv $DROP "$PYTHON" -B "$SCRIPT" serve
+"""
+
+
+def available():
+    try:
+        return subprocess.run([*UNSHARE, "--mount-proc", "true"], capture_output=True).returncode == 0
+    except FileNotFoundError:
+        return False
+
+
+class Sandbox:
+    """Its /box is `self.box` outside. /box/home is HOME, and /box/shop a folder to work in."""
+
+    def __init__(self, folder, claude, path):
+        self.box = Path(folder, "box")
+        for name in ("root", "box/home", "box/shop"):
+            Path(folder, name).mkdir(parents=True)
+        onboarded = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
+        (self.box / "home/.claude.json").write_text(json.dumps(onboarded))
+        drop = "--inh-caps=-all --ambient-caps=-all"
+        if os.getuid() == 0:
+            subprocess.run(["chown", "-R", "1000:1000", self.box], check=True)
+            drop = "--reuid 1000 --regid 1000 --clear-groups"
+        self.env = {"HOME": "/box/home", "SISOBUS_HOME": "/box/data", "LANG": "C.UTF-8", "PATH": f"/opt/bin:{path}"}
+        visible = sorted({str(CHECKOUT), sys.prefix, sys.base_prefix})
+        boot = ["sh", "-c", _BOOT, "boot", folder, claude, sys.executable, __file__, drop, *visible]
+        self._process = subprocess.Popen(
+            [*UNSHARE, sys.executable, "-B", __file__, "boot", *boot],
+            env={"PATH": "/usr/bin:/bin"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            umask=0o022,
+        )
+        assert self._process.stdout.readline() == b"ready\n"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        with self._process:
+            self._process.kill()  # Its PID namespace ends with it.
+
+    def run(self, *words, **env):
+        descriptor = os.open(self.box, os.O_PATH)  # The socket's full path may be too long to connect to.
+        with Client(f"/proc/self/fd/{descriptor}/run.sock") as connection:
+            os.close(descriptor)
+            connection.send_bytes(json.dumps([words, self.env | env]).encode())
+            return subprocess.CompletedProcess(words, *json.loads(connection.recv_bytes()))
+
+    def json(self, *words, **env):
+        done = self.run("sisobus", "--json", *words, **env)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def requests(self):
+        """The bodies of the requests that the model got for a turn, leaving out titles and the like."""
+        path = self.box / "requests.jsonl"
+        bodies = map(json.loads, path.read_text().split("\n")[:-1] if path.exists() else [])
+        return [body for body in bodies if body.get("tools")]
+
+
+def _boot(command):
+    with socket.socket() as control:
+        fcntl.ioctl(control, 0x8914, struct.pack("16sH22x", b"lo", 0x41))  # SIOCSIFFLAGS: up and running.
+    os.execvp(command[0], command)
+
+
+def _serve():
+    import mock_model
+
+    threading.Thread(target=mock_model.server(Path("/box")).serve_forever, daemon=True).start()
+    with Listener("/box/run.sock") as listener:
+        print("ready", flush=True)
+        while True:
+            with listener.accept() as connection:
+                words, env = json.loads(connection.recv_bytes())
+                done = subprocess.run(words, env=env, cwd="/box/shop", capture_output=True, text=True)
+                connection.send_bytes(json.dumps([done.returncode, done.stdout, done.stderr]).encode())
+
+
+if __name__ == "__main__":
+    _boot(sys.argv[2:]) if sys.argv[1] == "boot" else _serve()
