@@ -1,0 +1,86 @@
+"""What is measured, beside whom, and the ratio to reach."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from tests.benchmarks import cao, floors, hcom, ours, sourcing
+
+CAO = "cli-agent-orchestrator"
+
+
+class Contender(NamedTuple):
+    start: Callable
+    package: str | None = None
+
+
+class Row(NamedTuple):
+    title: str
+    unit: str
+    contenders: dict[str, Contender]
+    ratios: list[tuple[str, str, float | None]]
+    """Ours, the peer, and the target for ours / peer: the least for a rate, the most for a time."""
+
+
+ROWS = {
+    "send": Row(
+        "Send through the API, one client",
+        "messages/s",
+        {
+            "sisobus": Contender(partial(ours.send, clients=1, messages=1500)),
+            "CAO": Contender(partial(cao.send, clients=1, messages=150), CAO),
+            "bare XADD": Contender(floors.xadd),
+        },
+        [("sisobus", "CAO", 10), ("sisobus", "bare XADD", None)],
+    ),
+    "send-50": Row(
+        "Send through the API, 50 clients",
+        "messages/s",
+        {
+            "sisobus": Contender(partial(ours.send, clients=50, messages=10_000)),
+            "CAO": Contender(partial(cao.send, clients=50, messages=250), CAO),
+            "bare XADD": Contender(floors.xadd),
+        },
+        [("sisobus", "CAO", 40), ("sisobus", "bare XADD", 3)],
+    ),
+    "batch": Row(
+        "Send in batches of 500",
+        "messages/s",
+        {"sisobus": Contender(ours.batches), "eventsourcing": Contender(sourcing.batches, "eventsourcing")},
+        [("sisobus", "eventsourcing", 2)],
+    ),
+    "replay": Row(
+        "Replay 200,000 events",
+        "events/s",
+        {"sisobus": Contender(ours.replay), "eventsourcing": Contender(sourcing.replay, "eventsourcing")},
+        [("sisobus", "eventsourcing", 6)],
+    ),
+    "wake": Row(
+        "Send to a waiting consumer",
+        "s",
+        {"sisobus": Contender(ours.wake), "hcom": Contender(hcom.wake, "hcom")},
+        [("sisobus", "hcom", 0.5)],
+    ),
+    "inbox": Row(
+        "Read an inbox of 1,000",
+        "s",
+        {
+            "sisobus API": Contender(partial(ours.inbox, cli=False)),
+            "sisobus CLI": Contender(partial(ours.inbox, cli=True)),
+            "hcom listen": Contender(hcom.listen, "hcom"),
+            "hcom events": Contender(hcom.events, "hcom"),
+        },
+        [
+            ("sisobus API", "hcom listen", 0.1),
+            ("sisobus CLI", "hcom listen", 0.5),
+            ("sisobus API", "hcom events", None),
+            ("sisobus CLI", "hcom events", None),
+        ],
+    ),
+    "cli": Row(
+        "One CLI send, whole process",
+        "s",
+        {"sisobus": Contender(ours.cli_send), "import click": Contender(floors.import_click)},
+        [("sisobus", "import click", 1.7)],
+    ),
+}
