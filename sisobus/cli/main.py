@@ -51,7 +51,7 @@ def _complain(error: SisobusError, as_json: bool) -> None:
         print(f"sisobus: {printable(error.message)}", file=sys.stderr)
 
 
-def _run() -> int:
+def run() -> int:
     options = Options()
     try:
         code = cli.main(prog_name="sisobus", standalone_mode=False, obj=options)
@@ -71,7 +71,3 @@ def _run() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 141
     return code if isinstance(code, int) else 0
-
-
-def main() -> None:
-    sys.exit(_run())

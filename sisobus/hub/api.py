@@ -52,8 +52,6 @@ async def _read_command(scope: Scope, receive: Receive) -> Command[Any]:
             raise limits.request_too_large()
     try:
         return _DECODERS[scope["path"]].decode(body or b"{}")
-    except UnicodeDecodeError as error:
-        raise limits.invalid_text() from error
     except msgspec.DecodeError as error:
         raise Refused("invalid_request", f"The request is not valid: {str(error)[:300]}. Correct it.") from error
 
