@@ -107,11 +107,11 @@ class Writer:
         self._wake.set()
         return request.reply
 
-    async def adopt(self, built: Path) -> None:
+    async def adopt(self, built: Path, matched: bool) -> None:
         async def swap() -> None:
             await self._saved()
             self.projection.adopt(built)
-            await self._load(thorough=True)
+            await self._load(thorough=True, state=self.projection.state if matched and self._durable else None)
 
         self._chores.append((swap, done := asyncio.get_running_loop().create_future()))
         self._wake.set()
@@ -155,14 +155,14 @@ class Writer:
         if self._requests or self._readers:
             self._wake.set()
 
-    async def _load(self, thorough: bool = False) -> None:
+    async def _load(self, thorough: bool = False, state: State | None = None) -> None:
         self._loaded = self._durable = False
         now = asyncio.get_running_loop().time()
         if isinstance(self.problem, Damaged) and now < self._recheck_at and not thorough:
             raise self.problem  # Folding up to the damage for every request would starve the other teams.
         try:
             await self._saved()
-            await self.projection.load()
+            await self.projection.load(state=state)
             await inboxes.mend(self.reader.store, self.projection.state, thorough)
             if not self.projection.state.seq and self.team in self._shared.teams():
                 raise codec.damaged(self.team, 1, "the whole log is missing")

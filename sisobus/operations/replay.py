@@ -38,8 +38,9 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
             refolded = asyncio.run(_refold(url, checkpoint, Path(folder), progress))
         finally:
             gc.enable()
-        bus.call(AdoptReplay(Path(folder).name, team=checkpoint.team))
-    return Replayed(checkpoint.seq, refolded, refolded == checkpoint.digest)
+        matched = refolded == checkpoint.digest
+        bus.call(AdoptReplay(Path(folder).name, matched, team=checkpoint.team))
+    return Replayed(checkpoint.seq, refolded, matched)
 
 
 async def _refold(url: str, checkpoint: Checkpoint, folder: Path, progress: Callable[[int, int], None]) -> str:

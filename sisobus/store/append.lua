@@ -7,31 +7,30 @@
 --       for each inbox: its expected length, how many to add, how many to remove,
 --       the seq and message id of each addition, the seq of each removal.
 
-local function stream(key)
-  local kind = redis.call('TYPE', key).ok
-  if kind == 'none' then return {length = 0, seq = 0} end
-  if kind ~= 'stream' then return nil end
-  local reply, info = redis.call('XINFO', 'STREAM', key), {}
-  for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
-  info.seq = tonumber(string.match(info['last-generated-id'], '^%d+'))
-  return info
+-- An inbox's length and the last seq that it ever held, or nothing if the key is no stream.
+local function extent(key)
+  local info = redis.pcall('XINFO', 'STREAM', key)
+  if info.err then return redis.call('EXISTS', key) == 0 and 0, 0 end
+  for i = 3, #info, 2 do
+    if info[i] == 'last-generated-id' then return info[2], tonumber(string.match(info[i + 1], '^%d+')) end
+  end
 end
 
 local holder = redis.call('GET', KEYS[1])
 if holder and holder ~= ARGV[1] then return 'lease' end
 
 local head, count = tonumber(ARGV[3]), tonumber(ARGV[5])
-local log = stream(KEYS[2])
-if not log or log.seq ~= head then return 'head' end
-if head > 0 then
-  local event = log['last-entry'] and log['last-entry'][2][2] or ''
-  if not string.find(event, '"commit":"' .. ARGV[4] .. '"', 1, true) then return 'head' end
+local last = redis.pcall('XREVRANGE', KEYS[2], '+', '-', 'COUNT', 1)[1]
+if head == 0 then
+  if redis.call('EXISTS', KEYS[2]) == 1 then return 'head' end
+elseif not (last and last[1] == ARGV[3] .. '-0' and string.find(last[2][2], '"commit":"' .. ARGV[4] .. '"', 1, true)) then
+  return 'head'
 end
 
 local at = 6 + 3 * count
 for k = 3, #KEYS do
-  local inbox = stream(KEYS[k])
-  if not inbox or inbox.length ~= tonumber(ARGV[at]) or inbox.seq > head then return 'inbox' end
+  local length, seq = extent(KEYS[k])
+  if length ~= tonumber(ARGV[at]) or seq > head then return 'inbox' end
   at = at + 3 + 2 * ARGV[at + 1] + ARGV[at + 2]
 end
 

@@ -7,6 +7,7 @@ from typing import Any
 import hiredis
 import redis
 from redis.asyncio import ConnectionPool
+from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.maint_notifications import MaintNotificationsConfig
@@ -24,6 +25,8 @@ def without_password(url: str) -> str:
 class Store:
     def __init__(self, url: str) -> None:
         self.url = url
+        # The pool only makes connections: its locks and telemetry would add a sixth to the hub's part of a send.
+        self._idle: list[AbstractConnection] = []
         try:
             self._pool = ConnectionPool.from_url(
                 url,
@@ -31,7 +34,6 @@ class Store:
                 retry=Retry(NoBackoff(), 0),
                 socket_timeout=None,
                 socket_read_size=1 << 20,
-                max_connections=10_000,
                 maint_notifications_config=MaintNotificationsConfig(enabled=False),
             )
         except ValueError as error:
@@ -39,21 +41,30 @@ class Store:
 
     async def call(self, *words: str | bytes | int) -> Any:
         """The server's reply, unconverted. Raises `redis.ResponseError` if it answered with an error."""
+        connection = self._idle.pop() if self._idle else self._pool.make_connection()  # type: ignore[no-untyped-call]
         try:
             async with asyncio.timeout(CALL_SECONDS):
-                connection = await self._pool.get_connection()  # type: ignore[no-untyped-call]
-                try:
-                    packed = hiredis.pack_command(words)  # type: ignore[arg-type]
-                    await connection.send_packed_command(packed, check_health=False)
-                    return await connection.read_response()
-                finally:
-                    await self._pool.release(connection)
+                if connection.is_connected and await _was_closed(connection):
+                    await connection.disconnect(nowait=True)
+                packed = hiredis.pack_command(words)  # type: ignore[arg-type]
+                await connection.send_packed_command(packed, check_health=False)
+                return await connection.read_response()
         except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
             raise NotNow(
                 "store_unavailable",
                 f"Redis at {without_password(self.url)} does not answer: {str(error).rstrip('.') or 'timed out'}. "
                 "`sisobus doctor` checks it.",
             ) from error
+        finally:
+            self._idle.append(connection)  # One that failed midway has disconnected itself.
 
     async def close(self) -> None:
-        await self._pool.disconnect()
+        while self._idle:
+            await self._idle.pop().disconnect()
+
+
+async def _was_closed(connection: AbstractConnection) -> bool:
+    try:
+        return await connection.can_read()
+    except redis.ConnectionError:
+        return True

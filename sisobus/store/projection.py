@@ -31,12 +31,14 @@ class Projection:
         self.index = Index(folder / INDEX)
         self._snapshot_seq = 0
 
-    async def load(self, upto: int | None = None, progress: Callable[[int], None] | None = None) -> None:
-        """Start from whatever saved position the log still holds, and fold the rest."""
+    async def load(
+        self, upto: int | None = None, progress: Callable[[int], None] | None = None, state: State | None = None
+    ) -> None:
+        """Start from `state` or the snapshot, if the log still holds that position, and fold the rest."""
         reader, index = self.reader, self.index
         if upto is None:
             upto = await reader.last_seq()
-        state = snapshots.load(self.folder / SNAPSHOT)
+        state = state or snapshots.load(self.folder / SNAPSHOT)
         if state is None or not await reader.holds(state.head):
             state = State(reader.team)
         if not await reader.holds(index.head):

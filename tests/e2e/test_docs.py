@@ -12,7 +12,7 @@ def test_the_readmes_session_runs_as_written(own):
     printed = subprocess.check_output(["sh", "-ec", blocks["sh"]], **how)
     assert "report from ada to zero\n  Login page is live." in printed and "It equals the hub's." in printed
     assert subprocess.check_output([sys.executable, "-c", blocks["python"]], **how) == "ada Login page is live.\n"
-    assert own.json("close", "zero")["bounced"] == 0
+    assert [own.json("close", name)["bounced"] for name in ("ada", "zero")] == [0, 0]
 
 
 def test_the_manual_lists_every_event_type():

@@ -85,6 +85,8 @@ class AdoptReplay(Command[None]):
     allowed = OPERATORS
 
     replay: Annotated[str, Meta(pattern=r"^replay-[a-z0-9_]+$")]
+    matched: bool = False
+    """The hub's own state proved right, so it need not load the replay's."""
 
     def patience(self) -> float:
         return 120

@@ -129,4 +129,4 @@ async def adopt_replay(command: AdoptReplay, call: Call) -> None:
     built = call.writer.projection.folder / command.replay
     if not (built.is_dir() and any(built.iterdir())):
         raise Refused("unknown_replay", "That replay has left nothing to take over. Run `sisobus replay` again.")
-    await call.writer.adopt(built)
+    await call.writer.adopt(built, command.matched)
