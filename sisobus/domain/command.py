@@ -34,6 +34,8 @@ class Command(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unkno
     allowed: ClassVar[frozenset[str]]
     system: ClassVar[bool] = False
     """Whether it is about the installation rather than one team."""
+    tool: ClassVar[bool] = False
+    """Whether it is also an MCP tool. Its docstring is then what a model reads about it."""
 
     team: str | None = None
 

@@ -1,11 +1,12 @@
-"""The HTTP API: `POST /v1/ROUTE` for each declared command, with the command as JSON, and `GET /metrics`."""
+"""The HTTP API: `POST /v1/ROUTE` for each declared command, with the command as JSON; `/mcp`; `GET /metrics`."""
 
 import asyncio
-import logging
+import gc
+import sys
 from collections.abc import Coroutine
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -16,18 +17,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from sisobus.domain import limits
 from sisobus.domain.agents.roster import Credential, bad_token
 from sisobus.domain.catalogue import COMMANDS
-from sisobus.domain.command import Command
 from sisobus.domain.errors import Denied, Refused, SisobusError
-from sisobus.hub import metrics
+from sisobus.hub import metrics, wire
 from sisobus.hub.handlers import agents, effects, history, installation, messages  # noqa: F401
 from sisobus.hub.handlers.base import Host, execute
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from sisobus.hub.mcp import Endpoint
 
-_DECODERS: dict[str, msgspec.json.Decoder[Command[Any]]] = {
-    f"/v1/{route}": msgspec.json.Decoder(command) for route, command in COMMANDS.items()
-}
-_encode = msgspec.json.Encoder().encode
+_ROUTES = {f"/v1/{route}": route for route in COMMANDS}
+
+IMPORT_SWITCH_SECONDS = 0.0002
+"""How long the importing thread may keep the interpreter. A send needs it many times, and the default is 5 ms."""
 
 
 async def _authenticate(host: Host, scope: Scope) -> Credential:
@@ -40,7 +41,7 @@ async def _authenticate(host: Host, scope: Scope) -> Credential:
     return await host.bus.authenticate(token, scope["state"].get("peer"))
 
 
-async def _read_command(scope: Scope, receive: Receive) -> Command[Any]:
+async def _read_body(receive: Receive) -> bytearray:
     body, more = bytearray(), True
     while more:
         message = await receive()
@@ -50,10 +51,7 @@ async def _read_command(scope: Scope, receive: Receive) -> Command[Any]:
         more = message["more_body"]
         if len(body) > limits.REQUEST_BYTES:
             raise limits.request_too_large()
-    try:
-        return _DECODERS[scope["path"]].decode(body or b"{}")
-    except msgspec.DecodeError as error:
-        raise Refused("invalid_request", f"The request is not valid: {str(error)[:300]}. Correct it.") from error
+    return body
 
 
 async def _unless_abandoned(work: Coroutine[Any, Any, Any], receive: Receive) -> Any:
@@ -72,23 +70,56 @@ async def _unless_abandoned(work: Coroutine[Any, Any, Any], receive: Receive) ->
 async def _serve_command(host: Host, scope: Scope, receive: Receive, send: Send) -> None:
     try:
         credential = await _authenticate(host, scope)
-        command = await _read_command(scope, receive)
+        command = wire.decode(_ROUTES[scope["path"]], await _read_body(receive))
         work = execute(host, command, credential)
-        status, body = 200, _encode(await (_unless_abandoned(work, receive) if command.patience() else work))
+        status, body = 200, wire.encode(await (_unless_abandoned(work, receive) if command.patience() else work))
     except ClientDisconnect:
         return
-    except SisobusError as error:
-        status, body = error.status, _encode(error.as_json())
-    except Exception as error:
-        logger.exception("A fault in %s", scope["path"])
-        fault = SisobusError("internal_error", f"sisobus failed with {error!r}. The hub's log has the details.")
-        status, body = fault.status, _encode(fault.as_json())
+    except Exception as error:  # noqa: BLE001 - `failure` logs a fault
+        failure = wire.failure(error, scope["path"])
+        status, body = failure.status, wire.encode(failure.as_json())
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 
 
+def _response_to(error: SisobusError) -> Response:
+    return Response(wire.encode(error.as_json()), error.status, media_type="application/json")
+
+
+def _import_mcp(host: Host) -> "Endpoint":
+    """Runs in a thread, since the SDK takes most of a second to import and sends must go on meanwhile."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(IMPORT_SWITCH_SECONDS)
+    gc.disable()  # A collection stops every thread.
+    try:
+        from sisobus.hub.mcp import Endpoint
+
+        return Endpoint(host)
+    finally:
+        gc.freeze()
+        gc.enable()
+        sys.setswitchinterval(usual)
+
+
 def build(host: Host) -> ASGIApp:
+    @cache
+    def mcp_endpoint() -> "asyncio.Future[Endpoint]":
+        return asyncio.ensure_future(asyncio.to_thread(_import_mcp, host))
+
+    async def serve_mcp(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            credential = await _authenticate(host, scope)
+            caller = await host.bus.identify(credential)
+            body = bytes(await _read_body(receive))
+            endpoint = await asyncio.shield(mcp_endpoint())
+        except ClientDisconnect:
+            return
+        except Exception as error:  # noqa: BLE001 - `failure` logs a fault
+            await _response_to(wire.failure(error, scope["path"]))(scope, receive, send)
+        else:
+            await endpoint.serve(credential, caller.role, body, scope, receive, send)
+
     async def scrape(request: Request) -> Response:
         caller = await host.bus.identify(await _authenticate(host, request.scope))
         if caller.role not in ("metrics", "read", "operator"):
@@ -99,7 +130,7 @@ def build(host: Host) -> ASGIApp:
         if not isinstance(error, SisobusError):
             error = Refused("unknown_route", "No such route. Commands are `POST /v1/NAME`; see docs/api.md.")
             error.status = 404
-        return Response(_encode(error.as_json()), error.status, media_type="application/json")
+        return _response_to(error)
 
     site = Starlette(
         routes=[Route("/metrics", scrape)], exception_handlers={SisobusError: refuse, HTTPException: refuse}
@@ -107,8 +138,10 @@ def build(host: Host) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         # Commands go around Starlette's router and middleware, which would cost as much as a send itself.
-        if scope["path"] in _DECODERS and scope["method"] == "POST":
+        if scope["path"] in _ROUTES and scope["method"] == "POST":
             await _serve_command(host, scope, receive, send)
+        elif scope["path"] == "/mcp":
+            await serve_mcp(scope, receive, send)
         else:
             await site(scope, receive, send)
 

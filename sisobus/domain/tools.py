@@ -1,0 +1,15 @@
+"""The commands that are also MCP tools."""
+
+from typing import Any
+
+from sisobus.domain.catalogue import COMMANDS
+from sisobus.domain.command import Command
+
+TOOLS: dict[str, type[Command[Any]]] = {
+    route.replace("/", "_").replace("-", "_"): command for route, command in sorted(COMMANDS.items()) if command.tool
+}
+
+
+def tools_for(role: str) -> dict[str, type[Command[Any]]]:
+    """The tools that a caller with this role may use, by name."""
+    return {name: command for name, command in TOOLS.items() if role in command.allowed}
