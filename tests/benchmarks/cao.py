@@ -1,6 +1,7 @@
-"""cli-agent-orchestrator. Its recipient is busy, so a send only stores: to an idle one it would also paste."""
+"""cli-agent-orchestrator. In `send` its recipient is busy, so that it only stores: to an idle one it also pastes."""
 
 import json
+import shlex
 import socket
 import sqlite3
 import subprocess
@@ -9,10 +10,11 @@ from http.client import HTTPConnection
 from urllib.parse import urlencode
 
 from tests.benchmarks import load
+from tests.benchmarks.pane import Pane
 from tests.benchmarks.work import TEXT, expect
 from tests.support.waiting import until
 
-STAND_IN = r"""#!/bin/sh
+BUSY_STAND_IN = r"""#!/bin/sh
 printf '\342\235\257 '
 read -r task
 echo working
@@ -31,7 +33,7 @@ def _call(port, method, path, **query):
 
 
 @contextmanager
-def _server(place):
+def _server(place, script):
     def listening():
         if server.poll() is not None:
             raise RuntimeError(f"cao-server exited: {log.read_text()[-300:]}")
@@ -39,7 +41,7 @@ def _server(place):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     stand_in, log = place.folder / "mock_cli", place.folder / "server.log"
-    stand_in.write_text(STAND_IN)
+    stand_in.write_text(script)
     stand_in.chmod(0o700)
     # A pane runs a login shell, which sets PATH anew.
     (place.home / ".profile").write_text(f"PATH='{place.folder}':$PATH\n")
@@ -67,7 +69,7 @@ def send(place, clients, messages):
         expect("messages stored and not pasted", stored.fetchall(), [(messages,)])
         return rate
 
-    with _server(place) as port:
+    with _server(place, BUSY_STAND_IN) as port:
         made = _call(port, "POST", "/sessions", provider="mock_cli", agent_profile="developer")
         terminal = f"/terminals/{made['id']}"
         _call(port, "POST", f"{terminal}/input", message="Start.")
@@ -77,3 +79,14 @@ def send(place, clients, messages):
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
             measure(50)
             yield measure
+
+
+@contextmanager
+def to_pane(place, burst):
+    def send(text):
+        _call(port, "POST", f"/terminals/{made['id']}/inbox/messages", sender_id=made["id"], message=text)
+
+    pane = Pane(place)
+    with _server(place, f"#!/bin/sh\nexec {shlex.join(pane.command)}\n") as port:
+        made = _call(port, "POST", "/sessions", provider="mock_cli", agent_profile="developer")
+        yield pane.measure(send, burst)

@@ -1,4 +1,4 @@
-"""sisobus with its default settings. One agent sends with its own token, to agents that pull their inboxes."""
+"""sisobus with its default settings. One agent sends, with its own token, to the others."""
 
 import json
 import time
@@ -10,6 +10,7 @@ from statistics import median
 from sisobus.client.session import new_key
 from sisobus.operations.replay import replay as replay_log
 from tests.benchmarks import load, work
+from tests.benchmarks.pane import Pane
 from tests.benchmarks.work import TEXT, expect, timed
 from tests.support.installation import Installation
 
@@ -139,3 +140,11 @@ def cli_send(place):
         _cli(place, team.sender, "send", "zero", TEXT)
         work.expect_bytecode("sisobus.cli.messages")
         yield measure
+
+
+@contextmanager
+def to_pane(place, burst):
+    pane = Pane(place)
+    with _team(place) as team:
+        team.operator.spawn("stand-in", "command", pane.command, str(place.folder))
+        yield pane.measure(lambda text: team.sender.send("stand-in", text), burst)

@@ -77,6 +77,24 @@ ROWS = {
             ("sisobus CLI", "hcom events", None),
         ],
     ),
+    "pane": Row(
+        "Send to an idle stand-in in a pane",
+        "s",
+        {
+            "sisobus": Contender(partial(ours.to_pane, burst=False)),
+            "CAO": Contender(partial(cao.to_pane, burst=False), CAO),
+        },
+        [("sisobus", "CAO", 0.2)],
+    ),
+    "burst": Row(
+        "Burst of 20 to one pane",
+        "s",
+        {
+            "sisobus": Contender(partial(ours.to_pane, burst=True)),
+            "CAO": Contender(partial(cao.to_pane, burst=True), CAO),
+        },
+        [("sisobus", "CAO", 0.02)],
+    ),
     "cli": Row(
         "One CLI send, whole process",
         "s",

@@ -15,6 +15,7 @@ TEXT = ("The login page is live and its tests pass; the review can start. " * 4)
 BATCH, BATCHES = 500, 50
 REPLAY_INBOXES, REPLAY_MESSAGES = 4, 50_000
 INBOX = 1000
+BURST = 20
 SAMPLES = 15
 """A round of a short operation is the median of this many."""
 SETTLE_SECONDS = 0.05
