@@ -58,6 +58,7 @@ class Send(Write[Stored]):
 
     route = "send"
     allowed = MEMBERS
+    tool = True
 
     to: str
     text: str
@@ -78,6 +79,7 @@ class Report(Write[Stored]):
 
     route = "report"
     allowed = AGENTS | {"notify"}
+    tool = True
 
     text: str
 
@@ -87,6 +89,7 @@ class Handoff(Write[Stored]):
 
     route = "handoff"
     allowed = AGENTS
+    tool = True
 
     text: str
 
@@ -96,6 +99,7 @@ class Brief(Write[Stored]):
 
     route = "brief"
     allowed = MEMBERS
+    tool = True
 
     to: str
     text: str
@@ -107,6 +111,7 @@ class ReadInbox(Write[list[Message]]):
 
     route = "inbox"
     allowed = MEMBERS | READERS
+    tool = True
 
     name: str | None = None
     wait: Seconds = 0
@@ -120,6 +125,7 @@ class Ack(Write[Acked]):
 
     route = "ack"
     allowed = MEMBERS
+    tool = True
 
     ids: Annotated[list[str], Meta(max_length=limits.INBOX_MESSAGES)]
 
@@ -129,6 +135,7 @@ class ShowMessage(Command[Trail]):
 
     route = "message"
     allowed = MEMBERS | READERS
+    tool = True
 
     id: str
 

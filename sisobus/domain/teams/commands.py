@@ -29,6 +29,7 @@ class ShowStatus(Command[Status]):
 
     route = "status"
     allowed = MEMBERS | READERS
+    tool = True
 
 
 class FoundTeam(Write[None]):
