@@ -7,6 +7,9 @@ import sys
 
 def main() -> None:
     gc.disable()
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it. A socket must not get its number.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     from sisobus.cli.main import run
 
     gc.freeze()

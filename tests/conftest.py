@@ -2,12 +2,21 @@ import itertools
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from tests.support import tools
 from tests.support.installation import Installation
+from tests.support.waiting import until
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+# Shrinking a failed story takes minutes, and the run is seeded, so a failure can be studied as it is.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=HealthCheck,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")
 
 _teams = itertools.count(1)
@@ -62,6 +71,12 @@ class Team:
 
     def refusal(self, *words, **how):
         return self.site.refusal("--team", self.name, *words, **how)
+
+    def apply(self, manifest):
+        self.json("team", "apply", "-", stdin=manifest.encode())
+
+    def reaches(self, stored, status, seconds=30):
+        until(lambda: self.operator.message(stored.id).status == status, seconds, lambda: self.run("log").stdout)
 
     def seq(self):
         return self.operator.status().seq

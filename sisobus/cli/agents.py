@@ -1,28 +1,61 @@
+import os
+import shlex
 from typing import Literal, get_args
 
 import click
 
-from sisobus.cli.common import Command, Group, client, key_option, read_file, show
+from sisobus.cli import places
+from sisobus.cli.common import (
+    Command,
+    Group,
+    TextCommand,
+    client,
+    key_option,
+    options,
+    read_document,
+    read_file,
+    read_text,
+    seconds_option,
+    show,
+    table,
+)
+from sisobus.domain import limits
 from sisobus.domain.agents.commands import Spawned
 from sisobus.domain.agents.state import Harness
+from sisobus.domain.turns.words import stop_line
 
-_role_option = click.option("--role", type=click.Choice(["owner", "arm"]), help="Default: owner.")
-_parent_option = click.option("--parent", metavar="NAME", help="Whom it reports to. Default: zero.")
+_role_option = click.option("--role", type=click.Choice(["owner", "arm"]), help="Default: owner; under an owner, arm.")
+_parent_option = click.option("--parent", metavar="NAME", help="Whom it reports to. Default: you, or else zero.")
+_HARNESSES = click.Choice(get_args(Harness))
 
 
 @click.group(cls=Group)
 def agent() -> None:
-    """Register agents and give them tokens."""
+    """Register or adopt agents, and give them tokens."""
 
 
 @agent.command()
 @click.argument("name")
 @_role_option
 @_parent_option
+@click.option("--pane", metavar="ID", help="Adopt the agent that is running in this tmux or herdr pane.")
+@click.option("--socket", metavar="PATH", help="The pane's server. Default: the one you are in, else yours or ours.")
+@click.option("--harness", type=_HARNESSES, help="What runs in the pane. Default: told by its name.")
 @key_option
-def add(name: str, role: Literal["owner", "arm"] | None, parent: str | None, key: str | None) -> None:
-    """Register an agent that pulls its inbox, and print its token."""
-    added = client().add_agent(name, role or "owner", parent, key=key)
+def add(
+    name: str,
+    role: Literal["owner", "arm"] | None,
+    parent: str | None,
+    pane: str | None,
+    socket: str | None,
+    harness: Harness | None,
+    key: str | None,
+) -> None:
+    """Register an agent, and print its token. Without --pane, it pulls its inbox."""
+    if pane is None and (socket or harness):
+        raise click.UsageError("--socket and --harness describe a pane, so they need --pane.")
+    where = () if pane is None else places.places_of(pane, socket)
+    added = client().add_agent(name, role, parent, pane, where, harness, key=key)
     show(added, lambda: added.token)
 
 
@@ -37,35 +70,47 @@ def token(name: str, rotate: bool, key: str | None) -> None:
 
 
 def describe_spawned(spawned: Spawned) -> str:
-    return f"{spawned.name} is ready in pane {spawned.pane}. `sisobus info` shows how to attach."
+    contract = spawned.contract or "none"
+    rows = [
+        ("  role", spawned.role),
+        ("  contract", f"{contract}, after {spawned.operating_model}" if spawned.operating_model else contract),
+        ("  harness", f"{spawned.harness}, on {spawned.model}" if spawned.model else spawned.harness),
+        ("  pane", f"{spawned.pane}, in {spawned.host} tab {spawned.tab}"),
+        ("  folder", spawned.folder),
+        ("  session", spawned.session),
+    ]
+    return f"{spawned.name} is ready. `sisobus attach {spawned.name}` shows it.\n{table(rows)}"
 
 
 @click.command(cls=Command)
 @click.argument("name")
 @click.argument("args", nargs=-1, metavar="[-- ARGS...]")
-@click.option("--harness", type=click.Choice(get_args(Harness)), required=True)
+@click.option("--harness", type=_HARNESSES, help="Needed unless --model is a name from the manifest.")
 @_role_option
 @_parent_option
-@click.option("--model", help="Default: the harness's own.")
-@click.option("--cwd", metavar="DIR", help="Default: this folder. Naming it also trusts it.")
-@click.option("--brief", metavar="FILE", help="Its first mail; - for standard input.")
+@click.option("--model", help="A name from the manifest, or the harness's own. Default: none is pinned.")
+@click.option("--cwd", metavar="DIR", help="Default: this folder. When the operator names it, it is also trusted.")
+@click.option("--brief", metavar="FILE", help="Its first prompt; - for standard input.")
+@click.option("--operating-model", metavar="FILE", help="Goes ahead of its role contract, and of its children's.")
 @key_option
 def spawn(
     name: str,
     args: tuple[str, ...],
-    harness: Harness,
+    harness: Harness | None,
     role: Literal["owner", "arm"] | None,
     parent: str | None,
     model: str | None,
     cwd: str | None,
     brief: str | None,
+    operating_model: str | None,
     key: str | None,
 ) -> None:
-    """Start an agent in a tmux pane, and wait until it is ready.
+    """Start an agent in a tab of its own, and wait until it is ready.
 
     ARGS go to the harness. For `command`, they are the program.
     """
-    text = None if brief is None else read_file(brief)
+    if harness is None and model is None:
+        raise click.UsageError("Give --harness, or a --model that the manifest names.")
     spawned = client().spawn(
         name,
         harness,
@@ -74,17 +119,83 @@ def spawn(
         role=role,
         parent=parent,
         model=model,
-        brief=text,
+        brief=None if brief is None else read_file(brief),
+        operating_model=None if operating_model is None else read_document(operating_model),
         trust=bool(cwd),
         key=key,
     )
     show(spawned, lambda: describe_spawned(spawned))
 
 
+@click.command("await", cls=TextCommand)
+@click.argument("name")
+@click.argument("message", required=False)
+@click.option("--detach", is_flag=True, help="Return at once. The stop arrives as a message.")
+@seconds_option("--timeout", limits.WAIT_SECONDS, "Then exit 75. The stop is kept for the next await.")
+@key_option
+def await_stop(name: str, message: str | None, detach: bool, timeout: float, key: str | None) -> None:
+    """Send MESSAGE, if any, and wait until the agent stops, blocks or is gone.
+
+    You hear of each stop once, also of one that came before you began to wait.
+    """
+    text = None if message is None else read_text(message)
+    found = client().await_agent(name, text, detach, timeout, key=key)
+    said = {"detached": f"A message will tell you when {name} stops.", "cancelled": ""}
+    show(found, lambda: said[found.stop] if found.stop in said else stop_line(name, found.stop, found.detail))
+
+
 @click.command(cls=Command)
 @click.argument("name")
 @key_option
-def close(name: str, key: str | None) -> None:
-    """End an agent. Its unreceived mail bounces to the senders."""
-    closed = client().close_agent(name, key=key)
-    show(closed, lambda: f"Closed {name}. Messages bounced: {closed.bounced}.")
+def park(name: str, key: str | None) -> None:
+    """Free an idle agent's process, and keep its conversation."""
+    show(client().park(name, key=key), lambda: f"Parked {name}. Mail to it resumes it.")
+
+
+@click.command(cls=Command)
+@click.argument("name")
+@key_option
+def resume(name: str, key: str | None) -> None:
+    """Start a parked or gone agent again, with its conversation."""
+    spawned = client().resume(name, key=key)
+    show(spawned, lambda: describe_spawned(spawned))
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False)
+@click.option(
+    "--all", "everyone", is_flag=True, help="Every agent under you. For the operator, the team's whole space."
+)
+@key_option
+def close(name: str | None, everyone: bool, key: str | None) -> None:
+    """End an agent and all its processes. Its unreceived mail bounces."""
+    if everyone == (name is not None):
+        raise click.UsageError("Give either NAME or --all.")
+    closed = client().close_agent(name, everyone, key=key)
+    show(closed, lambda: f"Closed {', '.join(closed.names) or 'nobody'}. Messages bounced: {closed.bounced}.")
+
+
+@click.command(cls=Command)
+@click.argument("name")
+def screen(name: str) -> None:
+    """Print what an agent's pane shows."""
+    found = client().screen(name)
+    show(found, lambda: found.text)
+
+
+@click.command(cls=Command)
+@click.argument("name")
+def attach(name: str) -> None:
+    """Show an agent's pane in this terminal. In tmux, Ctrl-b d leaves it running."""
+    found = client().attach(name)
+    if options().json or not (os.isatty(0) and os.isatty(1)):
+        show(found, lambda: f"This is not a terminal. In one, run: {shlex.join(found.command)}")
+        return
+    command = found.command
+    if found.place == places.herdr_here():
+        return  # It is in front now.
+    if found.place == places.tmux_here():
+        command = [word.replace("attach-session", "switch-client") for word in command]
+    else:
+        os.environ.pop("TMUX", None)
+    os.execvp(command[0], command)

@@ -1,16 +1,20 @@
 """What all commands share: --json and --team, TEXT arguments, and printing."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import msgspec
 
 from sisobus.client.sync import Client
 from sisobus.domain import limits
+from sisobus.domain.agents.commands import Document
 from sisobus.domain.errors import Refused
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Options:
@@ -49,7 +53,7 @@ class TextCommand(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         known = [name for parameter in self.get_params(ctx) for name in parameter.opts]
         for word in args[: args.index("--")] if "--" in args else args:
-            if re.fullmatch(r"--[a-z][a-z-]*|-h", word) and word not in known:
+            if re.fullmatch(r"--[a-z][a-z-]*(=\S*)?|-[a-zA-Z]", word) and word.partition("=")[0] not in known:
                 raise click.NoSuchOption(word, ctx=ctx)
         return super().parse_args(ctx, args)
 
@@ -68,7 +72,7 @@ def client() -> Client:
 def read_text(argument: str) -> str:
     if argument != "-":
         return argument
-    return decode(sys.stdin.buffer.read(limits.TEXT_BYTES + 1) if sys.stdin else b"", "utf-8")
+    return decode(sys.stdin.buffer.read(limits.TEXT_BYTES + 1), "utf-8")
 
 
 def read_file(path: str) -> str:
@@ -79,6 +83,18 @@ def read_file(path: str) -> str:
             return decode(file.read(limits.TEXT_BYTES + 1), "utf-8-sig")
     except OSError as error:
         raise Refused("unreadable_file", f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except Refused as error:
+        raise Refused(error.code, f"{path}: {error}") from error
+
+
+def read_document(path: str) -> Document:
+    return Document(os.path.basename(path), read_file(path).replace("\r\n", "\n"))
+
+
+def seconds_option(name: str, default: float, help: str) -> Callable[[F], F]:
+    return click.option(
+        name, type=click.FloatRange(0, limits.WAIT_SECONDS), default=default, metavar="SECONDS", help=help
+    )
 
 
 def decode(content: bytes, encoding: str) -> str:

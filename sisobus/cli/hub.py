@@ -25,16 +25,18 @@ def _describe(found: Info) -> str:
 
 @click.command(cls=Command)
 @click.option("--foreground", is_flag=True, help="Stay in this terminal, as a service manager expects.")
-def up(foreground: bool) -> None:
+@click.option("--accept-store", is_flag=True, help="Go on although Redis does not hold the logs that it last held.")
+def up(foreground: bool, accept_store: bool) -> None:
     """Start the hub. Any other command would too."""
+    from sisobus.operations import lifecycle
+
+    lifecycle.forget_the_store(client(), accept_store)
     if foreground:
         from sisobus.hub.__main__ import serve
 
         serve(client().home, foreground=True)
         return
-    from sisobus.operations.lifecycle import up as run
-
-    found = run(client())
+    found = lifecycle.up(client())
     show(found, lambda: _describe(found))
 
 

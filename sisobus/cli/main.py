@@ -13,7 +13,8 @@ from sisobus.domain.errors import NotNow, SisobusError
 _MODULES = {
     "messages": ("send", "report", "brief", "handoff", "inbox", "ack", "message", "intent"),
     "teams": ("team", "status"),
-    "agents": ("agent", "spawn", "close"),
+    "agents": ("agent", "spawn", "await", "park", "resume", "close", "screen", "attach"),
+    "terminals": ("term",),
     "history": ("log", "state", "why", "replay", "dead-letters"),
     "hub": ("up", "down", "info", "token", "doctor", "demo"),
 }
@@ -29,8 +30,8 @@ class _Commands(click.Group):
             from sisobus.domain.names import quoted, suggest
 
             raise click.UsageError(f"No such command {quoted(name)}.{suggest(name, _MODULE_OF)}", ctx)
-        command: click.Command = getattr(import_module(f"sisobus.cli.{_MODULE_OF[name]}"), name.replace("-", "_"))
-        return command
+        found = vars(import_module(f"sisobus.cli.{_MODULE_OF[name]}")).values()
+        return next(command for command in found if isinstance(command, click.Command) and command.name == name)
 
 
 @click.group(cls=_Commands, params=global_options())
@@ -70,4 +71,8 @@ def run() -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 141
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _complain(SisobusError("os_error", f"{error}. If this was a write, it may well be stored."), options.json)
+        return 1
     return code if isinstance(code, int) else 0

@@ -8,10 +8,10 @@ from sisobus.cli.common import (
     indented,
     key_option,
     read_text,
+    seconds_option,
     show,
     table,
 )
-from sisobus.domain import limits
 from sisobus.domain.messages.commands import Message, Stored, Trail
 
 
@@ -23,13 +23,16 @@ def _show_stored(stored: Stored) -> None:
 @click.argument("to")
 @click.argument("text")
 @click.option("--reply-to", metavar="ID", help="The message that this answers, which also acks it.")
+@click.option("--urgent", is_flag=True, help="Land at the next tool boundary, ahead of other mail.")
+@click.option("--quiet", is_flag=True, help="Wake nobody: go along with the next mail that does.")
+@seconds_option("--wait", 0, "Wait until it is received. Exit 75 means stored, but not received yet.")
 @key_option
-def send(to: str, text: str, reply_to: str | None, key: str | None) -> None:
+def send(to: str, text: str, reply_to: str | None, urgent: bool, quiet: bool, wait: float, key: str | None) -> None:
     """Send a message, and return once it is on disk.
 
     TO is an agent, `operator`, `all`, or TEAM/zero. TEXT may be - for standard input.
     """
-    _show_stored(client().send(to, read_text(text), reply_to, key=key))
+    _show_stored(client().send(to, read_text(text), reply_to, urgent, quiet, wait, key=key))
 
 
 @click.command(cls=TextCommand)
@@ -87,13 +90,7 @@ def _heading(message: Message | Trail) -> str:
 
 @click.command(cls=Command)
 @click.argument("name", required=False)
-@click.option(
-    "--wait",
-    type=click.FloatRange(0, limits.WAIT_SECONDS),
-    default=0,
-    metavar="SECONDS",
-    help="Wait for mail.",
-)
+@seconds_option("--wait", 0, "Wait for mail.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Return only the oldest N.")
 @click.option("--take", is_flag=True, help="Hide what is returned until it is acked or --hide-for passes.")
 @click.option("--hide-for", type=float, default=60, show_default=True, metavar="SECONDS", help="See --take.")

@@ -7,19 +7,9 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from sisobus.client.transport import connect_unix
+from sisobus.client.transport import is_listening
 from sisobus.config.home import PANE_VARIABLES, Home
 from sisobus.domain.errors import NotNow, error_for
-
-
-def is_up(home: Home) -> bool:
-    try:
-        connect_unix(home.hub_socket, 5).close()
-    except (FileNotFoundError, ConnectionRefusedError):
-        return False
-    except OSError:
-        pass  # It listens but is slow to accept.
-    return True
 
 
 def start_hub(home: Home, say: Callable[[str], None], even_if_down: bool) -> None:
@@ -27,7 +17,7 @@ def start_hub(home: Home, say: Callable[[str], None], even_if_down: bool) -> Non
     home.create()
     with open(home.file("start.lock"), "ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if is_up(home):
+        if is_listening(home.hub_socket):
             return
         if os.path.exists(home.down_marker) and not even_if_down:
             raise NotNow("hub_down", "The hub was stopped with `sisobus down`. The operator can run `sisobus up`.")

@@ -1,5 +1,6 @@
 """Getting a command to the hub and its result back, through restarts, without doing it twice."""
 
+import math
 import os
 import socket
 import sys
@@ -17,7 +18,7 @@ from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated
 
 R = TypeVar("R")
 
-_NOT_SOON = ("hub_down", "lease_held", "still_working")
+_NOT_SOON = ("hub_down", "lease_held", "still_working", "not_yet")
 """Trouble that a few more seconds of trying will not end."""
 
 
@@ -72,6 +73,8 @@ class Session:
         if isinstance(command, Write) and command.key is None:
             changes["key"] = new_key()
         command = msgspec.structs.replace(command, **changes)
+        if math.isnan(command.patience()):
+            raise Refused("invalid_request", "The time to wait is not a number. Give it in seconds.")
         waited_until = time.monotonic() + command.patience()
         deadline, pause, first = None, 0.0, True
         while True:
@@ -86,8 +89,8 @@ class Session:
                     raise _with_key(error, command) from None
             time.sleep(pause)
             pause, first = min(pause * 2 + 0.02, 0.25), False
-            if "wait" in command.__struct_fields__:
-                command = msgspec.structs.replace(command, wait=max(0.0, waited_until - time.monotonic()))
+            if command.patience() and "wait" in command.__struct_fields__:
+                command = msgspec.structs.replace(command, wait=max(0.001, waited_until - time.monotonic()))
 
     def _try(self, command: Command[R], first: bool) -> R:
         request = _encode(command)
@@ -176,6 +179,9 @@ def _encode(command: Command[Any]) -> bytes:
 
 def _with_key(error: NotNow, command: Command[Any]) -> NotNow:
     if not isinstance(command, Write) or not getattr(command, "take", True):
+        return error
+    if error.code == "not_yet":  # It is stored, and the message says so.
+        error.key = command.key
         return error
     keyed = NotNow(
         error.code,

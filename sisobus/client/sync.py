@@ -8,14 +8,18 @@ from sisobus.client.session import Session
 from sisobus.domain.agents import commands as agents
 from sisobus.domain.command import Command
 from sisobus.domain.effects import commands as effects
+from sisobus.domain.errors import Refused
 from sisobus.domain.history import commands as history
 from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
 from sisobus.domain.messages import commands as messages
 from sisobus.domain.teams import commands as teams
+from sisobus.domain.terminals import commands as terminals
+from sisobus.domain.turns import commands as turns
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Launching = TypeVar("Launching", bound=agents.Spawn | terminals.NewTerminal)
 
 FOLLOW_SECONDS = 3600
 
@@ -28,12 +32,15 @@ def _method(command: Callable[P, Command[R]]) -> Callable[Concatenate[Session, P
     return method
 
 
-def _from_here(spawn: Callable[P, agents.Spawn]) -> Callable[P, agents.Spawn]:
+def _from_here(spawn: Callable[P, Launching]) -> Callable[P, Launching]:
     """An agent gets the surroundings of whoever asked for it, never those of the hub."""
 
-    def fill(*args: P.args, **kwargs: P.kwargs) -> agents.Spawn:
+    def fill(*args: P.args, **kwargs: P.kwargs) -> Launching:
         command = spawn(*args, **kwargs)
-        command.cwd = os.path.abspath(command.cwd)
+        try:
+            command.cwd = os.path.abspath(command.cwd)
+        except FileNotFoundError as error:
+            raise Refused("invalid_launch", "The current folder has been deleted. Name another with --cwd.") from error
         command.home = command.home or os.path.expanduser("~")
         command.path = command.path or os.environ.get("PATH", os.defpath)
         if command.umask is None:
@@ -43,6 +50,9 @@ def _from_here(spawn: Callable[P, agents.Spawn]) -> Callable[P, agents.Spawn]:
 
     fill.__doc__ = spawn.__doc__
     return fill
+
+
+_spawn, _new_terminal = _from_here(agents.Spawn), _from_here(terminals.NewTerminal)
 
 
 class Client(Session):
@@ -59,10 +69,23 @@ class Client(Session):
 
     add_agent = _method(agents.AddAgent)
     agent_token = _method(agents.IssueToken)
-    spawn = _method(_from_here(agents.Spawn))
+    spawn = _method(_spawn)
+    await_agent = _method(turns.Await)
+    park = _method(agents.Park)
+    resume = _method(agents.Resume)
     close_agent = _method(agents.Close)
+    screen = _method(agents.ShowScreen)
+    attach = _method(agents.Attach)
+
+    new_terminal = _method(_new_terminal)
+    send_to_terminal = _method(terminals.SendToTerminal)
+    capture_terminal = _method(terminals.CaptureTerminal)
+    list_terminals = _method(terminals.ShowTerminals)
+    kill_terminal = _method(terminals.KillTerminal)
+    prune_terminals = _method(terminals.PruneIdleTerminals)
 
     new_team = _method(installation.NewTeam)
+    apply_manifest = _method(teams.ApplyManifest)
     list_teams = _method(installation.ListTeams)
     status = _method(teams.ShowStatus)
     dead_letters = _method(effects.ListDeadLetters)

@@ -53,3 +53,13 @@ def connect_unix(path: str, seconds: float) -> socket.socket:
         connected.close()
         raise
     return connected
+
+
+def is_listening(path: str) -> bool:
+    try:
+        connect_unix(path, 5).close()
+    except (FileNotFoundError, ConnectionRefusedError):
+        return False
+    except OSError:
+        pass  # It listens but is slow to accept.
+    return True

@@ -8,7 +8,15 @@ from sisobus.domain.errors import Refused
 SOCKET_FOLDER_BYTES = 85
 """A Unix socket's path holds about 100 bytes, and the socket's own name needs some of them."""
 
-PANE_VARIABLES = ("SISOBUS_TOKEN", "SISOBUS_LIFE", "SISOBUS_AGENT", "SISOBUS_TEAM", "TMUX", "TMUX_PANE")
+PANE_VARIABLES = (
+    "SISOBUS_TOKEN",
+    "SISOBUS_LIFE",
+    "SISOBUS_AGENT",
+    "SISOBUS_TEAM",
+    "SISOBUS_SCRATCH",
+    "TMUX",
+    "TMUX_PANE",
+)
 """A hub that is started from an agent's pane sheds these, so that it cannot pass for that agent."""
 
 
@@ -27,6 +35,7 @@ class Home:
         self.hub_socket = f"{self.run}/hub.sock"
         self.redis_socket = f"{self.run}/redis.sock"
         self.tmux_socket = f"{self.run}/tmux.sock"
+        self.terminals_socket = f"{self.run}/term.sock"
         self.down_marker = self.file("down")
 
     def file(self, *parts: str) -> str:

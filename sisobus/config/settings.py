@@ -42,6 +42,8 @@ class Settings(BaseModel):
 class Remembered(BaseModel):
     settings: Settings = Settings()
     last_port: int = 0
+    installation: str = ""
+    """The id that the store held. A store without it has lost the logs, or is the wrong one."""
     programs: dict[str, str] = {}
     """Where the server and tmux were found. Another tmux might not speak to the one that is running."""
 

@@ -7,6 +7,7 @@ class WorkerSetup(Struct, frozen=True):
     home: str
     installation: str
     redis_url: str
+    url: str
     token: str
     tmux: str
     revive_hub: bool

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 from msgspec import Meta, Struct
 
 from sisobus.domain import limits
+from sisobus.domain.names import BUS
 
 R = TypeVar("R")
 
@@ -17,6 +18,7 @@ OPERATORS = frozenset({"operator"})
 AGENTS = frozenset({"zero", "owner", "arm"})
 WORKERS = frozenset({"worker"})
 MEMBERS = OPERATORS | AGENTS
+LEADS = OPERATORS | {"zero", "owner"}
 READERS = OPERATORS | {"read"}
 
 
@@ -25,6 +27,9 @@ class Caller(Struct, frozen=True):
 
     name: str
     role: str
+
+
+THE_HUB = Caller(BUS, "operator")
 
 
 class Command(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -36,6 +41,8 @@ class Command(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unkno
     """Whether it is about the installation rather than one team."""
     tool: ClassVar[bool] = False
     """Whether it is also an MCP tool. Its docstring is then what a model reads about it."""
+    harmless: ClassVar[bool] = False
+    """It runs no program and destroys nothing, so an agent's harness need not ask before it."""
 
     team: str | None = None
 
@@ -52,6 +59,10 @@ class Write(Command[R], kw_only=True):
     mints_token: ClassVar[bool] = False
 
     key: str | None = None
+
+    def content(self) -> "Write[Any]":
+        """What a repeat under the same key must equal: the caller's words, not what the hub has added to them."""
+        return self
 
     def again(self) -> "Write[R] | None":
         """What to run when the key was seen before, where the first result (a token) cannot be given again."""

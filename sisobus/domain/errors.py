@@ -37,6 +37,8 @@ class Damaged(Refused):
     """The log does not read back as it was written."""
 
     status = 409
+    seq = 0
+    """The event at which it shows, if that is known."""
 
 
 class NotNow(SisobusError):

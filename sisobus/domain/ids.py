@@ -24,6 +24,6 @@ def unknown_id(id: str) -> Refused:
     )
 
 
-def life_tag(installation: str, team: str, agent: str, life: int | str) -> str:
-    """Marks the pane and the processes of one life. With `life=""`, the prefix of all the agent's lives."""
+def life_tag(installation: str, team: str, agent: str, life: str) -> str:
+    """Marks the pane and the processes of one life, by its id. With "", the prefix of all the agent's lives."""
     return f"sisobus.{installation}.{team}.{agent}.{life}"

@@ -33,6 +33,7 @@ def check_key(key: str) -> None:
 
 def fingerprint(command: Write[Any]) -> str:
     """Of what the command asks for, leaving out how it was addressed and how long the caller will wait."""
+    command = command.content()
     blank = {name: None for name in ("key", "team", "wait") if name in command.__struct_fields__}
     content = msgspec.json.encode(msgspec.structs.replace(command, **blank))
     return hashlib.sha256(command.route.encode() + content).hexdigest()[:16]

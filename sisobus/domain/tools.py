@@ -13,3 +13,8 @@ TOOLS: dict[str, type[Command[Any]]] = {
 def tools_for(role: str) -> dict[str, type[Command[Any]]]:
     """The tools that a caller with this role may use, by name."""
     return {name: command for name, command in TOOLS.items() if role in command.allowed}
+
+
+def harmless_for(role: str) -> list[str]:
+    """What a harness lets this role do without asking. Each is the name of a tool and of a CLI command."""
+    return [name for name, command in tools_for(role).items() if command.harmless]

@@ -10,11 +10,11 @@ from typing import Any
 from sisobus.config.home import Home
 from sisobus.domain import rules
 from sisobus.domain.agents.roster import Credential, TokenClaim, bad_token, identify
-from sisobus.domain.command import Caller, Command, Write
+from sisobus.domain.command import THE_HUB, Caller, Command, Write
 from sisobus.domain.errors import Denied, Refused, SisobusError, Unauthenticated
 from sisobus.domain.event import Event
 from sisobus.domain.installation.commands import CreateInstallation
-from sisobus.domain.names import BUS, OPERATOR, SYSTEM, WORKER, quoted, suggest
+from sisobus.domain.names import EVERYONE, OPERATOR, SYSTEM, WORKER, quoted, suggest
 from sisobus.domain.registry import Context, NeedsHistory, Outcome
 from sisobus.domain.state import State
 from sisobus.hub import tokens
@@ -26,7 +26,6 @@ from sisobus.store.projection import Projection
 from sisobus.store.reader import Reader
 
 THE_OPERATOR = Caller(OPERATOR, "operator")
-THE_HUB = Caller(BUS, "operator")
 
 
 class Bus:
@@ -69,6 +68,8 @@ class Bus:
 
     def _changed(self, state: State, events: list[Event] | None) -> None:
         names = None if events is None else {name for event in events for name in event.concerns()}
+        if names and EVERYONE in names:
+            names = None
         self.waiting.touch(state.team, names)
         for listener in self.listeners:
             listener(state, names)
@@ -81,7 +82,7 @@ class Bus:
                 )
             if peer.credential is None:
                 states = [writer.projection.state for writer in self.writers.values()]
-                peer.credential = life_above(peer.pid, states) or THE_OPERATOR
+                peer.credential = life_above(peer.pid, self.shared.installation, states) or THE_OPERATOR
             return peer.credential
         hashed, log = tokens.hash_of(token), tokens.log_of(token)
         if log in self.teams():

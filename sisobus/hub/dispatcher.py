@@ -15,6 +15,7 @@ from msgspec import Struct
 from redis import RedisError
 
 from sisobus.domain.effects.owed import Effect, current_ref, owed
+from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import SisobusError
 from sisobus.domain.state import State
 from sisobus.hub.bus import Bus
@@ -25,8 +26,10 @@ logger = logging.getLogger(__name__)
 
 PATROL_SECONDS = 1.0
 FIRST_REST_SECONDS = 0.025
-LONGEST_REST_SECONDS = 2.0
+LONGEST_REST_SECONDS = 1.0
 """After "not ready yet". Shorter spins on a busy pane; longer leaves mail waiting when it frees up."""
+SLUGGISH_SECONDS = 0.9
+"""A pane whose job took this long is served with the slow work, until a job is quick again."""
 
 Target = tuple[str, str]
 """A team, and an agent or address in it."""
@@ -48,11 +51,23 @@ class _Debt(Struct):
     """Nothing is owed, but the pane needs a look."""
 
 
+def _due(effect: Effect) -> float:
+    return time.monotonic() + effect.not_before.timestamp() - time.time()
+
+
+def _has_ended(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return True
+
+
 class Dispatcher:
     def __init__(self, bus: Bus, queues: Queues, workers: Workers) -> None:
         self._bus, self._queues, self._workers = bus, queues, workers
         self._debts: dict[Target, _Debt] = {}
         self._flights: dict[Target, _Flight] = {}
+        self._sluggish: set[Target] = set()
         self._wake = asyncio.Event()
 
     def changed(self, state: State, names: set[str] | None) -> None:
@@ -67,32 +82,40 @@ class Dispatcher:
         for name in names:
             target = (state.team, name)
             if effect := owed(state, name):
-                self._debts[target] = _Debt(effect, time.monotonic() + effect.not_before.timestamp() - time.time())
+                self._debts[target] = _Debt(effect, _due(effect))
                 self._wake.set()
             else:
                 self._debts.pop(target, None)
-                if loaded:
-                    self._look_at(state, name)
+            if loaded:
+                self._look_at(state, name)
             if flight := self._flights.get(target):
                 flight.touched = True
 
-    def job_ended(self, job: str) -> None:
+    def job_ended(self, ended: EndJob) -> None:
         for target, flight in self._flights.items():
-            if flight.job == job:
-                self._land(target)
+            if flight.job == ended.job:
+                self._sluggish.discard(target)
+                if (
+                    ended.took > SLUGGISH_SECONDS
+                    and target in self._debts
+                    and self._debts[target].effect.ref.kind == "deliver"
+                ):
+                    self._sluggish.add(target)
+                self._land(target, ended.pause)
                 return
 
     def _look_at(self, state: State, name: str) -> None:
         if (ref := current_ref(state, name)) and ref.kind == "deliver":
-            self._debts.setdefault((state.team, name), _Debt(Effect(ref), 0, once=True))
+            self._debts.setdefault((state.team, name), _Debt(Effect(ref), 0, once=True)).due = 0
             self._wake.set()
 
-    def _land(self, target: Target) -> None:
+    def _land(self, target: Target, pause: float | None = None) -> None:
         flight, debt = self._flights.pop(target), self._debts.get(target)
         if debt and debt.once:
             del self._debts[target]
         elif debt and not flight.touched:
-            debt.due = time.monotonic() + min(FIRST_REST_SECONDS * 2**debt.rests, LONGEST_REST_SECONDS)
+            rest = pause or min(FIRST_REST_SECONDS * 2**debt.rests, LONGEST_REST_SECONDS)
+            debt.due = max(time.monotonic() + rest, _due(debt.effect))
             debt.rests = min(debt.rests + 1, 16)
         self._wake.set()
 
@@ -113,8 +136,9 @@ class Dispatcher:
         jobs = []
         for target in targets:
             effect = self._debts[target].effect
-            self._flights[target] = flight = _Flight(os.urandom(12).hex(), queue_for(effect), seen_at=now)
-            jobs.append((flight.job, target[0], effect))
+            queue = queue_for(effect, target in self._sluggish)
+            self._flights[target] = flight = _Flight(os.urandom(12).hex(), queue, seen_at=now)
+            jobs.append((flight.job, queue, target[0], effect))
         try:
             await asyncio.to_thread(self._queues.enqueue, jobs)
         except (RedisError, OSError) as error:
@@ -148,5 +172,5 @@ class Dispatcher:
 
     def _notice_exits(self, state: State) -> None:
         for agent in state.agents.values():
-            if agent.state == "running" and agent.pane and not psutil.pid_exists(agent.pane.pid):
+            if agent.state == "running" and agent.pane and _has_ended(agent.pane.pid):
                 self._look_at(state, agent.name)

@@ -1,16 +1,20 @@
 """Who is on the other end of the Unix socket, for a caller that shows no token."""
 
 import asyncio
+import os
 import socket
 import struct
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 
 import psutil
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from sisobus.domain.agents.roster import Credential, LifeClaim
+from sisobus.domain.agents.roster import Credential, LifeClaim, life_ended
 from sisobus.domain.errors import Unauthenticated
+from sisobus.domain.ids import life_tag
+from sisobus.domain.names import OPERATOR
 from sisobus.domain.state import State
 
 
@@ -33,21 +37,34 @@ class PeerProtocol(HttpToolsProtocol):
         super().connection_made(transport)
 
 
-def life_above(pid: int, states: Iterable[State]) -> LifeClaim | None:
-    """The life from whose pane this process descends, if any."""
-    panes = {
-        (agent.pane.pid, agent.pane.server_pid): LifeClaim(state.team, agent.name, agent.life)
-        for state in states
-        for agent in state.agents.values()
-        if agent.pane
-    }
+def life_above(pid: int, installation: str, states: Iterable[State]) -> LifeClaim | None:
+    """The life that this process belongs to: by descent, by its terminal session or by the tag that it inherited."""
+    by_descent, by_session, by_tag = {}, {}, {}
+    for state in states:
+        for agent in state.agents.values():
+            if agent.pane and agent.launch:
+                life = LifeClaim(state.team, agent.name, agent.life)
+                by_tag[life_tag(installation, state.team, agent.name, agent.life_id)] = life
+                if agent.in_a_pane:
+                    by_descent[agent.pane.pid, agent.pane.parent] = life
+                if agent.in_a_pane and not agent.launch.adopted:
+                    by_session[agent.pane.root] = life
     try:
-        while panes and pid > 1:
+        tag = ""
+        with suppress(psutil.AccessDenied):
+            tag = psutil.Process(pid).environ().get("SISOBUS_LIFE", "")
+        if tag.startswith(f"sisobus.{installation}.") and tag.split(".")[3:4] != [OPERATOR]:
+            if found := next((life for own, life in by_tag.items() if tag.startswith(own)), None):
+                return found
+            raise life_ended("an agent")
+        if by_session and (found := by_session.get(os.getsid(pid))):
+            return found
+        while by_descent and pid > 1:
             parent = psutil.Process(pid).ppid()
-            if life := panes.get((pid, parent)):
-                return life
+            if found := by_descent.get((pid, parent)):
+                return found
             pid = parent
-    except psutil.Error as error:
+    except (psutil.Error, OSError) as error:
         raise Unauthenticated(
             "unknown_caller",
             "The hub could not tell which process is calling. Try again, or set SISOBUS_TOKEN.",

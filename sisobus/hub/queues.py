@@ -16,15 +16,17 @@ Lane = Literal["delivery", "slow"]
 
 JOB_SECONDS = 20
 _JOB = "sisobus_workers.jobs.run"
+_ERRAND = "sisobus_workers.jobs.run_errand"
 
 
 def queue_name(lane: Lane, host: str = LOCAL) -> str:
     return f"sisobus-{lane}-{host}"
 
 
-def queue_for(effect: Effect) -> str:
-    """Slow work has its own queue, so that it never stands in front of a delivery."""
-    return queue_name("delivery" if effect.ref.kind in ("deliver", "forward") else "slow", effect.host)
+def queue_for(effect: Effect, sluggish: bool) -> str:
+    """Slow work has its own queue, so that it never stands in front of a delivery. So has a pane that is slow."""
+    quick = effect.ref.kind in ("deliver", "forward") and not sluggish
+    return queue_name("delivery" if quick else "slow", effect.host)
 
 
 class Queues:
@@ -37,14 +39,18 @@ class Queues:
             self._queues[name] = Queue(name, self._redis, serializer=JSONSerializer)
         return self._queues[name]
 
-    def enqueue(self, jobs: list[tuple[str, str, Effect]]) -> None:
-        """Each job is its id, its team and its effect. It holds references only, never text or tokens."""
+    def enqueue(self, jobs: list[tuple[str, str, str, Effect]]) -> None:
+        """Each job is its id, queue, team and effect. It holds references only, never text or tokens."""
         with self._redis.pipeline() as pipeline:
-            for id, team, effect in jobs:
-                queue, args = self._queue(queue_for(effect)), (team, effect.ref.kind, effect.ref.agent)
+            for id, name, team, effect in jobs:
+                queue, args = self._queue(name), (team, effect.ref.kind, effect.ref.agent)
                 job = queue.create_job(_JOB, args, job_id=id, timeout=JOB_SECONDS, result_ttl=0, failure_ttl=3600)
                 queue.enqueue_job(job, pipeline=pipeline)
             pipeline.execute()
+
+    def enqueue_errand(self, id: str) -> None:
+        queue = self._queue(queue_name("slow"))
+        queue.enqueue_call(_ERRAND, (id,), timeout=JOB_SECONDS, result_ttl=0, failure_ttl=3600, at_front=True)
 
     def whereabouts(self, id: str, queue: str, workers: Collection[str]) -> str | None:
         """The live worker that runs the job, "" while it waits in its queue, or None if it is lost."""

@@ -16,11 +16,13 @@ from sisobus.config import programs, settings
 from sisobus.config.files import write_private
 from sisobus.config.home import Home
 from sisobus.config.worker import WorkerSetup
+from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.installation.commands import Info, Process
 from sisobus.hub import api, listeners, tokens
 from sisobus.hub.bus import Bus
 from sisobus.hub.dispatcher import Dispatcher
+from sisobus.hub.errands import Errands
 from sisobus.hub.peers import PeerProtocol
 from sisobus.hub.queues import Lane, Queues
 from sisobus.hub.workers import Workers
@@ -35,6 +37,7 @@ WATCH_SECONDS = 0.5
 
 class Hub:
     bus: Bus
+    errands: Errands
     _workers: Workers
     _dispatcher: Dispatcher
     _server: uvicorn.Server
@@ -67,6 +70,7 @@ class Hub:
                 chores = (
                     self._dispatcher.dispatch(),
                     self._dispatcher.patrol(),
+                    self.errands.prune_terminals(self._home),
                     self._watch(),
                     self._keep_store(),
                 )
@@ -87,12 +91,15 @@ class Hub:
             stack.push_async_callback(self._redis.stop)
             await self._redis.start()
         found = await durability.examine(self._store)
-        if found.wrong and not self._settings.unsafe_redis:
-            raise durability.unsafe(self._store, found)
+        if unsafe := self._objection_to(found):
+            raise unsafe
         await lease.take(self._store, self._holder)
         stack.push_async_callback(self._release_lease)
         if found.hidden:
             self._say(f"Redis does not reveal {', '.join(found.hidden)}. Check them against docs/guarantees.md.")
+
+    def _objection_to(self, found: durability.Durability) -> Refused | None:
+        return durability.unsafe(self._store, found) if found.wrong and not self._settings.unsafe_redis else None
 
     async def _release_lease(self) -> None:
         with suppress(NotNow):
@@ -105,26 +112,44 @@ class Hub:
             write_private(str(token_file), f"{tokens.mint('_operator')}\n".encode())
         self.bus = Bus(home, self._store, self._holder, self._settings.max_attempts)
         stack.push_async_callback(self.bus.close)
+        self._check_same_store((await self.bus.system.settled()).directory.installation)
         await self.bus.open(token_file.read_text().strip(), worker_token)
+        self._remembered.installation = self.bus.shared.installation
         try:
             tmux = await self._program("tmux")
         except Refused as error:
             self._say(f"{error} Until then no agent can be spawned.")
             tmux = "tmux"
         setup = WorkerSetup(
-            home.path, self.bus.shared.installation, self._store.url, worker_token, tmux, not self._foreground
+            home.path,
+            self.bus.shared.installation,
+            self._store.url,
+            self._url(),
+            worker_token,
+            tmux,
+            not self._foreground,
         )
         lanes: list[Lane] = ["slow"]
         lanes += ["delivery"] * self._settings.delivery_workers
         self._workers = Workers(lanes, setup)
         stack.callback(self._workers.stop)
-        self._dispatcher = Dispatcher(self.bus, Queues(self._store.url), self._workers)
+        queues = Queues(self._store.url)
+        self._dispatcher, self.errands = Dispatcher(self.bus, queues, self._workers), Errands(queues)
         self.bus.listeners.append(self._dispatcher.changed)
         for writer in self.bus.writers.values():
             if writer.problem is None:
                 self._dispatcher.changed(await writer.settled(), None)
             else:
                 self._say(str(writer.problem))
+
+    def _check_same_store(self, found: str) -> None:
+        if (known := self._remembered.installation) and found != known:
+            raise Refused(
+                "other_store",
+                f"Redis at {without_password(self._store.url)} {'holds other logs' if found else 'is empty'}, but "
+                f"this data folder has the logs of installation {known} somewhere. Restore them, or check "
+                "SISOBUS_REDIS_URL. To go on with this store as it is, run `sisobus up --accept-store`.",
+            )
 
     async def _watch(self) -> None:
         socket_file = os.stat(self._home.hub_socket).st_ino
@@ -151,6 +176,8 @@ class Hub:
                 if time.monotonic() - renewed > lease.RENEW_SECONDS:
                     await lease.take(self._store, self._holder)
                     renewed = time.monotonic()
+                if not self._redis:  # Someone else's server can be reconfigured or replaced at any time.
+                    self.bus.shared.unsafe = self._objection_to(await durability.examine(self._store))
                 if any(isinstance(writer.problem, NotNow) for writer in self.bus.writers.values()):
                     await self.bus.load_all()
                 complaint = ""
@@ -158,27 +185,34 @@ class Hub:
                 if complaint != (complaint := str(error)):
                     logger.error("%s", complaint)
 
+    def _url(self) -> str:
+        return f"http://127.0.0.1:{self._remembered.last_port}"
+
     def info(self) -> Info:
         processes = [Process("hub", os.getpid()), *[Process("worker", pid) for pid in self._workers.pids()]]
         if self._redis and self._redis.process and self._redis.alive():
             processes.insert(0, Process("redis", self._redis.process.pid))
         return Info(
-            url=f"http://127.0.0.1:{self._remembered.last_port}",
+            url=self._url(),
             redis_url=without_password(self._store.url),
             tmux_socket=self._home.tmux_socket,
             processes=processes,
             socket=self._home.hub_socket,
             home=self._home.path,
             installation=self.bus.shared.installation,
-            problems={log: str(writer.problem) for log, writer in self.bus.writers.items() if writer.problem},
+            problems={
+                log: str(problem)
+                for log, writer in self.bus.writers.items()
+                if (problem := writer.problem or writer.reader.damage)
+            },
         )
 
     def stop(self) -> None:
         self.bus.waiting.stop()
         self._server.should_exit = True
 
-    def job_ended(self, job: str) -> None:
-        self._dispatcher.job_ended(job)
+    def job_ended(self, ended: EndJob) -> None:
+        self._dispatcher.job_ended(ended)
 
 
 def _server_for(hub: Hub) -> uvicorn.Server:

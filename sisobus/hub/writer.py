@@ -14,11 +14,12 @@ from msgspec import Struct
 
 from sisobus.domain import limits, rules
 from sisobus.domain.agents.roster import Credential, identify
-from sisobus.domain.command import Caller, Write
+from sisobus.domain.command import THE_HUB, Caller, Write
 from sisobus.domain.errors import Damaged, Denied, NotNow, SisobusError
 from sisobus.domain.event import Event, Record
 from sisobus.domain.registry import Context, NeedsHistory
 from sisobus.domain.state import State
+from sisobus.domain.teams.commands import NoteRollback
 from sisobus.domain.teams.decide import record_refusal
 from sisobus.store import codec, inboxes
 from sisobus.store.append import OutOfStep, append
@@ -36,6 +37,8 @@ class Shared(Struct):
     holder: str
     max_attempts: int = 8
     installation: str = ""
+    unsafe: SisobusError | None = None
+    """Set while the store could lose what it acknowledges."""
     teams: Callable[[], list[str]] = list
     changed: Callable[[State, list[Event] | None], None] = lambda state, events: None
     """Told of each durable append, and with None of each load."""
@@ -143,6 +146,9 @@ class Writer:
             del self._chores[0]
         if not self._loaded:
             await self._load()
+        elif self._requests and self._shared.unsafe:
+            while self._requests:
+                _settle(self._requests.popleft().reply, self._shared.unsafe)
         elif self._requests:
             await self._commit()
         if self._durable:
@@ -172,6 +178,9 @@ class Writer:
         self.problem = None
         self._loaded = self._durable = True
         self._shared.changed(self.projection.state, None)
+        if reached := self.projection.rolled_back_from:
+            self.projection.rolled_back_from = 0
+            self.submit(NoteRollback(reached), THE_HUB, "", {}).add_done_callback(asyncio.Future.exception)
 
     async def _commit(self) -> None:
         state = self.projection.state
@@ -245,7 +254,10 @@ class Writer:
                 rules.authorise(caller, command)
                 if command.key is not None:
                     term = key_term(caller.name, command.key)
-                    if seq := batch.keys.get(term) or next(iter(self.projection.index.find(term)), None):
+                    joined = state.agents[caller.name].added if caller.name in state.agents else 0
+                    if (
+                        seq := batch.keys.get(term) or next(iter(self.projection.index.find(term, joined)), 0)
+                    ) > joined:
                         request.outcome = Repeat(seq)
                         return []
                 records = rules.handle(command, state, context)

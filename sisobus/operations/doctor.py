@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from redis import ResponseError
 
 from sisobus.client.sync import Client
 from sisobus.config import programs, settings
-from sisobus.domain.errors import SisobusError
+from sisobus.domain.errors import Denied, SisobusError
 from sisobus.domain.installation.commands import Info
 from sisobus.store import durability
 from sisobus.store.connection import Store
+from sisobus.store.keys import PROBE
 
 LOW_DISK_BYTES = 500 << 20
 
@@ -31,6 +33,8 @@ def examine(bus: Client) -> list[Check]:
         checks.append(Check("hub", "ok", info.url))
         checks += _installation(bus, info)
         checks += _teams(bus, info)
+    except Denied:
+        checks.append(Check("hub", "ok", "It answers. Only the operator can check more."))
     except SisobusError as error:
         checks.append(Check("hub", "fail", str(error)))
     return checks
@@ -51,10 +55,10 @@ def _installation(bus: Client, info: Info) -> Iterator[Check]:
         yield Check("tmux", "ok", tmux)
     else:
         yield Check("tmux", "fail", "Not found. Install tmux 3.2 or later, then run `sisobus down` and `up`.")
-    if claude := shutil.which("claude"):
-        yield Check("claude", "ok", claude)
+    if harnesses := [name for name in ("claude", "codex", "pi") if shutil.which(name)]:
+        yield Check("harnesses", "ok", ", ".join(harnesses))
     else:
-        yield Check("claude", "warn", "Not on PATH. Install Claude Code to use `--harness claude`.")
+        yield Check("harnesses", "warn", "None of claude, codex and pi is on PATH. Install the one that you use.")
     free = shutil.disk_usage(info.home).free
     if free > LOW_DISK_BYTES:
         yield Check("disk", "ok", f"{free / 2**30:.1f} GiB free in {info.home}")
@@ -65,6 +69,9 @@ def _installation(bus: Client, info: Info) -> Iterator[Check]:
 async def _redis(store: Store, accepted: bool) -> Check:
     try:
         found = await durability.examine(store)
+        await store.call("SET", PROBE, 1, "PX", 1000)
+    except ResponseError as error:
+        return Check("redis", "fail", f"It refuses writes: {error} Free its memory or disk, or make it the primary.")
     except SisobusError as error:
         return Check("redis", "fail", str(error))
     finally:
@@ -84,7 +91,7 @@ def _teams(bus: Client, info: Info) -> Iterator[Check]:
         elif (status := bus.status(team=team)).dead_letters:
             yield Check(name, "fail", f"It has dead letters. See `sisobus dead-letters --team {team}`.")
         elif gone := [agent.name for agent in status.agents if agent.state == "gone"]:
-            yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Spawn or close them.")
+            yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Resume, spawn or close them.")
         else:
             yield Check(name, "ok", f"{status.seq:,} events")
         if os.path.exists(env) and os.stat(env).st_mode & 0o077:

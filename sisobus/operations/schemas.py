@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from sisobus.config.manifest import TeamFile
 from sisobus.domain.catalogue import COMMANDS, EVENT_TYPES
 
 _STAMPED = ("seq", "v", "at", "actor", "commit")
@@ -27,6 +28,7 @@ def generate() -> dict[str, str]:
     shapes, command_definitions = msgspec.json.schema_components(types)
     documents: dict[str, dict[str, object]] = {
         "events.schema.json": {"title": "sisobus event", "oneOf": events, "$defs": definitions},
+        "team.schema.json": TeamFile.model_json_schema(),
         "commands.schema.json": {
             "title": "The request and result of each POST /v1/ROUTE",
             "properties": {

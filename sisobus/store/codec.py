@@ -22,11 +22,13 @@ def encode(records: list[Record]) -> list[Fields]:
 
 
 def damaged(team: str, seq: int, what: str) -> Damaged:
-    return Damaged(
+    error = Damaged(
         "log_damaged",
         f"The log of team {team} is damaged at event {seq}: {what}. sisobus changed nothing. "
         "Stop it with `sisobus down`, and restore Redis's files from a copy.",
     )
+    error.seq = seq
+    return error
 
 
 def decode(team: str, entries: list[Any], seqs: range | list[int]) -> list[Record]:

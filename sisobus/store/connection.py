@@ -36,7 +36,10 @@ class Store:
                 socket_read_size=1 << 20,
                 maint_notifications_config=MaintNotificationsConfig(enabled=False),
             )
-        except ValueError as error:
+            self._idle.append(self._pool.make_connection())  # type: ignore[no-untyped-call]
+            if self._pool.connection_kwargs.get("decode_responses"):
+                raise ValueError("sisobus reads bytes, so it takes no decode_responses")
+        except (ValueError, TypeError) as error:
             raise Refused("invalid_setting", f"SISOBUS_REDIS_URL cannot be read: {error}. Correct it.") from error
 
     async def call(self, *words: str | bytes | int) -> Any:
@@ -49,6 +52,11 @@ class Store:
                 packed = hiredis.pack_command(words)  # type: ignore[arg-type]
                 await connection.send_packed_command(packed, check_health=False)
                 return await connection.read_response()
+        except redis.AuthenticationError as error:
+            raise Refused(
+                "invalid_setting",
+                f"Redis at {without_password(self.url)} refuses the user or password. Correct SISOBUS_REDIS_URL.",
+            ) from error
         except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
             raise NotNow(
                 "store_unavailable",

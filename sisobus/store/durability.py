@@ -25,7 +25,9 @@ class Durability(Struct):
 async def examine(store: Store) -> Durability:
     try:
         lines = (await store.call("INFO")).decode().splitlines()
-    except ResponseError:
+    except ResponseError as error:
+        if "DB index" in str(error):
+            raise Refused("invalid_setting", "Redis has no such database. Correct SISOBUS_REDIS_URL.") from error
         lines = []
     info = {name: value for name, _, value in (line.partition(":") for line in lines)}
     if int(info.get("redis_version", "7").partition(".")[0]) < 7:

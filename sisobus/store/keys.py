@@ -1,6 +1,7 @@
 """The Redis keys that sisobus owns. RQ keeps its own under `rq:`."""
 
 LEASE = "sisobus:{_system}:lease"
+PROBE = "sisobus:{_system}:probe"
 
 
 def log_key(team: str) -> str:

@@ -29,6 +29,8 @@ class Projection:
         self.folder = folder
         self.state = State(reader.team)
         self.index = Index(folder / INDEX)
+        self.rolled_back_from = 0
+        """An event that the index had seen, and that the log turned out not to hold."""
         self._snapshot_seq = 0
 
     async def load(
@@ -43,6 +45,7 @@ class Projection:
             state = State(reader.team)
         if not await reader.holds(index.head):
             logger.error("The log of %s no longer holds event %s. Was it restored?", reader.team, index.head.seq)
+            self.rolled_back_from = index.head.seq
             index.clear()
         elif not index.path.exists():
             index.clear()

@@ -6,7 +6,7 @@ from typing import Any
 
 from redis import ResponseError
 
-from sisobus.domain.errors import NotNow
+from sisobus.domain.errors import Damaged, NotNow
 from sisobus.domain.event import Record
 from sisobus.domain.state import Head
 from sisobus.store import codec
@@ -30,6 +30,15 @@ class Reader:
         self.store = store
         self.team = team
         self.key = log_key(team)
+        self.damage: Damaged | None = None
+        """The last that any read has met."""
+
+    def _decode(self, entries: list[Any], seqs: range | list[int]) -> list[Record]:
+        try:
+            return codec.decode(self.team, entries, seqs)
+        except Damaged as error:
+            self.damage = error
+            raise
 
     async def _call(self, *words: str | int) -> Any:
         try:
@@ -51,7 +60,7 @@ class Reader:
         if not head.seq:
             return True
         entries = await self._call("XRANGE", self.key, head.seq, head.seq)
-        return bool(entries) and codec.decode(self.team, entries, [head.seq])[0][0].commit == head.commit
+        return bool(entries) and self._decode(entries, [head.seq])[0][0].commit == head.commit
 
     async def get(self, seqs: Sequence[int]) -> list[Record]:
         records: list[Record] = []
@@ -61,7 +70,7 @@ class Reader:
                 entries = await self._call("XRANGE", self.key, chunk[0], chunk[-1])
             else:
                 entries = await self._call("EVAL", _PICK, 1, self.key, *chunk)
-            records += codec.decode(self.team, entries, chunk)
+            records += self._decode(entries, chunk)
         return records
 
     async def pages(self, after: int, upto: int) -> AsyncGenerator[list[Record], None]:
@@ -83,7 +92,7 @@ class Reader:
                     # Redis prepares the next page while this one is being decoded and folded.
                     seqs, reply = fetch(page_seqs[-1], count)
                     await asyncio.sleep(0)
-                page = codec.decode(self.team, entries, page_seqs)
+                page = self._decode(entries, page_seqs)
                 size = sum([len(body) for _, body in page]) + 1
                 count = max(4, min(PAGE_EVENTS, count * 4, len(page) * PAGE_BYTES // size))
                 yield page

@@ -206,3 +206,62 @@ def test_a_send_imports_no_heavy_library(team):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "click" in imported
     assert not imported & {"redis", "rq", "pydantic", "rich", "asyncio", "http.client"}
+
+
+def test_a_store_that_lost_its_logs_is_refused_until_that_is_accepted(own):
+    own.json("team", "new", "labs")
+    own.json("down")
+    os.rename(own.home.file("redis"), own.folder / "moved")
+    assert own.refusal("status")["code"] == "other_store" and own.run("doctor").returncode == 1
+    own.json("up", "--accept-store")
+    assert own.json("team", "list") == []
+
+
+def test_only_up_moves_to_another_store_and_one_that_turns_unsafe_takes_no_writes(own, tmp_path):
+    own.json("team", "new", "labs")
+    own.json("down")
+    with external(tmp_path, free_port(), *DURABLE) as url:
+        assert own.refusal("status", env={"SISOBUS_REDIS_URL": url})["code"] == "other_store"
+        for bad in (f"{url}?foo=1", f"{url}?decode_responses=1", url.replace("hunter2", "wrong"), f"{url}99"):
+            assert own.refusal("status", env={"SISOBUS_REDIS_URL": bad})["code"] == "invalid_setting"
+        assert own.json("status")["team"] == "labs"
+        own.json("down")
+        own.json("up", env={"SISOBUS_REDIS_URL": url})
+        own.json("team", "new", "there")
+        server = redis.Redis.from_url(url)
+        server.config_set("appendfsync", "no")
+        until(lambda: "appendfsync is no" in own.run("send", "zero", "Safe?").stderr)
+        server.config_set("appendfsync", "always")
+        until(lambda: own.run("send", "zero", "Safe.").returncode == 0)
+        server.config_set("maxmemory", 1)
+        assert "refuses writes" in own.run("doctor").stdout
+        server.config_set("maxmemory", 0)
+        own.json("down")
+
+
+def test_a_damaged_message_shows_in_doctor_and_can_be_given_up(own, new_team):
+    team = new_team(own)
+    damaged = team.ada.report("A precious text.")
+    team.ada.report("A sound one.")
+    own.json("down")
+    [file] = Path(own.home.file("redis")).glob("*/*.incr.aof")
+    file.write_bytes(file.read_bytes().replace(b"precious", b"precioux"))
+    assert f"sisobus ack {damaged.id}" in team.refusal("inbox", "zero")["message"]
+    assert "does not match its checksum" in own.run("doctor").stdout
+    team.json("ack", damaged.id)
+    assert [mail.text for mail in team.zero.inbox()] == ["A sound one."]
+
+
+def test_odd_surroundings_give_a_message_and_no_traceback(team, tmp_path):
+    def shell(script):
+        how = {"env": team.site.env | {"SISOBUS_TEAM": team.name}, "cwd": tmp_path, "text": True}
+        done = subprocess.run(["sh", "-c", script], capture_output=True, **how)
+        assert "Traceback" not in done.stderr
+        return done.returncode
+
+    assert shell("sisobus inbox --wait nan") == shell("sisobus status >/dev/full") == 1
+    assert shell("mkdir d; cd d; rmdir ../d; sisobus spawn bo --harness command -- cat") == 1
+    assert shell("sisobus log --agent nobody") == shell("sisobus log --agent report.published") == 1
+    assert shell("sisobus send zero -k") == shell("sisobus send zero --force=yes") == 2
+    assert shell("sisobus send zero Unseen. >&-") == shell(f"SISOBUS_TOKEN={team.tokens['ada']} sisobus doctor") == 0
+    assert [mail.text for mail in team.zero.inbox()] == ["Unseen."]

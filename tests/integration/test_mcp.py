@@ -89,7 +89,7 @@ async def test_a_caller_sees_the_tools_of_its_role_as_they_are_declared(team):
     reader = team.operator.create_token(f"{team.name}-reader", "read").token
     async with connect(team.site, team.tokens["ada"]) as ada, connect(team.site, reader) as outsider:
         tools = {tool.name: tool for tool in (await ada.list_tools()).tools}
-        assert {tool.name for tool in (await outsider.list_tools()).tools} == {"inbox", "message", "status"}
+        assert {tool.name for tool in (await outsider.list_tools()).tools} == {"inbox", "message", "screen", "status"}
     assert tools.keys() == tools_for("owner").keys() >= {"send", "report", "handoff", "brief", "ack"}
     assert "send_many" not in tools
     assert tools["handoff"].description == "Send the closing account of a piece of work to the caller's parent."

@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -163,7 +164,7 @@ def test_a_broadcast_is_received_when_its_last_recipient_has_it(team):
 
 def test_closing_an_agent_bounces_its_mail_and_retires_its_token(team):
     stored = team.ada.send("lin", "Too late.")
-    assert team.json("close", "lin", token=team.tokens["ada"]) == {"name": "lin", "bounced": 1}
+    assert team.json("close", "lin", token=team.tokens["ada"]) == {"names": ["lin"], "bounced": 1}
     trail = team.ada.message(stored.id)
     assert (trail.status, trail.trail[-1].detail) == ("bounced", "lin was closed")
     [notice] = team.ada.inbox()
@@ -191,3 +192,42 @@ def test_status_lists_the_tree(team):
         ("ada", "owner", "zero", "pulling", None),
         ("lin", "arm", "ada", "pulling", None),
     ]
+
+
+def test_a_newcomer_does_not_inherit_the_keys_of_a_closed_namesake(team):
+    first = team.lin.report("Done.", key="done")
+    team.operator.close_agent("lin")
+    second = team.site.client(token=team.operator.add_agent("lin", "arm", "ada").token)
+    assert second.report("Done.", key="done").seq > first.seq
+    assert len(team.ada.inbox()) == 2
+
+
+def test_a_repeat_does_not_bring_back_a_revoked_token(team):
+    team.json("token", "create", team.name, "--scope", "metrics", "--key", team.name)
+    team.json("token", "revoke", team.name)
+    assert team.refusal("token", "create", team.name, "--scope", "metrics", "--key", team.name)["code"] == "key_reused"
+
+
+def test_send_can_wait_for_the_receipt_or_the_bounce(team):
+    for settle, code in ((lambda id: team.lin.ack(id), 0), (lambda id: team.operator.close_agent("lin"), 1)):
+        with team.site.start("--team", team.name, "send", "lin", "Got it?", "--wait", "30") as sender:
+            [mail] = team.lin.inbox(wait=30)
+            assert sender.poll() is None
+            settle(mail.id)
+            assert sender.wait(30) == code
+
+
+def test_quiet_mail_does_not_wake_a_waiting_reader(team):
+    team.ada.send("zero", "Read.")
+    team.zero.inbox(take=True)
+    with team.site.start("inbox", "--wait", "30", "--take", token=team.tokens["zero"]) as reader:
+        until(
+            lambda: (
+                psutil.Process(reader.pid).net_connections("unix") and psutil.Process(reader.pid).status() == "sleeping"
+            )
+        )
+        team.operator.status()
+        team.ada.send("zero", "Quiet.", quiet=True)
+        team.operator.status()
+        team.ada.send("zero", "Loud.")
+        assert b"Loud." in (printed := reader.communicate(timeout=30)[0]) and b"Quiet." in printed

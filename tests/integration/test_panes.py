@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -111,6 +112,7 @@ def test_scenario_10_mail_never_runs_in_the_shell_that_an_agent_exits_to(team, t
 def test_an_exit_is_noticed_without_mail_and_the_next_life_gets_what_was_not_received(team):
     first = team.stand_in("zero")
     seen = team.ada.report("Seen, not acked.")
+    team.reaches(seen, "sent")
     until(first.texts)
     token = team.operator.agent_token("zero").token
     os.kill(pane_pid(team, first.pane), 9)
@@ -148,12 +150,87 @@ def test_a_repeated_spawn_gives_the_first_pane_and_a_second_is_refused(team):
     assert len(team.site.tmux("list-windows", "-t", f"={team.name}").splitlines()) == 1
 
 
-def test_close_ends_the_panes_processes_and_no_others(team):
-    other = team.stand_in("zero")
-    spawned = team.operator.spawn("bo", "command", ["sh", "-c", "trap '' HUP; sleep 600 & cat"])
-    root = psutil.Process(pane_pid(team, spawned.pane))
-    pids = [process.pid for process in (root, *root.children())]
+def test_close_ends_all_of_a_lifes_processes_however_they_hide_and_no_others(team, tmp_path):
+    other, names = team.stand_in("zero"), ("deaf", "detached", "untagged")
+    script = """
+        sh -c 'trap "" HUP TERM; echo $$ >deaf; exec sleep 600' &
+        (setsid sh -c 'echo $$ >detached; exec sleep 600' &)
+        env -u SISOBUS_LIFE setsid sh -c 'echo $$ >untagged; exec sleep 600' &
+        trap 'echo gently >ended; exit' TERM; while :; do sleep 600 & wait $!; done
+    """
+    team.operator.spawn("bo", "command", ["sh", "-c", script], str(tmp_path))
+    namesake = team.operator.spawn("bo-2", "command", ["cat"])
+    pids = [int(until((tmp_path / name).read_text)) for name in names]
     team.operator.close_agent("bo")
-    assert len(pids) > 1 and not any(map(running, pids))
-    assert [agent.name for agent in team.operator.status().agents] == ["zero", "ada", "lin"]
-    assert running(pane_pid(team, other.pane))
+    assert not any(map(running, pids)) and (tmp_path / "ended").read_text() == "gently\n"
+    assert [agent.name for agent in team.operator.status().agents] == ["zero", "ada", "lin", "bo-2"]
+    assert running(pane_pid(team, other.pane)) and running(pane_pid(team, namesake.pane))
+
+
+def test_a_background_child_with_no_token_is_the_agent_and_never_the_operator(team, tmp_path):
+    calls = [f"until [ -e go ]; do sleep 0.05; done; sisobus send zero {how}" for how in ("session", "tag")]
+    script = f"""
+        (env -u SISOBUS_TOKEN -u SISOBUS_LIFE sh -c '{calls[0]}' &)
+        (env -u SISOBUS_TOKEN setsid sh -c '{calls[1]}' &)
+        touch go; exec cat
+    """
+    team.operator.spawn("bo", "command", ["sh", "-c", script], str(tmp_path))
+    until(lambda: len(team.zero.inbox()) == 2)
+    assert {(mail.sender, mail.text) for mail in team.zero.inbox()} == {("bo", "session"), ("bo", "tag")}
+
+
+def test_mail_waits_for_a_shell_on_an_inner_terminal_and_the_operator_is_told(team, tmp_path):
+    team.apply("escalate_after_minutes: 0.02")
+    program = [sys.executable, "-c", "import pty; pty.spawn(['sh', '-i'])"]
+    team.operator.spawn("zero", "command", program, str(tmp_path))
+    stored = team.ada.report("touch marker")
+    assert stored.id in team.operator.inbox(wait=30)[0].text and not (tmp_path / "marker").exists()
+
+
+def test_urgent_mail_goes_ahead_and_quiet_mail_waits_for_company(team, tmp_path):
+    zero, free = team.stand_in("zero"), tmp_path / "free"
+    team.ada.report(f"be busy until {free}")
+    until(Path(f"{free}.busy").exists)
+    team.ada.send("zero", "normal")
+    team.ada.send("zero", "urgent", urgent=True)
+    free.touch()
+    until(lambda: zero.texts()[1:] == ["urgent", "normal"])
+    assert team.refusal("send", "zero", "quiet", "--quiet", "--wait", "0.5", exit=75)["code"] == "not_yet"
+    assert len(zero.submissions()) == 2
+    team.ada.send("zero", "company")
+    until(lambda: zero.texts()[3:] == ["quiet", "company"])
+    assert len(zero.submissions()) == 3
+
+
+def test_a_life_that_a_restore_forgot_is_not_taken_for_the_next(own, new_team, tmp_path):
+    team, store = new_team(own), Path(own.home.file("redis"))
+    own.json("down")
+    shutil.copytree(store, tmp_path / "copy")
+    own.json("up")
+    forgotten = StandIn(tmp_path / "forgotten")
+    team.operator.spawn("zero", "command", forgotten.command)
+    own.json("down")
+    shutil.rmtree(store)
+    (tmp_path / "copy").rename(store)
+    own.json("up")
+    assert "it was restored" in team.operator.inbox(wait=10)[0].text
+    zero = team.stand_in("zero")
+    team.ada.report("Hello.")
+    assert until(zero.texts) == ["Hello."] and forgotten.texts() == []
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can start a program as another user")
+def test_a_team_can_run_as_another_user_who_has_only_the_port(team):
+    team.apply("user: nobody")
+    spawned = team.json("spawn", "bo", "--harness", "command", "--cwd", "/", "--", "/bin/cat")
+    process = psutil.Process(pane_pid(team, spawned["pane"]))
+    env = process.environ()
+    assert (process.username(), env["USER"], env.get("SISOBUS_HOME")) == ("nobody", "nobody", None)
+    assert 0 not in (*process.uids(), *process.gids())
+    team.site.json("report", "It is me.", env={name: env[name] for name in ("SISOBUS_URL", "SISOBUS_TOKEN")})
+    team.reaches(team.ada.send("bo", "Hello."), "sent")
+    team.json("close", "bo")
+    assert not running(process.pid)
+    os.rmdir(os.path.dirname(env["SISOBUS_SCRATCH"]))
+    team.apply("user: nobody-at-all")
+    assert "does not exist" in team.refusal("spawn", "bo", "--harness", "command", "--", "cat")["message"]

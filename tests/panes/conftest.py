@@ -1,11 +1,9 @@
 import itertools
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
@@ -13,6 +11,7 @@ from sisobus_workers.panes.herdr import Herdr
 from sisobus_workers.panes.tmux import Tmux
 from tests.support import tools
 from tests.support.herdr_stand_in import REAL_MARKS, Real, Server
+from tests.support.terminal import at_a_terminal
 from tests.support.waiting import until
 
 # It copies what it is sent to a file. It is told the modes to ask for, or "lines" to leave the terminal in line mode.
@@ -68,28 +67,9 @@ class Space:
         until(lambda: read().endswith(ending), 20, lambda: read()[-200:])
         return read()
 
-    @contextmanager
     def person(self, pane):
-        """Someone at a terminal, who runs what `reveal` says."""
-        master, slave = os.openpty()
-        env = self.env | {"TERM": "xterm-256color"}
-        env.pop("HERDR_SOCKET_PATH", None)
-        client = subprocess.Popen(
-            self.host.reveal(pane), env=env, stdin=slave, stdout=slave, stderr=slave, start_new_session=True
-        )
-        os.close(slave)
-
-        def look():
-            with suppress(OSError), open(master, "rb", buffering=0) as terminal:
-                while terminal.read(1 << 16):
-                    pass
-
-        threading.Thread(target=look, daemon=True).start()
-        try:
-            yield
-        finally:
-            client.kill()
-            client.wait()
+        env = {name: value for name, value in self.env.items() if name != "HERDR_SOCKET_PATH"}
+        return at_a_terminal(self.host.reveal(pane), env)
 
     def close(self):
         for pane in self.host.tagged(self.prefix).values():

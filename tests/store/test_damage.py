@@ -118,7 +118,8 @@ def test_a_snapshot_of_another_history_is_not_used(rig, run, tmp_path):
     os.rename(tmp_path / "lost", rig.home.file("derived"))
     run(rig.start())
     assert run(rig.state()).inboxes["zero"].mail == {3: event}
-    assert run(rig.send("the key is free again", key="k"))[0].seq == 4
+    assert run(rig.send("the key is free again", key="k"))[0].seq == 5
+    assert [mail.kind for mail in run(rig.state()).inboxes["operator"].mail.values()] == ["notice"]
 
 
 def test_the_embedded_server_is_durable_and_each_losing_setting_is_named(rig, run):

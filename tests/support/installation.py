@@ -33,6 +33,7 @@ class Installation:
     def __exit__(self, *error):
         self.run("down")
         self.tmux("kill-server")
+        self.tmux("kill-server", socket=self.home.terminals_socket)
         shutil.rmtree(self.home.run, ignore_errors=True)
 
     def start(self, *words, token=None, env=(), **how):
@@ -73,8 +74,13 @@ class Installation:
                 os.kill(pid, signal.SIGKILL)
         until(lambda: not any(map(running, pids)))
 
-    def tmux(self, *words):
-        command = [shutil.which("tmux", path=self.env["PATH"]) or tools.tmux(), "-S", self.home.tmux_socket, *words]
+    def tmux(self, *words, socket=None):
+        command = [
+            shutil.which("tmux", path=self.env["PATH"]) or tools.tmux(),
+            "-S",
+            socket or self.home.tmux_socket,
+            *words,
+        ]
         return subprocess.run(command, env=self.env, capture_output=True, text=True).stdout
 
     def stand_in(self, team, name, *flags, **how):

@@ -17,20 +17,45 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KEY = "dummy-key-for-the-mock-0000"
+MODEL = "http://127.0.0.1:8080"
 MODEL_ENV = {
-    "ANTHROPIC_BASE_URL": "http://127.0.0.1:8080",
+    "ANTHROPIC_BASE_URL": MODEL,
     "ANTHROPIC_API_KEY": KEY,
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "MOCK_KEY": KEY,
+    "PI_OFFLINE": "1",
+    "PI_TELEMETRY": "0",
+    "PI_SKIP_VERSION_CHECK": "1",
+}
+_PI_PROVIDER = {"baseUrl": MODEL, "api": "anthropic-messages", "apiKey": KEY, "models": [{"id": "mock-large"}]}
+HOME_FILES = {
+    ".claude.json": json.dumps(
+        {
+            "hasCompletedOnboarding": True,
+            "hasSeenAutoDefaultNudge": True,
+            "customApiKeyResponses": {"approved": [KEY[-20:]]},
+        }
+    ),
+    ".claude/settings.json": json.dumps({"permissions": {"defaultMode": "default"}}),  # It asks before each command.
+    ".codex/config.toml": f"""
+        model = "mock-gpt"
+        model_provider = "mock"
+        approval_policy = "on-request"
+        analytics.enabled = false
+        model_providers.mock = {{name = "mock", base_url = "{MODEL}/v1", wire_api = "responses", env_key = "MOCK_KEY"}}
+    """,
+    ".pi/agent/models.json": json.dumps({"providers": {"mock": _PI_PROVIDER}}),
+    ".pi/agent/settings.json": json.dumps({"defaultProvider": "mock", "defaultModel": "mock-large"}),
 }
 UNSHARE = ["unshare", "-nmpui", "--fork", "--kill-child", *(["-c", "--keep-caps"] if os.getuid() else [])]
 
 _BOOT = r"""set -e
 PATH=/usr/bin:/bin:/usr/sbin:/sbin
-BOX=$1 CLAUDE=$2 PYTHON=$3 SCRIPT=$4 DROP=$5; shift 5
+BOX=$1 PYTHON=$2 SCRIPT=$3 DROP=$4; shift 4
 mount -t tmpfs none "$BOX/root"; cd "$BOX/root"
-mkdir -p usr etc dev proc tmp run box opt/bin; chmod 1777 tmp
+mkdir -p usr etc dev proc tmp run box; chmod 1777 tmp
 for d in bin sbin lib lib64; do
   if [ -L /$d ]; then cp -P /$d .; elif [ -d /$d ]; then mkdir $d; mount --rbind /$d $d; fi
 done
@@ -38,9 +63,9 @@ for d in /usr /dev "$@"; do mkdir -p ".$d"; mount --rbind "$d" ".$d"; done
 for f in alternatives ld.so.cache terminfo; do [ ! -e /etc/$f ] || cp -R /etc/$f etc/; done
 echo "dev:x:$(stat -c %u:%g "$BOX/box")::/box/home:/bin/sh" >etc/passwd
 echo '127.0.0.1 localhost' >etc/hosts
-mount -t proc proc proc; mount --bind "$BOX/box" box; ln -s "$CLAUDE" opt/bin/claude
+mount -t proc proc proc; mount --bind "$BOX/box" box
 mkdir old; pivot_root . old; cd /; umount -l /old
-exec setpriv $DROP "$PYTHON" -B "$SCRIPT" serve
+exec setpriv --pdeathsig KILL $DROP "$PYTHON" -B "$SCRIPT" serve
 """
 
 
@@ -54,19 +79,23 @@ def available():
 class Sandbox:
     """Its /box is `self.box` outside. /box/home is HOME, and /box/shop a folder to work in."""
 
-    def __init__(self, folder, claude, path):
+    def __init__(self, folder, programs, path):
         self.box = Path(folder, "box")
-        for name in ("root", "box/home", "box/shop"):
+        for name in ("root", "box/bin", "box/shop"):
             Path(folder, name).mkdir(parents=True)
-        onboarded = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
-        (self.box / "home/.claude.json").write_text(json.dumps(onboarded))
+        subprocess.run(["git", "init", "--quiet", self.box / "shop"], check=True)  # Codex asks for trust only in one.
+        for name, text in HOME_FILES.items():
+            (self.box / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.box / "home" / name).write_text(text)
+        for name, program in programs.items():
+            (self.box / "bin" / name).symlink_to(program)
         drop = "--inh-caps=-all --ambient-caps=-all"
         if os.getuid() == 0:
-            subprocess.run(["chown", "-R", "1000:1000", self.box], check=True)
+            subprocess.run(["chown", "-hR", "1000:1000", self.box], check=True)
             drop = "--reuid 1000 --regid 1000 --clear-groups"
-        self.env = {"HOME": "/box/home", "SISOBUS_HOME": "/box/data", "LANG": "C.UTF-8", "PATH": f"/opt/bin:{path}"}
+        self.env = {"HOME": "/box/home", "SISOBUS_HOME": "/box/data", "LANG": "C.UTF-8", "PATH": f"/box/bin:{path}"}
         visible = sorted({str(CHECKOUT), sys.prefix, sys.base_prefix})
-        boot = ["sh", "-c", _BOOT, "boot", folder, claude, sys.executable, __file__, drop, *visible]
+        boot = ["sh", "-c", _BOOT, "boot", folder, sys.executable, __file__, drop, *visible]
         self._process = subprocess.Popen(
             [*UNSHARE, sys.executable, "-B", __file__, "boot", *boot],
             env={"PATH": "/usr/bin:/bin"},
@@ -80,14 +109,14 @@ class Sandbox:
         return self
 
     def __exit__(self, *error):
-        with self._process:
-            self._process.kill()  # Its PID namespace ends with it.
+        self._process.kill()
+        self._process.communicate(timeout=30)  # Its output ends when its first process has, and with that all others.
 
-    def run(self, *words, **env):
+    def run(self, *words, stdin="", **env):
         descriptor = os.open(self.box, os.O_PATH)  # The socket's full path may be too long to connect to.
         with Client(f"/proc/self/fd/{descriptor}/run.sock") as connection:
             os.close(descriptor)
-            connection.send_bytes(json.dumps([words, self.env | env]).encode())
+            connection.send_bytes(json.dumps([words, stdin, self.env | env]).encode())
             return subprocess.CompletedProcess(words, *json.loads(connection.recv_bytes()))
 
     def json(self, *words, **env):
@@ -115,10 +144,14 @@ def _serve():
     with Listener("/box/run.sock") as listener:
         print("ready", flush=True)
         while True:
-            with listener.accept() as connection:
-                words, env = json.loads(connection.recv_bytes())
-                done = subprocess.run(words, env=env, cwd="/box/shop", capture_output=True, text=True)
-                connection.send_bytes(json.dumps([done.returncode, done.stdout, done.stderr]).encode())
+            threading.Thread(target=_run, args=(listener.accept(),), daemon=True).start()
+
+
+def _run(connection):
+    with connection:
+        words, stdin, env = json.loads(connection.recv_bytes())
+        done = subprocess.run(words, input=stdin, env=env, cwd="/box/shop", capture_output=True, text=True)
+        connection.send_bytes(json.dumps([done.returncode, done.stdout, done.stderr]).encode())
 
 
 if __name__ == "__main__":

@@ -13,8 +13,12 @@ from sisobus.config import programs
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
-# The session socket is not a documented interface, so the version that it was seen in is pinned.
-CLAUDE = "@anthropic-ai/claude-code@2.1.358"
+# Their channels and screens are not documented interfaces, so the versions that those were seen in are pinned.
+HARNESSES = {
+    "claude": ("@anthropic-ai/claude-code@2.1.358", "@anthropic-ai/claude-code-*/claude"),
+    "codex": ("@openai/codex@0.177.4", "@openai/codex/bin/codex.js"),
+    "pi": ("@mariozechner/pi-coding-agent@0.73.1", "@mariozechner/pi-coding-agent/dist/cli.js"),
+}
 
 OUTER_ENV = dict(os.environ)
 """The environment as it was before the tests cleaned it. Only package installs get it."""
@@ -45,9 +49,15 @@ def tmux():
     return shutil.which("tmux") or conda("tmux")
 
 
-def claude():
-    """Our own install, never one from PATH. It is the native binary, so it needs no Node to run."""
-    return next(CACHE.glob("npm/node_modules/@anthropic-ai/claude-code-*/claude"), None)
+def harness(name):
+    """Our own install, never one from PATH."""
+    return next(CACHE.glob(f"npm/node_modules/{HARNESSES[name][1]}"), None)
+
+
+def node():
+    """conda-forge's, since pi needs a newer one than some systems have."""
+    path = CACHE / "nodejs/bin/node"
+    return path if path.exists() else None
 
 
 def clean_env(home):
@@ -63,16 +73,20 @@ def install_env(home):
 
 
 def fetch():
-    for package in ("valkey-server", "tmux"):
-        if not conda(package):
+    for package, found in (("valkey-server", conda("valkey-server")), ("tmux", conda("tmux")), ("nodejs", node())):
+        if not found:
             print(f"Installing conda-forge's {package} into {CACHE / package}")
             try:
                 asyncio.run(programs.install(package, str(CACHE / package), str(CACHE / "conda")))
             except Exception as error:  # noqa: BLE001 - the tests that need it say so
                 print(f"Could not install {package}: {error!r}")
-    if not claude() and shutil.which("npm"):
-        print(f"Installing {CLAUDE} into {CACHE / 'npm'}")
-        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", CACHE / "npm", CLAUDE])
+    if node() and not all(map(harness, HARNESSES)):
+        packages = [package for package, _ in HARNESSES.values()]
+        print(f"Installing {', '.join(packages)} into {CACHE / 'npm'}")
+        env = OUTER_ENV | {"PATH": f"{node().parent}:{OUTER_ENV['PATH']}"}
+        subprocess.run(
+            ["npm", "install", "--silent", "--ignore-scripts", "--prefix", CACHE / "npm", *packages], env=env
+        )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from sisobus.domain import rules
 from sisobus.domain.agents.commands import AddAgent, Spawn
-from sisobus.domain.agents.state import Pane
+from sisobus.domain.agents.state import Conversation, Pane
 from sisobus.domain.command import Caller
 from sisobus.domain.effects import work
 from sisobus.domain.effects.owed import current_ref
@@ -13,10 +13,13 @@ from sisobus.domain.ids import id_of
 from sisobus.domain.registry import Context
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import FoundTeam
+from sisobus.domain.turns.state import Stop
+
+PANE = Pane("%1", "@1", 100, 99, "boot-1", 100)
 
 
-def spawn_command(name, **more):
-    return Spawn(name, "command", ["agent"], "/srv/shop", "/home/dev", "/bin", **more)
+def spawn_command(name, harness="command", **more):
+    return Spawn(name, harness, ["agent"] if harness == "command" else (), "/srv/shop", "/home/dev", "/bin", **more)
 
 
 class World:
@@ -54,11 +57,32 @@ class World:
     def begin(self, name):
         return self.do("worker", work.Begin(self.ref(name)))[0]
 
-    def running(self, name):
-        self.do("operator", spawn_command(name))
-        self.do("worker", work.RecordPane(self.ref(name), self.begin(name).seq, Pane("%1", 100, 99)))
-        self.do("worker", work.RecordReady(self.ref(name)))
+    def running(self, name, harness="command", **more):
+        self.do("operator", spawn_command(name, harness, **more))
+        return self.started(name)
+
+    def started(self, name):
+        self.do("worker", work.RecordPane(self.ref(name), PANE))
+        self.do("worker", work.RecordReady(self.ref(name), Conversation("s1", "/home/dev/s1.jsonl")))
         return self.ref(name)
+
+    def hand_over(self, name, channel="socket"):
+        attempt = self.begin(name)
+        self.do("worker", work.RecordSent(self.ref(name), attempt.seq, channel, True))
+        return attempt.messages
+
+    def take_a_turn(self, name):
+        """Its waiting mail is handed over, and it is seen to use that."""
+        ids = [id_of(self.records[seq - 1][0]) for seq in self.hand_over(name)]
+        self.do("worker", work.RecordReceipt(self.ref(name), ids))
+
+    def stop(self, name, marker, how="idle"):
+        answering = self.state.turns[name].answering
+        return self.do("worker", work.RecordStop(self.ref(name), answering, Stop(how, marker), "A detail."))
+
+    def park(self, name, marker="at rest"):
+        self.do("worker", work.BeginPark(self.ref(name), marker))
+        self.do("worker", work.RecordEnded(self.ref(name), self.begin(name).seq))
 
 
 def kinds(events):

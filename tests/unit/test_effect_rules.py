@@ -41,12 +41,12 @@ def test_one_wake_up_is_outstanding_until_its_receipt(world):
     assert world.begin("zero").messages == (newer.seq,)
 
 
-def test_an_ack_that_overtakes_the_record_of_the_send_leaves_nothing_owed(world):
+def test_an_ack_that_overtakes_the_record_of_the_send_leaves_no_receipt_to_wait_for(world):
     id = world.id("ada", Send("zero", "a"))
     attempt = world.begin("zero")
     world.do("zero", Ack([id]))
     world.do("worker", work.RecordSent(world.ref("zero"), attempt.seq, "socket", True))
-    assert (owed(world.state, "zero"), world.state.effects) == (None, {})
+    assert (world.state.turns["zero"].handover, world.state.effects) == (None, {})
 
 
 def test_the_outcome_of_a_superseded_attempt_is_refused(world):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sisobus.domain.messages.commands import Message
 from sisobus.domain.messages.envelope import HEADER, wrap
-from sisobus_workers.panes.processes import is_prompt
+from sisobus_workers.panes.shells import is_prompt
 
 PIECES = ["[", "sisobus", "SISO", "BUS", " m1-ab ", " end ", "]", "\n", "\r", "\x1b", "\x00", "\u200b", "\x9b", "é"]
 

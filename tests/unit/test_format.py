@@ -39,7 +39,7 @@ def test_a_stored_sample_of_every_event_type_still_folds():
     assert {type_of(event) for event in team + system} == set(EVENT_TYPES)
     state = rules.fold(State("labs"), team)
     assert {name: agent.state for name, agent in state.agents.items()} == {"zero": "gone", "ada": "gone"}
-    assert [mail.kind for mail in unread(state, "zero").values()] == ["notice", "handoff"]
+    assert [mail.kind for mail in unread(state, "zero").values()] == ["message", "handoff"]
     assert rules.fold(State("_system"), system).directory.teams == ["labs"]
 
 

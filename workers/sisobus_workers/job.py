@@ -1,19 +1,17 @@
 """What one job has in hand: the work that the hub says is owed, and the means to record attempts at it."""
 
-from sisobus.client.session import Session
-from sisobus.config.home import Home
 from sisobus.domain.agents.state import Agent, Launch
 from sisobus.domain.effects.work import Begin, Begun, Fail, Work
-from sisobus.domain.ids import life_tag
-from sisobus_workers.panes.tmux import Tmux
+from sisobus_workers.panes.host import PaneHost
+from sisobus_workers.site import Site
 
 
 class Job:
-    def __init__(self, bus: Session, tmux: Tmux, installation: str, team: str, work: Work) -> None:
-        self.bus, self.tmux, self.team, self.work, self.ref = bus, tmux, team, work, work.ref
-        self.home: Home = bus.home
-        self.tag = life_tag(installation, team, work.ref.agent, work.ref.life)
-        self.every_life = life_tag(installation, team, work.ref.agent, "")
+    def __init__(self, site: Site, team: str, work: Work) -> None:
+        self.site, self.team, self.work, self.ref = site, team, work, work.ref
+        self.bus = site.bus(team)
+        self.pause: float | None = None
+        """Set it when nothing can change for a while, so that the next job comes no sooner."""
         self._attempt = work.attempt.seq if work.attempt else None
 
     @property
@@ -26,8 +24,20 @@ class Job:
         assert self.agent.launch is not None
         return self.agent.launch
 
-    def begin(self, mark: str = "") -> Begun:
-        begun = self.bus.call(Begin(self.ref, mark))
+    @property
+    def host(self) -> PaneHost:
+        return self.site.host(self.launch.place)
+
+    @property
+    def tag(self) -> str:
+        return self.site.tag(self.team, self.agent.name, self.agent.life_id)
+
+    @property
+    def every_life(self) -> str:
+        return self.site.tag(self.team, self.agent.name, "")
+
+    def begin(self, mark: str = "", only_urgent: bool = False) -> Begun:
+        begun = self.bus.call(Begin(self.ref, mark, only_urgent))
         self._attempt = begun.attempt
         return begun
 

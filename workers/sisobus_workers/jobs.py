@@ -1,65 +1,66 @@
-"""The one RQ job. It holds the pane's lock, asks the hub what is owed, and does that.
+"""The RQ jobs. That for an effect holds the pane's lock, asks the hub what is owed, and does that.
 
 A job that finds its pane not ready just returns. The effect is still owed, so the hub sends another.
 """
 
 import logging
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 
+import msgspec
 from rq import get_current_job
 
-from sisobus.client.session import Session
 from sisobus.config.files import try_lock
 from sisobus.config.worker import WorkerSetup
 from sisobus.domain.effects.state import EffectKind
 from sisobus.domain.effects.work import EndJob, Look
+from sisobus.domain.errands.commands import AnswerErrand, TakeErrand
 from sisobus.domain.errors import NotNow, SisobusError
-from sisobus_workers.effects.close import close
-from sisobus_workers.effects.deliver import deliver
+from sisobus_workers import errands
+from sisobus_workers.effects.end import end
 from sisobus_workers.effects.forward import forward
-from sisobus_workers.effects.spawn import spawn
+from sisobus_workers.effects.spawn import resume, spawn
+from sisobus_workers.effects.tend import tend
+from sisobus_workers.harnesses.base import CannotStart
 from sisobus_workers.job import Job
-from sisobus_workers.panes.tmux import Tmux
+from sisobus_workers.panes.host import PaneError
+from sisobus_workers.site import Site
 
 logger = logging.getLogger(__name__)
 
 _EFFECTS: dict[EffectKind, Callable[[Job], None]] = {
     "spawn": spawn,
-    "deliver": deliver,
+    "deliver": tend,
     "forward": forward,
-    "close": close,
+    "park": end,
+    "resume": resume,
+    "close": end,
 }
-_setup: WorkerSetup
+_site: Site
 
 
 def configure(setup: WorkerSetup) -> None:
-    global _setup
-    _setup = setup
-
-
-@cache
-def _bus(team: str) -> Session:
-    return Session(team, _setup.token, home=_setup.home, timeout=2, autostart=False)
+    global _site
+    _site = Site(setup)
 
 
 def run(team: str, kind: EffectKind, agent: str) -> None:
-    bus = _bus(team)
+    bus, job, began = _site.bus(team), None, time.monotonic()
     try:
-        locks = bus.home.file("locks", team)
+        locks = _site.home.file("locks", team)
         os.makedirs(locks, mode=0o700, exist_ok=True)
         # Refusing a stale outcome does not stop a paused worker from typing later. The lock does.
         with try_lock(f"{locks}/{agent.replace('/', '.')}") as held:
             if held and (work := bus.call(Look(kind, agent))):
-                _perform(Job(bus, Tmux(_setup.tmux, bus.home.tmux_socket), _setup.installation, team, work))
+                _perform(job := Job(_site, team, work))
     except SisobusError as error:
         logger.warning("Left the %s for %s/%s to the next job: %s", kind, team, agent, error)
     finally:
         with suppress(SisobusError):
             if current := get_current_job():
-                bus.call(EndJob(current.id))
+                bus.call(EndJob(current.id, time.monotonic() - began, job.pause if job else None))
 
 
 def _perform(job: Job) -> None:
@@ -72,3 +73,20 @@ def _perform(job: Job) -> None:
         logger.exception("The %s for %s/%s failed", job.ref.kind, job.team, job.ref.agent)
         if job.work.due:
             job.fail(str(error) or repr(error))
+
+
+def run_errand(id: str) -> None:
+    bus = _site.bus(None)
+    if (errand := bus.call(TakeErrand(id))) is None:
+        return
+    try:
+        answer = AnswerErrand(id, msgspec.Raw(msgspec.json.encode(errands.run(_site, errand))))
+    except SisobusError as error:
+        answer = AnswerErrand(id, refusal=(error.code, error.message))
+    except CannotStart as error:
+        answer = AnswerErrand(id, refusal=("invalid_launch", str(error)))
+    except Exception as error:
+        if not isinstance(error, PaneError):
+            logger.exception("The errand %s failed", type(errand).__name__)
+        answer = AnswerErrand(id, refusal=("pane_host_failed", f"{error} Check the pane host, and try again."))
+    bus.call(answer)

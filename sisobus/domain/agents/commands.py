@@ -1,13 +1,20 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
-from sisobus.domain.agents.state import Harness
-from sisobus.domain.command import MEMBERS, OPERATORS, Write
+from sisobus.domain.agents.state import Conversation, Harness, Launch, Pane, Place
+from sisobus.domain.command import LEADS, OPERATORS, READERS, Command, Role, Write
 
 START_SECONDS = 60
 """How long a harness may take to become ready. Too short fails a cold start; too long hides a hung one."""
+
+
+class Document(Struct, frozen=True):
+    """A file that the caller has read."""
+
+    name: str
+    text: str
 
 
 class AgentToken(Struct, frozen=True):
@@ -17,13 +24,38 @@ class AgentToken(Struct, frozen=True):
 
 class Spawned(Struct, frozen=True):
     name: str
+    role: Role
+    harness: Harness
+    model: str | None
+    contract: Role | None
+    """The role contract that was bound. A `command` program has nowhere to bind one."""
+    operating_model: str | None
+    host: str
+    tab: str
     pane: str
+    folder: str
+    session: str | None
+
+
+class Parked(Struct, frozen=True):
+    name: str
     session: str | None
 
 
 class Closed(Struct, frozen=True):
-    name: str
+    names: list[str]
     bounced: int
+
+
+class Screen(Struct, frozen=True):
+    name: str
+    text: str
+
+
+class Attachment(Struct, frozen=True):
+    command: list[str]
+    """Run in a terminal, it shows the pane."""
+    place: Place
 
 
 class IssueToken(Write[AgentToken]):
@@ -41,32 +73,59 @@ class IssueToken(Write[AgentToken]):
 
 
 class AddAgent(Write[AgentToken]):
-    """Register an agent that has no pane and pulls its inbox."""
+    """Register an agent that pulls its inbox or, with `pane`, adopt one that is running on one of `places`."""
 
     route = "agent/add"
     allowed = OPERATORS
     mints_token = True
 
     name: str
-    role: Literal["owner", "arm"] = "owner"
+    role: Literal["owner", "arm"] | None = None
     parent: str | None = None
+    pane: str | None = None
+    places: Annotated[Sequence[Place], Meta(max_length=4)] = ()
+    harness: Harness | None = None
 
     def again(self) -> IssueToken:
         return IssueToken(self.name)
 
 
-class Spawn(Write[Spawned]):
-    """Start a life of an agent in a pane, and return once it is ready for mail.
+class Occupant(Struct, frozen=True):
+    """What a worker found running in someone's pane."""
 
-    `cwd`, `home`, `path` and `umask` become the pane's; the Python client fills in the caller's own.
-    With `trust`, a harness that asks whether to trust the folder is told yes.
+    launch: Launch
+    pane: Pane
+    conversation: Conversation | None
+
+
+class Adopt(Write[AgentToken]):
+    """The second half of `agent add --pane`. It has no route: only the hub issues it."""
+
+    allowed = OPERATORS
+    mints_token = True
+
+    asked: AddAgent
+    found: Occupant
+
+    def content(self) -> AddAgent:
+        return self.asked
+
+    def again(self) -> IssueToken:
+        return IssueToken(self.asked.name)
+
+
+class Spawn(Write[Spawned]):
+    """Start an agent under you in a pane, and return once it is ready. `brief` becomes its first prompt.
+
+    `model` may be a name from the manifest, which then gives the harness. `cwd` is an absolute path.
     """
 
     route = "spawn"
-    allowed = OPERATORS
+    allowed = LEADS
+    tool = True
 
     name: str
-    harness: Harness
+    harness: Harness | None = None
     args: Sequence[str] = ()
     cwd: str = ""
     home: str = ""
@@ -76,19 +135,71 @@ class Spawn(Write[Spawned]):
     parent: str | None = None
     model: str | None = None
     brief: str | None = None
+    operating_model: Document | None = None
     trust: bool = False
+
+    def content(self) -> "Spawn":
+        return structs.replace(self, home="", path="", umask=None)  # A repeat may come from another shell.
 
     def patience(self) -> float:
         return START_SECONDS + 15
 
 
-class Close(Write[Closed]):
-    """End an agent: close its pane, retire its tokens and bounce its unreceived mail."""
+class Resume(Write[Spawned]):
+    """Start a parked or gone agent again as it was launched, with its conversation."""
 
-    route = "close"
-    allowed = MEMBERS
+    route = "resume"
+    allowed = LEADS
 
     name: str
 
     def patience(self) -> float:
-        return 20
+        return START_SECONDS + 15
+
+
+class Park(Write[Parked]):
+    """Free an idle agent's process and keep its conversation. Mail to it resumes it."""
+
+    route = "park"
+    allowed = LEADS
+    tool = True
+    harmless = True
+
+    name: str
+
+    def patience(self) -> float:
+        return 30
+
+
+class Close(Write[Closed]):
+    """End an agent under you, or with `all` every one: close its pane and bounce its unreceived mail."""
+
+    route = "close"
+    allowed = LEADS
+    tool = True
+
+    name: str | None = None
+    all: bool = False
+
+    def patience(self) -> float:
+        return 60
+
+
+class ShowScreen(Command[Screen]):
+    """What the pane of an agent under you shows now."""
+
+    route = "screen"
+    allowed = LEADS | READERS
+    tool = True
+    harmless = True
+
+    name: str
+
+
+class Attach(Command[Attachment]):
+    """Bring an agent's pane to the front, and say how to attach to it."""
+
+    route = "attach"
+    allowed = OPERATORS
+
+    name: str

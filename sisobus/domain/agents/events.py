@@ -1,4 +1,6 @@
-from sisobus.domain.agents.state import Launch, Pane
+from collections.abc import Sequence
+
+from sisobus.domain.agents.state import Conversation, Launch, Pane
 from sisobus.domain.command import Role
 from sisobus.domain.event import AgentEvent
 
@@ -18,9 +20,11 @@ class TokenIssued(AgentEvent, tag="agent.token_issued"):
 
 
 class SpawnRequested(AgentEvent, tag="spawn.requested"):
-    """A new life began, and is owed a pane."""
+    """A new life began, and is owed a pane. The body is its operating model, if it was given its own."""
 
     launch: Launch
+    resumes: Conversation | None = None
+    by_mail: bool = False
 
 
 class PaneOpened(AgentEvent, tag="spawn.pane_opened"):
@@ -32,12 +36,47 @@ class PaneOpened(AgentEvent, tag="spawn.pane_opened"):
 class SpawnSucceeded(AgentEvent, tag="spawn.succeeded"):
     """The harness is ready for mail."""
 
+    role: Role
     pane: Pane
-    session: str | None = None
+    conversation: Conversation | None = None
 
 
 class SpawnFailed(AgentEvent, tag="spawn.failed"):
     """The harness never became ready. The body says why, with its last screen."""
+
+
+class ConversationSeen(AgentEvent, tag="agent.conversation_seen"):
+    """The harness wrote its first transcript, or moved to another conversation."""
+
+    conversation: Conversation
+
+
+class ParkRequested(AgentEvent, tag="park.requested"):
+    """Someone asked for the agent to be parked."""
+
+
+class ParkAnswer(AgentEvent):
+    request: int | None
+
+    def refers_to(self) -> Sequence[int]:
+        return (self.request,) if self.request else ()
+
+
+class ParkDeclined(ParkAnswer, tag="park.declined"):
+    """Parking it now would lose something."""
+
+    reason: str
+
+
+class ParkBegan(ParkAnswer, tag="park.began"):
+    """The life is over, and its processes are to be ended. With no request, it had been idle for long enough."""
+
+    marker: str = ""
+    """Of the stop at which it was parked."""
+
+
+class AgentParked(AgentEvent, tag="park.finished"):
+    """Only the conversation is left. Mail resumes it."""
 
 
 class AgentGone(AgentEvent, tag="agent.gone"):

@@ -2,8 +2,13 @@ from sisobus.domain.agents.events import (
     AgentAdded,
     AgentClosed,
     AgentGone,
+    AgentParked,
     AgentRemoved,
+    ConversationSeen,
     PaneOpened,
+    ParkBegan,
+    ParkDeclined,
+    ParkRequested,
     SpawnFailed,
     SpawnRequested,
     SpawnSucceeded,
@@ -17,14 +22,16 @@ from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 
 
-@evolves(SpawnRequested, SpawnFailed, AgentGone, AgentClosed)
+@evolves(SpawnRequested, SpawnFailed, ParkBegan, AgentGone, AgentClosed)
 def retire_tokens(state: State, event: AgentEvent) -> None:
     state.tokens = {token: name for token, name in state.tokens.items() if name != event.agent}
 
 
 @evolves(AgentAdded)
 def add(state: State, event: AgentAdded) -> None:
-    state.agents[event.agent] = Agent(event.agent, event.role, event.parent, event.seq, event.at)
+    state.agents[event.agent] = Agent(
+        event.agent, event.role, event.parent, event.seq, event.commit, event.seq, event.at
+    )
 
 
 @evolves(TokenIssued)
@@ -37,8 +44,9 @@ def accept_token(state: State, event: TokenIssued) -> None:
 @evolves(SpawnRequested)
 def begin_life(state: State, event: SpawnRequested) -> None:
     agent = state.agents[event.agent]
-    agent.life, agent.since, agent.state = event.seq, event.at, "starting"
-    agent.launch, agent.pane = event.launch, None
+    agent.life, agent.commit, agent.since, agent.state = event.seq, event.commit, event.at, "starting"
+    agent.launch, agent.pane, agent.conversation = event.launch, None, event.resumes
+    agent.resumed_by_mail = event.by_mail
 
 
 @evolves(PaneOpened)
@@ -49,7 +57,33 @@ def give_pane(state: State, event: PaneOpened) -> None:
 
 @evolves(SpawnSucceeded)
 def run(state: State, event: SpawnSucceeded) -> None:
-    state.agents[event.agent].state = "running"
+    agent = state.agents[event.agent]
+    agent.state, agent.conversation = "running", event.conversation
+
+
+@evolves(ConversationSeen)
+def follow_conversation(state: State, event: ConversationSeen) -> None:
+    state.agents[event.agent].conversation = event.conversation
+
+
+@evolves(ParkRequested)
+def want_parked(state: State, event: ParkRequested) -> None:
+    state.agents[event.agent].park_request = event.seq
+
+
+@evolves(ParkDeclined, ParkBegan, AgentGone, AgentClosed)
+def drop_park_request(state: State, event: AgentEvent) -> None:
+    state.agents[event.agent].park_request = None
+
+
+@evolves(ParkBegan)
+def begin_parking(state: State, event: ParkBegan) -> None:
+    state.agents[event.agent].state = "parking"
+
+
+@evolves(AgentParked)
+def park(state: State, event: AgentParked) -> None:
+    state.agents[event.agent].state = "parked"
 
 
 @evolves(SpawnFailed, AgentGone)
@@ -66,7 +100,7 @@ def close(state: State, event: AgentClosed) -> None:
 def remove(state: State, event: AgentRemoved) -> None:
     del state.agents[event.agent]
     if event.agent == ZERO:  # A team always has its root.
-        state.agents[ZERO] = Agent(ZERO, "zero", None, event.seq, event.at)
+        state.agents[ZERO] = Agent(ZERO, "zero", None, event.seq, event.commit, event.seq, event.at)
 
 
 @evolves(BriefIssued)

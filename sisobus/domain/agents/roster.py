@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from sisobus.domain.agents.state import Agent
-from sisobus.domain.command import Caller
+from sisobus.domain.command import READERS, Caller
 from sisobus.domain.errors import Denied, Refused, Unauthenticated
 from sisobus.domain.names import check_agent_name, suggest
 from sisobus.domain.state import State
@@ -33,6 +33,10 @@ def bad_token() -> Unauthenticated:
     )
 
 
+def life_ended(name: str) -> Unauthenticated:
+    return Unauthenticated("life_ended", f"This process belongs to {name}, whose life has ended. Use another terminal.")
+
+
 def identify(credential: Credential, state: State) -> Caller:
     """Checked against the state that the command will meet, so a token cannot outlive its life by a race."""
     if isinstance(credential, Caller):
@@ -44,10 +48,7 @@ def identify(credential: Credential, state: State) -> Caller:
         return Caller(name, state.agents[name].role)
     agent = state.agents.get(credential.agent)
     if agent is None or agent.life != credential.life or agent.state not in ("starting", "running"):
-        raise Unauthenticated(
-            "life_ended",
-            f"This pane belonged to {credential.agent}, whose life has ended. Use another terminal.",
-        )
+        raise life_ended(credential.agent)
     return Caller(agent.name, agent.role)
 
 
@@ -64,12 +65,16 @@ def agent_named(name: str, state: State) -> Agent:
     return agent
 
 
-def agent_under(caller: Caller, name: str, state: State, verb: str) -> Agent:
-    agent = agent_named(name, state)
+def is_above(caller: Caller, agent: Agent, state: State) -> bool:
     above = agent.parent
     while above in state.agents and above != caller.name:
         above = state.agents[above].parent
-    if caller.role != "operator" and above != caller.name:
+    return caller.role in READERS or above == caller.name
+
+
+def agent_under(caller: Caller, name: str, state: State, verb: str) -> Agent:
+    agent = agent_named(name, state)
+    if not is_above(caller, agent, state):
         raise Denied(
             "not_allowed",
             f"Only the operator or an agent above {name} may {verb} it. Send a message instead.",

@@ -5,8 +5,30 @@ from msgspec import Struct
 
 from sisobus.domain.command import Role
 
-Harness = Literal["claude", "command"]
-AgentState = Literal["pulling", "starting", "running", "gone", "closing"]
+Harness = Literal["claude", "codex", "pi", "command"]
+AgentState = Literal["pulling", "starting", "running", "parking", "parked", "gone", "closing"]
+
+
+class Place(Struct, frozen=True, omit_defaults=True):
+    """A pane host's server."""
+
+    host: Literal["tmux", "herdr"] = "tmux"
+    socket: str = ""
+    """Empty for the installation's own tmux server."""
+
+
+class Pool(Struct, frozen=True):
+    """A self-hosted provider of models."""
+
+    name: str
+    url: str
+    key_variable: str | None = None
+
+
+class OperatingModel(Struct, frozen=True):
+    name: str
+    seq: int
+    """The event whose body is its text."""
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):
@@ -19,15 +41,34 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     umask: int
     args: tuple[str, ...] = ()
     model: str | None = None
-    trusted: bool = False
-    """The operator named the folder, so its trust dialog may be answered."""
+    pool: Pool | None = None
+    operating_model: OperatingModel | None = None
+    trusted: tuple[str, ...] = ()
+    """A trust dialog may be answered for these folders and those inside them."""
+    unattended: bool = False
+    user: str | None = None
+    place: Place = Place()
+    adopted: bool = False
+    """Someone else started it, so it cannot be started again."""
 
 
 class Pane(Struct, frozen=True):
     id: str
+    tab: str
     pid: int
-    server_pid: int
-    """With `pid`, tells the pane's process from one that got its number after a reboot."""
+    """The life's first process."""
+    parent: int
+    born: str
+    """When that process began, which tells it from a later one with its number."""
+    root: int
+    """The pane's first process, which may be a shell above the life's."""
+
+
+class Conversation(Struct, frozen=True):
+    session: str
+    """The harness's own id for it."""
+    transcript: str | None = None
+    """None until the harness has written one, and so until it can be resumed."""
 
 
 class Agent(Struct):
@@ -36,10 +77,29 @@ class Agent(Struct):
     parent: str | None
     life: int
     """The seq of the event that began this life, so no two lives ever share a number."""
+    commit: str
+    """Of that event. After a restore, the seq alone could name a life that is still running."""
+    added: int
+    """The seq at which it joined. Idempotency keys from before that were a namesake's."""
     since: datetime
     """When the life began or, once it has one, got its pane."""
     state: AgentState = "pulling"
     launch: Launch | None = None
     pane: Pane | None = None
+    conversation: Conversation | None = None
     brief: int | None = None
     """Its newest brief: the cause of what it reports."""
+    park_request: int | None = None
+    resumed_by_mail: bool = False
+
+    @property
+    def life_id(self) -> str:
+        return f"{self.life}-{self.commit}"
+
+    @property
+    def in_a_pane(self) -> bool:
+        return self.pane is not None and self.state not in ("parked", "gone")
+
+    @property
+    def resumable(self) -> bool:
+        return self.launch is not None and self.launch.harness != "command" and not self.launch.adopted

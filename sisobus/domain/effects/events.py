@@ -14,6 +14,8 @@ class AttemptBegan(EffectEvent, tag="attempt.began"):
     number: int
     messages: tuple[int, ...] = ()
     mark: str = ""
+    repeats: tuple[int, ...] = ()
+    """Those of the messages that may have reached the agent before."""
 
 
 class AttemptFailed(EffectEvent, tag="attempt.failed"):

@@ -53,33 +53,25 @@ def revive(state: State, event: EffectRetried) -> None:
     agents.PaneOpened,
     agents.SpawnSucceeded,
     agents.SpawnFailed,
+    agents.ParkBegan,
+    agents.AgentParked,
     agents.AgentGone,
     agents.AgentClosed,
     agents.AgentRemoved,
     MessagesForwarded,
+    MessagesSent,
 )
 def finish(state: State, event: AgentEvent) -> None:
     for kind in get_args(EffectKind):
         state.effects.pop(effect_id(kind, event.agent), None)
 
 
-@evolves(MessagesSent)
-def mark_sent(state: State, event: MessagesSent) -> None:
-    attempt = state.effects[effect_id("deliver", event.agent)].attempt
-    if attempt and event.awaits_receipt:
-        attempt.sent, attempt.failed = True, False
-        finish_if_received(state, event)
-    else:
-        finish(state, event)
-
-
 @evolves(MessagesReceived)
-def finish_if_received(state: State, event: MessagesReceived | MessagesSent) -> None:
+def finish_if_received(state: State, event: MessagesReceived) -> None:
     progress = state.effects.get(effect_id("deliver", event.agent))
-    if progress is None or progress.attempt is None or not (progress.attempt.sent or progress.attempt.failed):
+    if progress is None or progress.attempt is None or not progress.attempt.failed:
         return
     # Leaving out this event's messages makes the answer the same whichever subject evolves first.
-    leaving = set(event.messages) if isinstance(event, MessagesReceived) else ()
-    mail = state.inboxes[event.agent].mail
+    leaving, mail = set(event.messages), state.inboxes[event.agent].mail
     if not any(seq in mail and seq not in leaving for seq in progress.attempt.messages):
         finish(state, event)

@@ -1,22 +1,32 @@
 """What the state says is still to be done. Jobs are made from this, and are never the record of it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import chain
 
 from msgspec import Struct
 
 from sisobus.domain.effects.commands import ListDeadLetters
 from sisobus.domain.effects.state import DeadLetter, EffectKind, Progress, effect_id
-from sisobus.domain.effects.work import Look, Ref, Work
+from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
+from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH
 from sisobus.domain.ids import id_of
 from sisobus.domain.messages.addressing import is_remote
-from sisobus.domain.messages.queries import unread
+from sisobus.domain.messages.events import Mail
+from sisobus.domain.messages.queries import unread, wakes
+from sisobus.domain.messages.state import Inbox
 from sisobus.domain.registry import Context, answers
 from sisobus.domain.state import State
 
 LOCAL = "local"
 
-_KIND_WHILE: dict[str, EffectKind] = {"starting": "spawn", "running": "deliver", "closing": "close"}
+_KIND_WHILE: dict[str, EffectKind] = {
+    "starting": "spawn",
+    "running": "deliver",
+    "parking": "park",
+    "parked": "resume",
+    "closing": "close",
+}
 
 
 class Effect(Struct, frozen=True):
@@ -39,20 +49,65 @@ def progress_of(state: State, ref: Ref) -> Progress:
     return state.effects.get(effect_id(ref.kind, ref.agent)) or Progress()
 
 
-def has_work(state: State, ref: Ref) -> bool:
-    inbox = state.inboxes.get(ref.agent)
-    return ref.kind in ("spawn", "close") or (inbox is not None and inbox.has_unsent())
+def stale(ref: Ref) -> Refused:
+    return Refused("stale_attempt", f"The {ref.kind} for {ref.agent} has moved on. Drop this job.")
+
+
+def current(ref: Ref, state: State) -> Progress:
+    if current_ref(state, ref.agent) != ref:
+        raise stale(ref)
+    return progress_of(state, ref)
+
+
+def may_wake(state: State, name: str, now: datetime) -> bool:
+    """Whether normal mail may go: one wake-up is outstanding at a time, and none while it rests after an error."""
+    turns = state.turns[name]
+    return turns.handover is None and (turns.rest_until or EPOCH) <= now and wakes(state, name)
+
+
+def oldest_pending(state: State, name: str) -> Mail | None:
+    """Of the mail that is yet to give this agent a turn."""
+    inbox, handover = state.inboxes.get(name) or Inbox(), state.turns[name].handover
+    handed = [inbox.mail[seq] for seq in handover.messages] if handover else []
+    unsent = filter(Mail.wakes, chain(inbox.unsent(True), inbox.unsent(False)))
+    return min(chain(handed, unsent), key=lambda mail: mail.seq, default=None)
+
+
+def _next_look(state: State, name: str) -> datetime | None:
+    agent, turns, minutes = state.agents[name], state.turns[name], state.manifest.park_after_minutes
+    if turns.handover or turns.answering or turns.waits or agent.park_request or wakes(state, name, only_urgent=True):
+        return EPOCH
+    if wakes(state, name):
+        return turns.rest_until or EPOCH
+    return turns.active_at + timedelta(minutes=minutes) if minutes and agent.resumable else None
 
 
 def owed(state: State, name: str) -> Effect | None:
     ref = current_ref(state, name)
-    if ref is None:
+    if ref is None or (progress := progress_of(state, ref)).dead:
         return None
-    progress = progress_of(state, ref)
-    unsettled = progress.attempt is not None and not progress.attempt.failed
-    if progress.dead or not (unsettled or has_work(state, ref)):
-        return None
-    return Effect(ref, progress.not_before or EPOCH)
+    due: datetime | None = EPOCH
+    if progress.attempt is None or progress.attempt.failed:
+        if ref.kind == "deliver":
+            due = _next_look(state, name)
+        elif (ref.kind == "resume" and not wakes(state, name)) or (ref.kind == "forward" and not unread(state, name)):
+            due = None
+    return Effect(ref, max(due, progress.not_before or EPOCH)) if due else None
+
+
+def _mailbox(state: State, name: str, attempted: tuple[int, ...], now: datetime) -> Mailbox:
+    inbox, turns, pending = state.inboxes.get(name) or Inbox(), state.turns[name], oldest_pending(state, name)
+    traced = [*attempted, *(turns.handover.messages if turns.handover else ())]
+    since = max(pending.at, state.agents[name].since, turns.rest_until or EPOCH) if pending else now
+    return Mailbox(
+        normal=may_wake(state, name, now),
+        urgent=wakes(state, name, only_urgent=True),
+        repeat=pending is not None and inbox.was_offered(pending),
+        pending_for=(now - since).total_seconds() if pending else None,
+        unreceived=[id_of(inbox.mail[seq]) for seq in traced if seq in inbox.mail],
+        all_received=not any(mail.wakes() for mail in inbox.mail.values()),
+        last_sent=max(inbox.sent),
+    )
 
 
 @answers(Look)
@@ -60,13 +115,18 @@ def look(query: Look, state: State, context: Context) -> Work | None:
     ref = current_ref(state, query.agent)
     if ref is None or ref.kind != query.kind:
         return None
-    effect, attempt, mail = owed(state, ref.agent), progress_of(state, ref).attempt, unread(state, ref.agent)
+    effect, attempt = owed(state, ref.agent), progress_of(state, ref).attempt
+    delivering = ref.kind == "deliver"
     return Work(
         ref=ref,
         agent=state.agents.get(ref.agent),
         due=effect is not None and effect.not_before <= context.at,
         attempt=attempt,
-        unreceived=[id_of(mail[seq]) for seq in (attempt.messages if attempt else ()) if seq in mail],
+        turns=state.turns.get(ref.agent),
+        mailbox=_mailbox(state, ref.agent, attempt.messages if attempt else (), context.at)
+        if delivering
+        else Mailbox(),
+        manifest=state.manifest,
         now=context.at,
     )
 

@@ -3,7 +3,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-EffectKind = Literal["spawn", "deliver", "forward", "close"]
+EffectKind = Literal["spawn", "deliver", "forward", "park", "resume", "close"]
 
 
 def effect_id(kind: EffectKind, agent: str) -> str:
@@ -18,7 +18,6 @@ class Attempt(Struct):
     messages: tuple[int, ...]
     mark: str
     """Where the harness will find those traces."""
-    sent: bool = False
     failed: bool = False
 
 

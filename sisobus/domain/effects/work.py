@@ -5,10 +5,12 @@ from datetime import datetime
 from msgspec import Struct
 
 from sisobus.domain.agents.commands import AgentToken
-from sisobus.domain.agents.state import Agent, Pane
+from sisobus.domain.agents.state import Agent, Conversation, Pane
 from sisobus.domain.command import WORKERS, Command, Write
 from sisobus.domain.effects.state import Attempt, EffectKind
 from sisobus.domain.messages.commands import Message
+from sisobus.domain.teams.state import Manifest
+from sisobus.domain.turns.state import Stop, Turns
 
 
 class Ref(Struct, frozen=True):
@@ -19,20 +21,36 @@ class Ref(Struct, frozen=True):
     life: int
 
 
+class Mailbox(Struct, frozen=True):
+    normal: bool = False
+    """Mail is waiting that may start a turn now."""
+    urgent: bool = False
+    repeat: bool = False
+    """The oldest that is waiting has been offered before."""
+    pending_for: float | None = None
+    """For how many seconds mail has been on its way to this life."""
+    unreceived: list[str] = []
+    """The ids of mail that was attempted or handed over, and is still in the inbox."""
+    all_received: bool = True
+    last_sent: int = 0
+
+
 class Work(Struct, frozen=True):
     ref: Ref
     agent: Agent | None
     """None for mail to another team."""
     due: bool
     attempt: Attempt | None
-    unreceived: list[str]
-    """The ids of the attempt's messages that are still in the inbox."""
+    turns: Turns | None
+    mailbox: Mailbox
+    manifest: Manifest
     now: datetime
 
 
 class Parcel(Struct, frozen=True):
     message: Message
     repeat: bool
+    quiet: bool
     answers: str | None
     """For a reply to mail from another team, the id that the mail has there."""
 
@@ -58,6 +76,25 @@ class EndJob(Command[None]):
     system = True
 
     job: str
+    took: float = 0
+    pause: float | None = None
+    """How long nothing will change, unless an event says otherwise. None leaves that to the backoff."""
+
+
+class ReadBody(Command[str]):
+    route = "worker/body"
+    allowed = WORKERS
+
+    seq: int
+
+
+class ReadParcels(Command[list[Parcel]]):
+    """What an attempt that is still open was given to carry."""
+
+    route = "worker/parcels"
+    allowed = WORKERS
+
+    attempt: int
 
 
 class Begin(Write[Begun]):
@@ -66,6 +103,7 @@ class Begin(Write[Begun]):
 
     ref: Ref
     mark: str = ""
+    only_urgent: bool = False
 
 
 class Fail(Write[None]):
@@ -83,7 +121,6 @@ class RecordPane(Write[None]):
     allowed = WORKERS
 
     ref: Ref
-    attempt: int
     pane: Pane
 
 
@@ -103,7 +140,7 @@ class RecordReady(Write[None]):
     allowed = WORKERS
 
     ref: Ref
-    session: str | None = None
+    conversation: Conversation | None = None
 
 
 class RecordSpawnFailure(Write[None]):
@@ -132,6 +169,60 @@ class RecordReceipt(Write[None]):
     ids: list[str]
 
 
+class RecordConversation(Write[None]):
+    route = "worker/conversation"
+    allowed = WORKERS
+
+    ref: Ref
+    conversation: Conversation
+
+
+class RecordStop(Write[bool]):
+    """The result says whether anything came of it."""
+
+    route = "worker/stop"
+    allowed = WORKERS
+
+    ref: Ref
+    answering: int | None
+    stop: Stop
+    detail: str = ""
+
+
+class RecordLoss(Write[None]):
+    route = "worker/loss"
+    allowed = WORKERS
+
+    ref: Ref
+    reason: str
+
+
+class RecordStall(Write[None]):
+    route = "worker/stall"
+    allowed = WORKERS
+
+    ref: Ref
+    reason: str
+
+
+class BeginPark(Write[None]):
+    """With an `objection`, declines the request instead."""
+
+    route = "worker/park"
+    allowed = WORKERS
+
+    ref: Ref
+    marker: str
+    objection: str | None = None
+
+
+class Wake(Write[None]):
+    route = "worker/wake"
+    allowed = WORKERS
+
+    ref: Ref
+
+
 class RecordGone(Write[None]):
     route = "worker/gone"
     allowed = WORKERS
@@ -149,8 +240,10 @@ class RecordForwarded(Write[None]):
     ids: list[str]
 
 
-class RecordClosed(Write[None]):
-    route = "worker/closed"
+class RecordEnded(Write[None]):
+    """Nothing is left running of an agent that was being parked or closed."""
+
+    route = "worker/ended"
     allowed = WORKERS
 
     ref: Ref

@@ -1,6 +1,8 @@
 from msgspec import Struct
 
+from sisobus.domain.agents.commands import Document
 from sisobus.domain.command import OPERATORS, READERS, Command, Scope, Write
+from sisobus.domain.teams.state import Manifest
 
 
 class Team(Struct, frozen=True):
@@ -62,6 +64,8 @@ class NewTeam(Write[Team]):
     system = True
 
     slug: str
+    manifest: Manifest | None = None
+    operating_model: Document | None = None
 
 
 class ListTeams(Command[list[Team]]):
@@ -83,8 +87,12 @@ class CreateToken(Write[ServiceToken]):
     name: str
     scope: Scope
 
-    def again(self) -> "CreateToken":
-        return CreateToken(self.name, self.scope)
+    def again(self) -> "ReissueToken":
+        return ReissueToken(self.name, self.scope)
+
+
+class ReissueToken(CreateToken):
+    """What a repeated `token create` becomes. It has no route of its own."""
 
 
 class RevokeToken(Write[Revoked]):

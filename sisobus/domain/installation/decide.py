@@ -5,6 +5,7 @@ from sisobus.domain.installation.commands import (
     CreateToken,
     ListTeams,
     NewTeam,
+    ReissueToken,
     Revoked,
     RevokeToken,
     ServiceToken,
@@ -16,6 +17,7 @@ from sisobus.domain.installation.events import (
     ServiceTokensRevoked,
     TeamRegistered,
 )
+from sisobus.domain.installation.state import Service
 from sisobus.domain.names import check_name, quoted, suggest
 from sisobus.domain.registry import Context, Outcome, answers, decides
 from sisobus.domain.state import State
@@ -44,8 +46,14 @@ def _token(outcome: Outcome) -> ServiceToken:
 
 
 @decides(CreateToken, _token)
+@decides(ReissueToken)
 def create_token(command: CreateToken, state: State, context: Context) -> list[Record]:
     check_name(command.name, "token")
+    if (
+        isinstance(command, ReissueToken)
+        and Service(command.name, command.scope) not in state.directory.services.values()
+    ):
+        raise Refused("key_reused", f"The token {command.name} that this key made was revoked since. Use a new key.")
     return [(ServiceTokenCreated(command.name, command.scope, context.token_hash), b"")]
 
 

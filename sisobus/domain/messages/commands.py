@@ -24,6 +24,7 @@ class Message(Struct, frozen=True, gc=False):
     at: datetime
     reply_to: str | None = None
     thread: str | None = None
+    urgent: bool = False
 
 
 class Step(Struct, frozen=True):
@@ -54,15 +55,22 @@ class Acked(Struct, frozen=True):
 
 
 class Send(Write[Stored]):
-    """Send text to an agent, `operator`, `all` or `TEAM/zero`. Returns once it is durable."""
+    """Send text to an agent, `operator`, `all` or `TEAM/zero`. Returns once it is durable.
+
+    `urgent` mail lands at the next tool boundary; `quiet` mail wakes nobody. `wait` waits for the receipt.
+    """
 
     route = "send"
     allowed = MEMBERS
     tool = True
+    harmless = True
 
     to: str
     text: str
     reply_to: str | None = None
+    urgent: bool = False
+    quiet: bool = False
+    wait: Seconds = 0
 
 
 class SendMany(Write[list[Stored]]):
@@ -80,6 +88,7 @@ class Report(Write[Stored]):
     route = "report"
     allowed = AGENTS | {"notify"}
     tool = True
+    harmless = True
 
     text: str
 
@@ -90,6 +99,7 @@ class Handoff(Write[Stored]):
     route = "handoff"
     allowed = AGENTS
     tool = True
+    harmless = True
 
     text: str
 
@@ -100,6 +110,7 @@ class Brief(Write[Stored]):
     route = "brief"
     allowed = MEMBERS
     tool = True
+    harmless = True
 
     to: str
     text: str
@@ -112,6 +123,7 @@ class ReadInbox(Write[list[Message]]):
     route = "inbox"
     allowed = MEMBERS | READERS
     tool = True
+    harmless = True
 
     name: str | None = None
     wait: Seconds = 0
@@ -126,6 +138,7 @@ class Ack(Write[Acked]):
     route = "ack"
     allowed = MEMBERS
     tool = True
+    harmless = True
 
     ids: Annotated[list[str], Meta(max_length=limits.INBOX_MESSAGES)]
 
@@ -136,6 +149,7 @@ class ShowMessage(Command[Trail]):
     route = "message"
     allowed = MEMBERS | READERS
     tool = True
+    harmless = True
 
     id: str
 
@@ -150,3 +164,5 @@ class Relay(Write[Stored]):
     text: str
     origin: str
     reply_to: str | None = None
+    urgent: bool = False
+    quiet: bool = False

@@ -1,5 +1,5 @@
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 
 from sisobus.domain.agents.roster import agent_under
@@ -69,10 +69,10 @@ def as_reply(message: Mail, original: Mail) -> None:
     message.cause = original.seq
 
 
-def notice(to: str, text: str, cause: int) -> Record:
+def notice(to: str, text: str, cause: int, quiet: bool = False) -> Record:
     """Word from the bus itself. It ignores the inbox limit: bad news must not be refused."""
     body = text.encode()
-    return NoticeIssued(BUS, to, len(body), cause=cause), body
+    return NoticeIssued(BUS, to, len(body), quiet=quiet, cause=cause), body
 
 
 @decides(Send, stored)
@@ -82,7 +82,11 @@ def send(command: Send, state: State, context: Context) -> list[Record]:
     body = body_of(command.text)
     for name in recipients or (to,):
         check_room(state, name)
-    message = MessageStored(sender, to, len(body), recipients)
+    if command.urgent and command.quiet:
+        raise Refused("invalid_request", "Mail cannot be both urgent and quiet. Leave out one of them.")
+    if command.wait and is_remote(to):
+        raise Refused("invalid_request", "Receipts do not cross teams, so there is none to wait for. Ask for a reply.")
+    message = MessageStored(sender, to, len(body), recipients, urgent=command.urgent, quiet=command.quiet)
     if command.reply_to is None:
         return [(message, body)]
     original = cited_mail(command.reply_to, state, context)
@@ -150,6 +154,7 @@ def relay(command: Relay, state: State, context: Context) -> list[Record]:
     check_room(state, ZERO)
     body = body_of(command.text)
     message = MessageStored(command.sender, ZERO, len(body), origin=command.origin)
+    message.urgent, message.quiet = command.urgent, command.quiet
     if command.reply_to is not None:
         as_reply(message, cited_mail(command.reply_to, state, context))
     return [(message, body)]
@@ -168,7 +173,8 @@ def take(command: ReadInbox, state: State, context: Context) -> list[Record]:
 @decides(Ack, lambda outcome: Acked(sum(len(event.messages) for event in outcome.events)))
 def ack(command: Ack, state: State, context: Context) -> list[Record]:
     caller = context.caller.name
-    own = unread(state, caller)
+    # Mail that the state holds is never read from the log, so a damaged message can still be acked.
+    own = ChainMap(*[box.mail for name, box in state.inboxes.items() if caller in (name, OPERATOR)])
     seqs = {id: seq_of(id) for id in command.ids}
     context.recall(state, [seq for seq in seqs.values() if seq not in own])
     acked: defaultdict[str, list[int]] = defaultdict(list)
@@ -190,14 +196,17 @@ def _acking_for(caller: str, mail: Mail) -> str:
     raise Denied("not_allowed", f"{id_of(mail)} was sent to {mail.to}, not to you. Only a recipient acks it.")
 
 
-def bounce(name: str, messages: Iterable[Mail], reason: str, cause: int, state: State) -> list[Record]:
-    """Give up on this mail, and tell each sender once. For mail from outside, the operator is told."""
+def bounce(
+    name: str, messages: Iterable[Mail], reason: str, cause: int, state: State, leaving: Collection[str] = ()
+) -> list[Record]:
+    """Give up on this mail, and tell each sender once. For a sender who is not here, the operator is told."""
     by_sender: defaultdict[str, list[str]] = defaultdict(list)
     seqs = []
     for mail in messages:
         seqs.append(mail.seq)
         if mail.sender not in (name, BUS):
-            by_sender[mail.sender if has_inbox(state, mail.sender) else OPERATOR].append(id_of(mail))
+            here = has_inbox(state, mail.sender) and mail.sender not in leaving
+            by_sender[mail.sender if here else OPERATOR].append(id_of(mail))
     if not seqs:
         return []
     records: list[Record] = [(MessagesBounced(name, tuple(seqs), reason, cause=cause), b"")]

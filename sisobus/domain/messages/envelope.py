@@ -7,6 +7,10 @@ from sisobus.domain.messages.commands import Message
 HEADER = r"\[sisobus (m\d+-[0-9a-f]+) "
 """Finds the id in a header. No text can hold a match, since `wrap` breaks it."""
 
+WHOLE_BYTES = 256 * 1024
+"""More would fill a model's context, and Claude Code hangs up on a line of a megabyte."""
+EXCERPT_BYTES = 16 * 1024
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Some harnesses drop invisible characters, which would turn a broken marker into a whole one.
 _INVISIBLE = r"[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*"
@@ -15,10 +19,15 @@ _MARKER = re.compile(rf"\[(?={_INVISIBLE}{_INVISIBLE.join('sisobus')})", re.IGNO
 
 def wrap(message: Message, repeat: bool) -> str:
     header = f"[sisobus {message.id} {message.kind} from {message.sender}"
+    if message.urgent:
+        header += ", urgent"
     if message.reply_to:
         header += f", in reply to {message.reply_to}"
     if repeat:
         header += ", possibly a repeat"
     text = _CONTROLS.sub("", re.sub(r"\r\n?", "\n", message.text))
     text = _MARKER.sub("[quoted ", text).removesuffix("\n")
+    if len(body := text.encode()) > WHOLE_BYTES:
+        text = body[:EXCERPT_BYTES].decode(errors="ignore")
+        text += f"\n[sisobus cut this text of {len(body):,} bytes. `sisobus message {message.id}` gives all of it.]"
     return f"{header}]\n{text}\n[sisobus end {message.id}]"

@@ -23,6 +23,12 @@ class Mail(Event):
     """The id of the first message of the conversation."""
     origin: str | None = None
     """For mail from another team, its id there."""
+    urgent: bool = False
+    quiet: bool = False
+
+    def wakes(self, parked: bool = False) -> bool:
+        """Mail that does not goes along with the next that does."""
+        return not (self.quiet or (parked and self.recipients))
 
     def concerns(self) -> Sequence[str]:
         return self.recipients or (self.to,)
@@ -56,7 +62,7 @@ class HandoffSubmitted(Mail, tag="handoff.submitted"):
 
 
 class NoticeIssued(Mail, tag="notice.issued"):
-    """The bus itself tells someone of a bounce or a dead letter."""
+    """Word from the bus itself, such as of a bounce, a dead letter or an awaited stop."""
 
     kind = "notice"
 
@@ -76,6 +82,19 @@ class MessagesSent(TrailEvent, tag="message.sent"):
 
     channel: str
     awaits_receipt: bool = False
+    mark: str = ""
+
+
+class MessagesLost(TrailEvent, tag="message.lost"):
+    """The harness's own channel took mail that then never showed up. It is owed again, by typing."""
+
+    reason: str
+
+
+class MessagesStalled(TrailEvent, tag="message.stalled"):
+    """Mail has waited too long, and the operator is told."""
+
+    reason: str
 
 
 class MessagesTaken(TrailEvent, tag="message.taken"):

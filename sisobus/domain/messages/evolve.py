@@ -8,6 +8,7 @@ from sisobus.domain.messages.events import (
     AnyMail,
     MessagesBounced,
     MessagesForwarded,
+    MessagesLost,
     MessagesReceived,
     MessagesSent,
     MessagesTaken,
@@ -28,31 +29,46 @@ def put_in_inbox(state: State, mail: AnyMail) -> None:
         if inbox is None:
             inbox = state.inboxes[name] = Inbox()
         inbox.mail[mail.seq] = mail
+        if mail.urgent:
+            inbox.urgent[mail.seq] = None
 
 
 @evolves(MessagesSent, MessagesReceived)
 def time_delivery(state: State, event: TrailEvent) -> None:
     inbox, latency = state.inboxes[event.agent], state.latency
     for seq in event.messages:
-        if seq > inbox.offered and (mail := inbox.mail.get(seq)):
+        if (mail := inbox.mail.get(seq)) and not inbox.was_offered(mail):
             took = max(0, (event.at - mail.at) // _MICROSECOND)
             latency.buckets[bisect_left(LATENCY_BUCKETS, took / 1e6)] += 1
             latency.microseconds += took
 
 
+def _advance(marks: list[int], seqs: tuple[int, ...], inbox: Inbox) -> None:
+    for seq in seqs:
+        if mail := inbox.mail.get(seq):
+            marks[mail.urgent] = max(marks[mail.urgent], seq)
+
+
 @evolves(MessagesSent)
 def mark_sent(state: State, event: MessagesSent) -> None:
     inbox = state.inboxes[event.agent]
-    inbox.offered = max(inbox.offered, *event.messages)
-    if not event.awaits_receipt:  # Mail that awaits a receipt must go again if none comes.
-        inbox.sent = max(event.messages)
+    _advance(inbox.offered, event.messages, inbox)
+    _advance(inbox.sent, event.messages, inbox)
+
+
+@evolves(MessagesLost)
+def owe_again(state: State, event: MessagesLost) -> None:
+    inbox = state.inboxes[event.agent]
+    for seq in event.messages:
+        urgent = inbox.mail[seq].urgent
+        inbox.sent[urgent] = min(inbox.sent[urgent], seq - 1)
 
 
 @evolves(AttemptFailed)
 def mark_doubt(state: State, event: AttemptFailed) -> None:
     if event.maybe_sent:
         inbox = state.inboxes[event.agent]
-        inbox.offered = max(inbox.offered, *event.maybe_sent)
+        _advance(inbox.offered, event.maybe_sent, inbox)
 
 
 @evolves(MessagesTaken)
@@ -65,13 +81,14 @@ def take_out_of_inbox(state: State, event: Settled) -> None:
     inbox = state.inboxes[event.agent]
     for seq in event.messages:
         del inbox.mail[seq]
+        inbox.urgent.pop(seq, None)
         inbox.taken.pop(seq, None)
 
 
 @evolves(SpawnRequested)
 def owe_everything_to_the_new_life(state: State, event: SpawnRequested) -> None:
     if inbox := state.inboxes.get(event.agent):
-        inbox.sent = 0
+        inbox.sent = [0, 0]
         inbox.taken.clear()
 
 

@@ -13,6 +13,7 @@ from sisobus.domain.messages.events import (
     Mail,
     MessagesBounced,
     MessagesForwarded,
+    MessagesLost,
     MessagesReceived,
     MessagesSent,
 )
@@ -28,6 +29,14 @@ _RANK = {stage: rank for rank, stage in enumerate(get_args(Stage))}
 def unread(state: State, name: str) -> Mapping[int, Mail]:
     inbox = state.inboxes.get(name)
     return inbox.mail if inbox else {}
+
+
+def wakes(state: State, name: str, only_urgent: bool = False) -> bool:
+    """Whether mail is waiting that is worth a turn of this agent."""
+    inbox, parked = state.inboxes.get(name), state.agents[name].state in ("parking", "parked")
+    return inbox is not None and (
+        inbox.would_wake(True, parked) or (not only_urgent and inbox.would_wake(False, parked))
+    )
 
 
 def inbox_name(asked: str | None, state: State, caller: Caller) -> str:
@@ -60,10 +69,18 @@ def visible(state: State, name: str, now: datetime, limit: int | None) -> list[M
     return first_of(free, limit, ANSWER_BYTES)
 
 
-def next_release(state: State, name: str) -> datetime | None:
+def has_news(state: State, name: str, now: datetime) -> bool:
+    """Whether there is mail for which to wake a reader. Quiet mail waits for the next that is not."""
+    inbox = state.inboxes.get(name)
+    return inbox is not None and any(
+        mail.wakes() and inbox.taken.get(seq, now) <= now for seq, mail in reversed(inbox.mail.items())
+    )
+
+
+def next_release(state: State, name: str, now: datetime) -> datetime | None:
     """When the first taken message comes back if nobody acks it."""
     inbox = state.inboxes.get(name)
-    return min(inbox.taken.values(), default=None) if inbox else None
+    return min((until for until in inbox.taken.values() if until > now), default=None) if inbox else None
 
 
 def message_from(mail: Mail, body: bytes) -> Message:
@@ -77,6 +94,7 @@ def message_from(mail: Mail, body: bytes) -> Message:
         mail.at,
         mail.reply_to,
         mail.thread,
+        mail.urgent,
     )
 
 
@@ -89,7 +107,7 @@ def trail_of(mail: Mail, body: bytes, later: Sequence[Event]) -> Trail:
     steps = [Step("stored", mail.at, mail.seq, mail.sender)]
     steps += filter(None, (_step(mail, event) for event in later))
     # A quick program can ack before the worker has recorded the send, but the send came first.
-    steps.sort(key=lambda step: _RANK[step.status])
+    steps.sort(key=lambda step: max(_RANK[step.status], _RANK["sent"]))
     reached: dict[str, Stage] = dict.fromkeys(mail.concerns(), "stored")
     reached.update({step.agent: step.status for step in steps[1:]})
     return Trail(
@@ -113,6 +131,8 @@ def _step(mail: Mail, event: Event) -> Step | None:
         case MessagesForwarded():
             there = event.ids[event.messages.index(mail.seq)]
             return Step("sent", event.at, event.seq, event.agent, f"stored there as {there}")
+        case MessagesLost():
+            return Step("stored", event.at, event.seq, event.agent, event.reason)
         case MessagesReceived():
             return Step("received", event.at, event.seq, event.agent, event.evidence)
         case MessagesBounced():

@@ -1,7 +1,14 @@
+from sisobus.domain.agents.state import OperatingModel
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 from sisobus.domain.teams.decide import REFUSAL_PAUSE, refusal_key
-from sisobus.domain.teams.events import CommandRefused
+from sisobus.domain.teams.events import CommandRefused, TeamConfigured
+
+
+@evolves(TeamConfigured)
+def configure(state: State, event: TeamConfigured) -> None:
+    state.manifest = event.manifest
+    state.operating_model = OperatingModel(event.operating_model, event.seq) if event.operating_model else None
 
 
 @evolves(CommandRefused)

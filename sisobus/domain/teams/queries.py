@@ -13,7 +13,7 @@ def members(state: State) -> list[Member]:
             role=agent.role,
             parent=agent.parent,
             state=agent.state,
-            pane=agent.pane.id if agent.pane and agent.state != "gone" else None,
+            pane=agent.pane.id if agent.pane and agent.in_a_pane else None,
             harness=agent.launch.harness if agent.launch else None,
             unread=len(unread(state, agent.name)),
         )

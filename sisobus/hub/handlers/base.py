@@ -6,11 +6,13 @@ from msgspec import Struct
 
 from sisobus.domain.agents.roster import Credential
 from sisobus.domain.command import Command, Write
+from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import Denied
 from sisobus.domain.installation.commands import Info
 from sisobus.domain.registry import QUERIES, RESULTS, Context, Outcome
 from sisobus.domain.state import State
 from sisobus.hub.bus import Bus
+from sisobus.hub.errands import Errands
 from sisobus.hub.writer import Writer
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -20,10 +22,11 @@ class Host(Protocol):
     """The running hub, as far as commands can see it."""
 
     bus: Bus
+    errands: Errands
 
     def info(self) -> Info: ...
     def stop(self) -> None: ...
-    def job_ended(self, job: str) -> None: ...
+    def job_ended(self, ended: EndJob) -> None: ...
 
 
 class Call(Struct):

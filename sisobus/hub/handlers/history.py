@@ -62,6 +62,9 @@ async def read_log(query: ReadLog, call: Call) -> Page:
     reader, deadline = call.writer.reader, time.monotonic() + query.wait
     filters = [_types(query.type)] if query.type is not None else []
     if query.agent is not None:
+        if query.agent in EVENT_TYPES or " " in query.agent or not call.writer.projection.index.find(query.agent, 0, 1):
+            hint = suggest(query.agent, call.writer.projection.state.agents)
+            raise Refused("unknown_agent", f"The log has nothing of {quoted(query.agent)}.{hint} Check the name.")
         filters.append([query.agent])
     if query.commit is not None and not await reader.holds(Head(query.since, query.commit)):
         raise Refused(

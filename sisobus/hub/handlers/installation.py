@@ -18,7 +18,8 @@ async def new_team(command: NewTeam, call: Call) -> Team:
     used = command.key and call.writer.projection.index.find(key_term(context.caller.name, command.key))
     if command.slug not in state.directory.teams and not used:
         # No command writes two logs. The team's own comes first, so a registered team always has one.
-        await call.bus.write(call.bus.writer(command.slug), FoundTeam(), call.credential)
+        found = FoundTeam(command.manifest, command.operating_model)
+        await call.bus.write(call.bus.writer(command.slug), found, call.credential)
     await call.write(command)
     env = Path(call.bus.home.team_env(command.slug))
     env.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -37,7 +38,7 @@ async def down(command: Down, call: Call) -> Stopped:
         LeftRunning(team, agent.name, agent.pane.id)
         for team, writer in call.bus.writers.items()
         for agent in writer.projection.state.agents.values()
-        if agent.pane and agent.state != "gone"
+        if agent.pane and agent.in_a_pane
     ]
     Path(call.bus.home.down_marker).touch()
     asyncio.get_running_loop().call_soon(call.host.stop)

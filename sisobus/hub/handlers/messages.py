@@ -1,16 +1,52 @@
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import cast
 
+from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.ids import id_of, seq_of, unknown_id
 from sisobus.domain.messages import queries
-from sisobus.domain.messages.commands import Message, ReadInbox, ShowMessage, Trail
-from sisobus.domain.messages.events import Mail
+from sisobus.domain.messages.commands import Message, ReadInbox, Send, ShowMessage, Stored, Trail
+from sisobus.domain.messages.decide import stored
+from sisobus.domain.messages.events import Mail, MessagesBounced
 from sisobus.hub.handlers.base import Call, handles
 
 
 async def mail_at(seqs: Sequence[int], call: Call) -> list[tuple[Mail, bytes]]:
-    return cast(list[tuple[Mail, bytes]], await call.writer.reader.get(seqs))
+    try:
+        return cast(list[tuple[Mail, bytes]], await call.writer.reader.get(seqs))
+    except Damaged as error:
+        for inbox in (await call.writer.settled()).inboxes.values():
+            if mail := inbox.mail.get(error.seq):
+                advice = (
+                    f"Or give up that one message, and ask {mail.sender} for it again: `sisobus ack {id_of(mail)}`."
+                )
+                raise Damaged(error.code, f"{error} {advice}") from error
+        raise
+
+
+@handles(Send)
+async def send(command: Send, call: Call) -> Stored:
+    outcome = await call.write(command)
+    if command.wait:
+        await _until_received(outcome.events[-1], command.wait, call)
+    return stored(outcome)
+
+
+async def _until_received(mail: Mail, seconds: float, call: Call) -> None:
+    deadline, id = time.monotonic() + seconds, id_of(mail)
+    for name in mail.concerns():
+        while mail.seq in queries.unread(await call.writer.settled(), name):
+            if (left := deadline - time.monotonic()) <= 0:
+                raise NotNow(
+                    "not_yet",
+                    f"{id} is stored, and {name} has not received it yet. Do not send it again: it is still on "
+                    f"its way, and `sisobus message {id}` shows how far it is.",
+                )
+            await call.bus.waiting.until_touched(call.writer.team, name, left)
+    for event, _ in await call.writer.reader.get(call.writer.projection.index.find(mail.seq)):
+        if isinstance(event, MessagesBounced):
+            raise Refused("bounced", f"{id} bounced, because {event.reason}. `sisobus status` lists the agents.")
 
 
 @handles(ReadInbox)
@@ -27,8 +63,11 @@ async def read_inbox(command: ReadInbox, call: Call) -> list[Message]:
             continue  # It came just after the take had found nothing.
         if seqs or context.at >= deadline:
             break
-        until = min(deadline, queries.next_release(state, name) or deadline)
-        await call.bus.waiting.until_touched(state.team, name, (until - context.at).total_seconds())
+        while context.at < deadline and not queries.has_news(state, name, context.at):
+            until = min(deadline, queries.next_release(state, name, context.at) or deadline)
+            await call.bus.waiting.until_touched(state.team, name, (until - context.at).total_seconds())
+            state, context = await call.read()
+            queries.inbox_name(command.name, state, context.caller)
     return [queries.message_from(mail, body) for mail, body in await mail_at(seqs, call)]
 
 

@@ -12,5 +12,6 @@ def forward(job: Job) -> None:
     for parcel in begun.parcels:
         message = parcel.message
         relay = Relay(f"{job.team}/{ZERO}", message.text, message.id, parcel.answers, team=team, key=message.id)
+        relay.urgent, relay.quiet = message.urgent, parcel.quiet
         ids.append(job.bus.call(relay).id)
     job.bus.call(RecordForwarded(job.ref, begun.attempt, ids))

@@ -1,107 +1,134 @@
 """Spawning goes in short steps, a job each, so that one slow start holds up no other."""
 
-import json
 import os
-import shutil
-import sys
-import sysconfig
 import time
 from datetime import timedelta
 from pathlib import Path
 
-from dotenv import dotenv_values
+import psutil
 
-from sisobus.config.files import write_private
+from sisobus.client.transport import is_listening
 from sisobus.domain.agents.commands import START_SECONDS
 from sisobus.domain.agents.state import Pane
-from sisobus.domain.effects.work import IssueLifeToken, RecordPane, RecordReady, RecordSpawnFailure
-from sisobus_workers.effects.close import close_pane
-from sisobus_workers.harnesses import HARNESSES
-from sisobus_workers.harnesses.base import CannotStart
+from sisobus.domain.effects.work import IssueLifeToken, ReadBody, RecordPane, RecordReady, RecordSpawnFailure, Wake
+from sisobus.domain.tools import harmless_for, tools_for
+from sisobus.kit import contract
+from sisobus_workers import pools
+from sisobus_workers.effects.end import clear_away
+from sisobus_workers.harnesses import HARNESSES, dialogs
+from sisobus_workers.harnesses.base import CannotStart, Plan
 from sisobus_workers.job import Job
-from sisobus_workers.panes import launcher, processes
-from sisobus_workers.panes.tmux import LivePane
+from sisobus_workers.orders import Orders, launcher_command
+from sisobus_workers.panes import processes
+from sisobus_workers.panes.host import LivePane
+from sisobus_workers.seat import Seat, find_seat, why_ended
 
 LAUNCHER_SECONDS = 2
+LOOK_AGAIN_SECONDS = 0.1
+
+
+def resume(job: Job) -> None:
+    if job.work.due:
+        job.bus.call(Wake(job.ref))
 
 
 def spawn(job: Job) -> None:
     if not job.work.due:
         return
-    pane = job.tmux.find(job.tag)
+    job.pause = LOOK_AGAIN_SECONDS
     try:
         if job.agent.pane is None:
-            _open(job, pane)
+            _open(job)
         else:
-            _bring_up(job, pane)
+            _bring_up(job, find_seat(job.site, job.team, job.agent))
     except CannotStart as error:
-        screen = job.tmux.screen(pane).strip() if pane else ""
-        if pane:
-            close_pane(job, pane)
+        pane = job.host.tagged(job.tag).get(job.tag)
+        screen = Seat(job.host, pane).last_screen() if pane else ""
+        clear_away(job, job.tag)
         _orders_file(job).unlink(missing_ok=True)
         job.bus.call(RecordSpawnFailure(job.ref, f"{error}\nIts last screen:\n{screen}" if screen else str(error)))
 
 
 def _orders_file(job: Job) -> Path:
-    return Path(job.home.run, "launch", job.tag)
+    return Path(job.site.home.run, "launch", job.tag)
 
 
-def _open(job: Job, pane: LivePane | None) -> None:
+def _launcher(job: Job, pid: int) -> psutil.Process | None:
+    command = launcher_command(_orders_file(job))
+    return next((process for process in processes.tree(pid) if processes.words(process)[1:] == command[1:]), None)
+
+
+def _open(job: Job) -> None:
     """The pane starts with a launcher that waits, so the hub knows its pid before the agent can call."""
-    _orders(job)  # Whatever can be seen to be wrong is said now, before there is a pane to clean up.
-    if not (begun := job.begin_or_take_over()):
-        return
-    if pane is None:
-        for earlier in job.tmux.panes():
-            if earlier.dead and earlier.tag.startswith(job.every_life):
-                job.tmux.kill(earlier)
-        command = [sys.executable, "-I", "-S", launcher.__file__, str(_orders_file(job))]
-        pane = job.tmux.open(job.team, job.agent.name, command)
-    job.bus.call(RecordPane(job.ref, begun.attempt, Pane(pane.id, pane.pid, pane.server_pid)))
-
-
-def _bring_up(job: Job, pane: LivePane | None) -> None:
+    panes = job.host.tagged(job.every_life)
+    pane: LivePane | None = panes.pop(job.tag, None)
     if pane is None or pane.dead:
-        raise CannotStart(f"{processes.why_ended(pane)} before it was ready.".capitalize())
-    orders = _orders_file(job)
-    if processes.runs(pane.pid, str(orders)):
-        token = job.bus.call(IssueLifeToken(job.ref)).token
-        write_private(str(orders), json.dumps(_orders(job, token)).encode())
+        orders, _ = _orders(job)
+        if job.launch.pool:
+            pools.check(job.launch.pool, orders.env, job.agent.parent)
+        if job.launch.place.host == "herdr" and not is_listening(job.launch.place.socket):
+            raise CannotStart(
+                f"The team's herdr session does not answer on {job.launch.place.socket}. Start it, or move the team "
+                "by applying a manifest that names a `host`."
+            )
+        if not job.begin_or_take_over():
+            return
+        for earlier in filter(None, (pane, *panes.values())):
+            if earlier.dead:
+                job.host.kill(earlier)
+        pane = job.host.open(job.team, job.agent.name, job.tag, launcher_command(_orders_file(job)))
+    deadline = time.monotonic() + LAUNCHER_SECONDS
+    while time.monotonic() < deadline:
+        if (launcher := _launcher(job, pane.pid)) and (born := processes.born(launcher.pid)):
+            job.bus.call(RecordPane(job.ref, Pane(pane.id, pane.tab, launcher.pid, launcher.ppid(), born, pane.pid)))
+            return
+        time.sleep(0.002)
+    _check_time(job)
+
+
+def _bring_up(job: Job, seat: Seat | None) -> None:
+    if seat is None or seat.pid is None or not seat.processes:
+        if seat and not seat.pane.dead:
+            return _check_time(job)  # The host is about to learn the exit status.
+        raise CannotStart(f"{why_ended(seat)} before it was ready.".capitalize())
+    harness = HARNESSES[job.launch.harness]
+    if _launcher(job, seat.pid):
+        orders, command = _orders(job)
+        orders.env["SISOBUS_TOKEN"] = job.bus.call(IssueLifeToken(job.ref)).token
+        orders.write(_orders_file(job), command)
         deadline = time.monotonic() + LAUNCHER_SECONDS
-        while processes.runs(pane.pid, str(orders)) and time.monotonic() < deadline:
+        while _launcher(job, seat.pid) and time.monotonic() < deadline:
             time.sleep(0.005)
-    elif ready := HARNESSES[job.launch.harness].ready(job, pane):
-        orders.unlink(missing_ok=True)
-        job.bus.call(RecordReady(job.ref, ready.session))
-    elif job.work.now - job.agent.since > timedelta(seconds=START_SECONDS):
+    elif not dialogs.answer(seat, harness.dialogs, job.launch) and harness.is_ready(seat):
+        _orders_file(job).unlink(missing_ok=True)
+        job.bus.call(RecordReady(job.ref, harness.see(seat).conversation))
+    else:
+        _check_time(job)
+    return None
+
+
+def _check_time(job: Job) -> None:
+    if job.work.now - job.agent.since > timedelta(seconds=START_SECONDS):
         raise CannotStart(f"It was not ready after {START_SECONDS} s.")
 
 
-def _orders(job: Job, token: str = "") -> dict[str, object]:
-    launch = job.launch
-    if not os.path.isdir(launch.cwd):
-        raise CannotStart(f"The folder {launch.cwd} does not exist. Give another with --cwd.")
-    env = {"HOME": launch.home, "PATH": launch.path, "LANG": "C.UTF-8", **_team_env(job)}
-    # The agent needs the `sisobus` command, but our environment's Python must not shadow its own.
-    if not shutil.which("sisobus", path=env["PATH"]):
-        env["PATH"] += os.pathsep + sysconfig.get_path("scripts")
-    env |= {
-        "SISOBUS_HOME": job.home.path,
-        "SISOBUS_TEAM": job.team,
-        "SISOBUS_AGENT": job.agent.name,
-        "SISOBUS_LIFE": job.tag,
-        "SISOBUS_TOKEN": token,
-    }
-    command = HARNESSES[launch.harness].command(job)
-    if not shutil.which(os.path.join(launch.cwd, command[0]) if "/" in command[0] else command[0], path=env["PATH"]):
-        raise CannotStart(f"The program {command[0]!r} was not found, or cannot be run. Check its name and PATH.")
-    return {"command": command, "cwd": launch.cwd, "env": env, "umask": launch.umask}
-
-
-def _team_env(job: Job) -> dict[str, str]:
-    path = job.home.team_env(job.team)
-    try:
-        values = dotenv_values(path, encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError as error:
-        raise CannotStart(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    return {name: value for name, value in values.items() if value is not None}
+def _orders(job: Job) -> tuple[Orders, list[str]]:
+    launch, agent, site = job.launch, job.agent, job.site
+    orders, scratch = Orders(site, job.team, launch), site.scratch(job.tag, launch.user)
+    orders.env |= {"SISOBUS_AGENT": agent.name, "SISOBUS_LIFE": job.tag, "SISOBUS_SCRATCH": scratch}
+    ahead = [job.bus.call(ReadBody(launch.operating_model.seq)).strip()] if launch.operating_model else []
+    earlier = agent.conversation
+    if earlier and earlier.transcript and not os.path.exists(earlier.transcript):
+        raise CannotStart(f"Its conversation, {earlier.transcript}, is no longer there. `sisobus spawn` starts anew.")
+    plan = Plan(
+        launch=launch,
+        title=f"{job.team}-{agent.name}",
+        instructions="\n\n".join([*ahead, contract(job.team, agent.name, agent.role, agent.parent)]),
+        resumes=earlier if earlier and earlier.transcript else None,
+        harmless=harmless_for(agent.role),
+        tools=list(tools_for(agent.role)),
+        mcp_url=f"{site.setup.url}/mcp",
+    )
+    command = HARNESSES[launch.harness].command(plan)
+    orders.check_program(command[0])
+    return orders, command

@@ -1,43 +1,103 @@
-from typing import Protocol
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal
+from zlib import crc32
 
 from msgspec import Struct
 
-from sisobus.domain.effects.state import Attempt
-from sisobus_workers.job import Job
-from sisobus_workers.panes.tmux import LivePane
+from sisobus.domain.agents.state import Conversation, Launch
+from sisobus_workers.seat import Seat
+
+SETTLE_SECONDS = 0.3
+"""A harness says that it is idle a moment before its transcript has the end of the turn."""
 
 
 class CannotStart(Exception):
     """The spawn has failed for a reason that trying again will not remove."""
 
 
-class Ready(Struct):
-    session: str | None = None
+class Plan(Struct):
+    launch: Launch
+    title: str
+    instructions: str
+    """The operating model and the role contract."""
+    resumes: Conversation | None
+    harmless: list[str]
+    """The bus commands that need no permission."""
+    tools: list[str]
+    mcp_url: str
 
 
-class Trace(Struct):
-    """What an earlier attempt left behind. With nothing set, the answer is "unknown, wait"."""
+class Sight(Struct):
+    state: Literal["idle", "failed", "busy", "blocked", "unknown"]
+    """`failed` is idle after a turn that died on an API error."""
+    conversation: Conversation | None = None
+    """None if the harness does not tell, and then it gives no receipts either."""
+    marker: str = ""
+    """Changes with each turn and each dialog."""
+    since: float = 0
+    """When it last did anything."""
+    detail: str = ""
+    channel: str | None = None
+    """The address of its own channel, if that is open."""
+    background: str = ""
 
-    sent: bool = False
-    received: list[str] = []
-    lost: str = ""
-    """Why the mail must go again."""
-    certain: bool = False
-    """Whether lost mail is known not to have arrived. If not, it goes again as a possible repeat."""
+    @property
+    def at_rest(self) -> bool:
+        return self.state in ("idle", "failed")
 
 
-class Harness(Protocol):
-    channel: str
-    gives_receipts: bool
+class Row(Struct):
+    """What one line of a transcript means to us."""
 
-    def command(self, job: Job) -> list[str]: ...
+    kind: Literal["queued", "heard", "working", "ended", "interrupted", "failed"]
+    text: str = ""
+    at: float = 0
 
-    def ready(self, job: Job, pane: LivePane) -> Ready | None:
-        """None means not yet."""
 
-    def prepare(self, job: Job, pane: LivePane) -> str | None:
-        """The mark that `trace` will need for an attempt made now, or None if now is not the time."""
+class Dialog(Struct):
+    """One that may come up at the start. Without `accept`, it is never ours to answer."""
 
-    def send(self, job: Job, pane: LivePane, text: str, attempt: int) -> None: ...
+    title: str
+    refusal: str
+    accept: str | None = None
 
-    def trace(self, job: Job, pane: LivePane | None, attempt: Attempt) -> Trace: ...
+
+class Harness(ABC):
+    dialogs: ClassVar[tuple[Dialog, ...]] = ()
+    receipt_seconds: ClassVar[float] = 10
+    """An idle agent uses its mail well within this. One that stays idle this long with none has not got it."""
+
+    @abstractmethod
+    def command(self, plan: Plan) -> list[str]: ...
+
+    @abstractmethod
+    def is_ready(self, seat: Seat) -> bool: ...
+
+    @abstractmethod
+    def see(self, seat: Seat) -> Sight: ...
+
+    def box(self, seat: Seat) -> str | None:
+        """What its input box holds, or None unless that box is recognised and no dialog is open."""
+        return None
+
+    def read_row(self, line: bytes) -> Row | None:
+        return None
+
+    def takes_mail_while_busy(self, sight: Sight) -> bool:
+        """If not, all but urgent mail waits for the end of the turn, and then goes as one."""
+        return False
+
+    def own_channel(self, sight: Sight, urgent: bool) -> str | None:
+        """Its name, if it can carry this mail now."""
+        return None
+
+    def hand_over(self, seat: Seat, sight: Sight, text: str, urgent: bool) -> None:
+        raise NotImplementedError
+
+    def see_the_screen(self, seat: Seat, busy: str) -> Sight:
+        """All that can be told of a harness that has changed, or that someone else started."""
+        screen = seat.screen()
+        marker = f"screen {crc32(screen.encode()):08x}"
+        if self.box(seat) is None:
+            return Sight("blocked", marker=marker, detail="its input box is not on the screen")
+        return Sight("busy" if busy in screen else "idle", marker=marker)

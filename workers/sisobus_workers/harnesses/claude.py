@@ -1,123 +1,163 @@
 """Claude Code. Mail goes through its session socket, so no key can land in a draft or a dialog."""
 
 import os
-import socket
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import psutil
 from msgspec import Struct
 
-from sisobus.domain.effects.state import Attempt
-from sisobus_workers.harnesses import claude_transcript
-from sisobus_workers.harnesses.base import CannotStart, Ready, Trace
-from sisobus_workers.job import Job
-from sisobus_workers.panes import processes
-from sisobus_workers.panes.tmux import LivePane
+from sisobus.client.transport import connect_unix
+from sisobus.domain.agents.state import Conversation
+from sisobus_workers.harnesses import dialogs, transcripts
+from sisobus_workers.harnesses.base import SETTLE_SECONDS, Dialog, Harness, Plan, Row, Sight
+from sisobus_workers.harnesses.screens import find_box
+from sisobus_workers.seat import Seat
 
-STABLE_SECONDS = 0.3
-"""For its first 160 ms, the trust dialog takes a key and then snaps back to "No, exit"."""
-RECEIPT_SECONDS = 10
-"""An idle session uses mail within 0.2 s. One that stays idle this long with none has not got it."""
+CHANGED_SECONDS = 5
+"""It opens its socket before it paints its box. One that has a box and no socket by now is another version."""
+
+_PLUGIN = str(Path(__file__).with_name("claude_plugin"))
+_UNATTENDED = '{"skipDangerousModePermissionPrompt": true, "crossSessionInbound": "accept"}'
 
 
-class Session(Struct, rename="camel"):
+class _Session(Struct, rename="camel"):
     """What Claude Code publishes about itself in `sessions/PID.json`."""
 
     session_id: str
+    status: str
+    status_updated_at: float = 0
+    waiting_for: str = ""
     messaging_socket_path: str | None = None
-    status: str | None = None
-    folder: str = ""
-    changed: float = 0
 
 
-class Mark(Struct):
-    folder: str
-    session: str
-    offset: int
+class _Origin(Struct):
+    kind: str = ""
 
 
-def _session(pane: LivePane) -> Session | None:
+class _Part(Struct):
+    content: Any = None
+    prompt: Any = None
+    origin: _Origin | None = None
+
+
+class _Line(Struct, rename="camel"):
+    type: str
+    content: Any = None
+    message: _Part | None = None
+    attachment: _Part | None = None
+    origin: _Origin | None = None
+    is_api_error_message: bool = False
+
+
+class _Stop(Struct):
+    session_crons: list[Any] = []
+
+
+def _session(seat: Seat) -> tuple[_Session, Path] | None:
     """Found by the pids in our own pane, so another session of the same user is never read or written to."""
-    for process in processes.tree(pane.pid):
-        with suppress(OSError, KeyError, psutil.Error, msgspec.DecodeError):
-            env = process.environ()
-            folder = env.get("CLAUDE_CONFIG_DIR") or os.path.join(env["HOME"], ".claude")
-            path = Path(folder, "sessions", f"{process.pid}.json")
-            session = msgspec.json.decode(path.read_bytes(), type=Session)
-            session.folder, session.changed = folder, path.stat().st_mtime
-            if session.changed > process.create_time() - 2:  # Otherwise it is left from an earlier process.
-                return session
+    for process in seat.processes:
+        for _ in range(3):
+            try:
+                env = process.environ()
+                folder = Path(env.get("CLAUDE_CONFIG_DIR") or os.path.join(env["HOME"], ".claude"))
+                path = folder / "sessions" / f"{process.pid}.json"
+                if path.stat().st_mtime < process.create_time() - 2:
+                    break  # It is left from an earlier process.
+                return msgspec.json.decode(path.read_bytes(), type=_Session), folder
+            except (OSError, KeyError, psutil.Error, msgspec.ValidationError):
+                break
+            except msgspec.DecodeError:
+                time.sleep(0.02)  # It is rewritten at each change of status, and was caught half-written.
     return None
 
 
-class Claude:
-    channel = "session socket"
-    gives_receipts = True
+def _from_a_sender(origin: _Origin | None) -> bool:
+    """A header that the model or a tool merely repeats is no receipt."""
+    return origin is not None and origin.kind in ("peer", "human")
 
-    def command(self, job: Job) -> list[str]:
-        model = ["--model", job.launch.model] if job.launch.model else []
-        name = f"{job.team}-{job.agent.name}"
-        return ["claude", "--name", name, *model, *job.launch.args]
 
-    def ready(self, job: Job, pane: LivePane) -> Ready | None:
-        session = _session(pane)
-        if session and session.status and session.messaging_socket_path:
-            return Ready(session.session_id) if os.path.exists(session.messaging_socket_path) else None
-        screen = job.tmux.screen(pane)
-        if "Trust this folder?" in screen:
-            self._answer_trust(job, pane, screen)
+class Claude(Harness):
+    dialogs = (
+        dialogs.trust("Trust this folder?", "Yes, I trust this folder"),
+        Dialog("Bypass Permissions mode", "It warns of bypass mode. For that, put `unattended: true` in team.yaml."),
+        dialogs.for_a_person("enter to confirm", "claude"),
+    )
+
+    def command(self, plan: Plan) -> list[str]:
+        launch = plan.launch
+        return [
+            *("claude", *launch.args, "--name", plan.title, "--append-system-prompt", plan.instructions),
+            *("--plugin-dir", _PLUGIN, "--allowedTools", *[f"Bash(sisobus {name} *)" for name in plan.harmless]),
+            *(("--model", launch.model) if launch.model else ()),
+            *(("--resume", plan.resumes.session) if plan.resumes else ()),
+            *(("--dangerously-skip-permissions", "--settings", _UNATTENDED) if launch.unattended else ()),
+        ]
+
+    def is_ready(self, seat: Seat) -> bool:
+        sight = self.see(seat)
+        return sight.at_rest and (bool(sight.channel) or time.time() - seat.started > CHANGED_SECONDS)
+
+    def see(self, seat: Seat) -> Sight:
+        if not (found := _session(seat)):
+            return self.see_the_screen(seat, busy="esc to interrupt")
+        session, folder = found
+        transcript = next(map(str, folder.glob(f"projects/*/{session.session_id}.jsonl")), None)
+        socket = session.messaging_socket_path
+        sight = Sight("busy", Conversation(session.session_id, transcript), since=session.status_updated_at / 1000)
+        sight.channel = socket if socket and os.path.exists(socket) else None
+        if session.status == "waiting":
+            sight.state, sight.marker, sight.detail = "blocked", str(session.status_updated_at), session.waiting_for
+        elif session.status in ("idle", "shell"):
+            ending = transcripts.ending(transcript, self.read_row)
+            sight.marker, sight.since = f"{session.session_id} {ending.offset}", max(sight.since, ending.written_at)
+            # A prompt with no answer is either about to start a turn, or was interrupted.
+            if time.time() - sight.since > SETTLE_SECONDS * (1 if ending.row.kind in ("ended", "failed") else 4):
+                sight.state, sight.detail = ("failed", ending.row.text) if ending.row.kind == "failed" else ("idle", "")
+            sight.background = "it has a background shell" if session.status == "shell" else _schedules(seat)
+        return sight
+
+    def box(self, seat: Seat) -> str | None:
+        box = find_box(seat.screen(styled=True), "\u276f")
+        # A permission dialog leaves the box in place. Whatever its wording, it adds a rule and a selected row.
+        if box is None or box.rules_above or any(re.match(r"\s+\u276f ", row) for row in box.above):
+            return None
+        return box.text
+
+    def read_row(self, line: bytes) -> Row | None:
+        row = msgspec.json.decode(line, type=_Line)
+        if row.type == "queue-operation":
+            return Row("queued", transcripts.text_of(row.content))
+        if row.type == "attachment" and row.attachment and _from_a_sender(row.attachment.origin):
+            return Row("heard", transcripts.text_of(row.attachment.prompt))
+        if row.type == "user" and row.message:
+            return (
+                Row("heard", transcripts.text_of(row.message.content)) if _from_a_sender(row.origin) else Row("working")
+            )
+        if row.type == "assistant" and row.message:
+            return Row("failed", transcripts.text_of(row.message.content)) if row.is_api_error_message else Row("ended")
         return None
 
-    def _answer_trust(self, job: Job, pane: LivePane, screen: str) -> None:
-        if not job.launch.trusted:
-            raise CannotStart(
-                f"Claude Code asks whether to trust {job.launch.cwd}. To say yes, name the folder with --cwd."
-            )
-        for selected, key in (("\u276f No, exit", "Down"), ("\u276f Yes, I trust this folder", "Enter")):
-            if selected in screen:
-                time.sleep(STABLE_SECONDS)
-                if job.tmux.screen(pane) != screen:
-                    return
-                job.tmux.press(pane, key)
-                time.sleep(STABLE_SECONDS / 2)
-                screen = job.tmux.screen(pane)
+    def takes_mail_while_busy(self, sight: Sight) -> bool:
+        # It calls itself busy while only a subagent works, and mail that joins a tool's result costs no turn.
+        return bool(sight.channel)
 
-    def prepare(self, job: Job, pane: LivePane) -> str | None:
-        session = self._reachable(pane)
-        transcript = claude_transcript.find(session.folder, session.session_id)
-        offset = transcript.stat().st_size if transcript else 0
-        return msgspec.json.encode(Mark(session.folder, session.session_id, offset)).decode()
+    def own_channel(self, sight: Sight, urgent: bool) -> str | None:
+        return "session socket" if sight.channel else None
 
-    def send(self, job: Job, pane: LivePane, text: str, attempt: int) -> None:
+    def hand_over(self, seat: Seat, sight: Sight, text: str, urgent: bool) -> None:
         line = msgspec.json.encode({"type": "user", "message": {"role": "user", "content": text}})
-        with socket.socket(socket.AF_UNIX) as channel:
-            channel.settimeout(5)
-            channel.connect(self._reachable(pane).messaging_socket_path or "")
+        with connect_unix(sight.channel or "", 2) as channel:
             channel.sendall(line + b"\n")
 
-    def _reachable(self, pane: LivePane) -> Session:
-        for _ in range(3):  # The file is rewritten at each change of status, and may be caught half-written.
-            if (session := _session(pane)) and session.messaging_socket_path:
-                return session
-            time.sleep(0.02)
-        raise ConnectionError("Claude Code publishes no session socket.")
 
-    def trace(self, job: Job, pane: LivePane | None, attempt: Attempt) -> Trace:
-        mark = msgspec.json.decode(attempt.mark, type=Mark)
-        session = _session(pane) if pane and not pane.dead else None
-        offsets = {session.session_id: 0} if session else {}  # `/clear` moves the pane to a new transcript.
-        offsets[mark.session] = mark.offset
-        trace = Trace()
-        for session_id, offset in offsets.items():
-            if transcript := claude_transcript.find(mark.folder, session_id):
-                queued, used = claude_transcript.sightings(transcript, offset, job.work.unreceived)
-                trace.sent |= bool(queued or used)
-                trace.received += used
-        if session is None or session.status == "idle":
-            since = max(attempt.at.timestamp(), session.changed if session else 0)
-            if time.time() - since > RECEIPT_SECONDS:
-                trace.lost = "Claude Code is idle, and its transcript does not show the mail."
-        return trace
+def _schedules(seat: Seat) -> str:
+    """Only its Stop hook tells of these, and our plugin has that write a file. So it needs no hub."""
+    with suppress(OSError, msgspec.DecodeError):
+        if seat.scratch and msgspec.json.decode(Path(f"{seat.scratch}.stop").read_bytes(), type=_Stop).session_crons:
+            return "it has scheduled prompts"
+    return ""

@@ -1,45 +1,35 @@
 """Any program that reads its terminal. Mail is typed, and only an ack shows that it was received."""
 
 import time
-from datetime import timedelta
 
-from sisobus.domain.effects.state import Attempt
-from sisobus_workers.harnesses.base import CannotStart, Ready, Trace
-from sisobus_workers.job import Job
-from sisobus_workers.panes import processes, terminal
-from sisobus_workers.panes.tmux import LivePane
+from sisobus_workers.harnesses.base import CannotStart, Harness, Plan, Sight
+from sisobus_workers.panes import processes, shells
+from sisobus_workers.seat import Seat
 
 QUIET_SECONDS = 0.2
 """A program that takes over its terminal discards what was typed before, so wait until it has gone quiet."""
-RESTLESS = timedelta(seconds=5)
+RESTLESS_SECONDS = 5
 """After this long, a program that never goes quiet is taken to be running, not starting."""
 
 
-class Command:
-    channel = "typed"
-    gives_receipts = False
+class Command(Harness):
+    def command(self, plan: Plan) -> list[str]:
+        return list(plan.launch.args)
 
-    def command(self, job: Job) -> list[str]:
-        return list(job.launch.args)
-
-    def ready(self, job: Job, pane: LivePane) -> Ready | None:
-        before = processes.activity(pane.pid)
+    def is_ready(self, seat: Seat) -> bool:
+        before = processes.activity(seat.processes)
         time.sleep(QUIET_SECONDS)
-        quiet = before is not None and before == processes.activity(pane.pid)
-        if processes.at_a_shell_prompt(pane.pid):
+        now = processes.tree(seat.processes[0].pid)
+        if shells.at_a_shell_prompt(now):
             raise CannotStart("The pane is at a shell prompt, which would run mail as commands. Name a program.")
-        restless = job.work.now - job.agent.since > RESTLESS
-        return Ready() if quiet or (restless and processes.tree(pane.pid)) else None
+        quiet = before is not None and before == processes.activity(now)
+        return quiet or (bool(now) and time.time() - seat.started > RESTLESS_SECONDS)
 
-    def prepare(self, job: Job, pane: LivePane) -> str | None:
-        return "" if processes.has_the_terminal(pane.pid) and not pane.being_scrolled else None
+    def see(self, seat: Seat) -> Sight:
+        return Sight("idle" if processes.activity(seat.processes) and seat.takes_keys() else "busy")
 
-    def send(self, job: Job, pane: LivePane, text: str, attempt: int) -> None:
-        job.tmux.submit(pane, terminal.keystrokes(text, pane.tty), attempt)
+    def box(self, seat: Seat) -> str | None:
+        return ""  # There is no telling, so a draft gets no protection.
 
-    def trace(self, job: Job, pane: LivePane | None, attempt: Attempt) -> Trace:
-        if pane is None:
-            return Trace()
-        if pane.last_submitted == attempt.seq:
-            return Trace(sent=True)
-        return Trace(lost="The worker stopped before it had typed.", certain=True)
+    def takes_mail_while_busy(self, sight: Sight) -> bool:
+        return True

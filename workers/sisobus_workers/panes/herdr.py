@@ -26,7 +26,7 @@ from sisobus_workers.panes.host import Key, LivePane, PaneError
 PIECE_BYTES = 128 * 1024
 """JSON can make a text six times as long, and herdr drops a request of more than 1 MiB without a word."""
 
-_TAG = re.compile(r"sisobus(\.[\w-]+){3}\.\d+")
+_TAG = re.compile(r"sisobus(\.[\w-]+){4}")
 _SUBMITTED = "sisobus_submitted"
 
 

@@ -10,7 +10,7 @@ import sys
 import time
 
 WAIT_SECONDS = 600
-FROM_TMUX = ("TERM", "TERM_PROGRAM", "COLORTERM", "TMUX", "TMUX_PANE", "SHELL", "USER", "LOGNAME")
+FROM_THE_HOST = ("TERM", "TERM_PROGRAM", "COLORTERM", "TMUX", "TMUX_PANE", "SHELL", "USER", "LOGNAME")
 
 
 def main(path: str) -> None:
@@ -22,15 +22,22 @@ def main(path: str) -> None:
     with open(path, "rb") as file:
         orders = json.load(file)
     os.unlink(path)
-    os.chdir(orders["cwd"])
     os.umask(orders["umask"])
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    env = {name: os.environ[name] for name in FROM_TMUX if name in os.environ} | orders["env"]
+    env = {name: value for name, value in os.environ.items() if name in FROM_THE_HOST or name.startswith("HERDR_")}
+    env |= orders["env"]
     try:
+        if account := orders["account"]:
+            name, user, group = account
+            os.fchown(0, user, -1)
+            os.initgroups(name, group)
+            os.setgid(group)
+            os.setuid(user)
+        os.chdir(orders["cwd"])
         os.execvpe(orders["command"][0], orders["command"], env)
     except OSError as error:
-        sys.exit(f"{orders['command'][0]}: {error.strerror}")
+        sys.exit(f"Could not start {orders['command'][0]}: {error}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The installation's own tmux server: a session for each team, a window for each agent."""
+"""A tmux server: a session for each team, a window for each agent."""
 
 import os
 import pwd
@@ -6,126 +6,133 @@ import re
 import subprocess
 from pathlib import Path
 
-from msgspec import Struct
+from sisobus_workers.panes.host import Key, LivePane, PaneError
 
-CALL_SECONDS = 5
+CALL_SECONDS = 3
 
 _CONFIG = str(Path(__file__).with_name("tmux.conf"))
+_ENV = "/usr/bin/env"
 _FIELDS = (
     "pane_id",
+    "window_id",
     "pane_pid",
-    "pid",
     "pane_tty",
     "pane_dead",
     "pane_dead_status",
-    "?pane_in_mode,#{window_active_clients},0",
+    "window_active_clients",
+    "pane_in_mode",
     "@sisobus_submitted",
     "pane_start_command",
 )
 _FORMAT = "|".join(f"#{{{field}}}" for field in _FIELDS)
-_NO_SERVER = re.compile("no server running|No such file or directory|server exited|no current target")
+_UNREAPED = "#{?#{==:#{pane_dead}#{pane_dead_status}#{pane_dead_signal},1},!,}"
+_ABSENT = re.compile("no server running|No such file or directory|server exited|no current target|can't find")
 
 
-class PaneError(Exception):
-    pass
-
-
-class LivePane(Struct, frozen=True):
-    id: str
-    pid: int
-    server_pid: int
-    tty: str
-    dead: bool
-    exit_status: str
-    being_scrolled: bool
-    last_submitted: int
-    """The attempt that last typed here."""
-    tag: str
-
-
-def _parse(line: str) -> LivePane:
-    id, pid, server, tty, dead, status, scrolling, submitted, command = line.split("|", len(_FIELDS) - 1)
-    # The tag ends the pane's start command: it is there from the pane's first instant, and cannot change.
-    tag = re.search(r"sisobus\.[0-9a-f]+\.[\w-]+\.[\w-]+\.\d+(?=\W*$)", command)
-    return LivePane(
-        id,
-        int(pid),
-        int(server),
-        tty,
-        dead == "1",
-        status,
-        scrolling != "0",
-        int(submitted or 0),
-        tag[0] if tag else "",
+def _parse(line: str) -> tuple[str, LivePane]:
+    id, tab, pid, tty, dead, status, clients, scrolling, submitted, command = line.split("|", len(_FIELDS) - 1)
+    # The tag is in the pane's start command: it is there from the pane's first instant, and cannot change.
+    tag = re.match(rf'{_ENV} "?SISOBUS_LIFE=([\w.-]+)', command)
+    watched = clients != "0"
+    pane = LivePane(
+        id, tab, int(pid), tty, dead == "1", status, watched, watched and scrolling != "0", int(submitted or 0)
     )
+    return tag[1] if tag else "", pane
+
+
+def literal(words: list[str]) -> list[str]:
+    """tmux takes an argument that ends in a semicolon for the end of a command."""
+    return [re.sub(r";\Z", r"\\;", word) for word in words]
 
 
 class Tmux:
     def __init__(self, program: str, socket: str) -> None:
-        self._command = [program, "-u", "-f", _CONFIG, "-S", socket]
+        self._program, self._socket = program, socket
 
-    def _run(self, *words: str, stdin: bytes = b"") -> str:
+    def run(self, *words: str, stdin: bytes = b"") -> str:
         user = pwd.getpwuid(os.getuid())
         # The server keeps the environment of its first client, and the hub's may hold someone's secrets.
         env = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name, "SHELL": user.pw_shell}
         env |= {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
+        command = [self._program, "-u", "-f", _CONFIG, "-S", self._socket, *words]
         try:
-            done = subprocess.run(
-                [*self._command, *words], input=stdin, capture_output=True, env=env, timeout=CALL_SECONDS
-            )
+            done = subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=CALL_SECONDS)
         except subprocess.TimeoutExpired as error:
             raise PaneError(f"tmux did not answer within {CALL_SECONDS} s.") from error
         if done.returncode:
             raise PaneError(f"tmux {words[0]} failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout.decode(errors="replace")
 
-    def panes(self) -> list[LivePane]:
+    def rows(self, *words: str) -> list[str]:
+        """What a command prints, or nothing if its target or the server is not there."""
         try:
-            return [_parse(line) for line in self._run("list-panes", "-a", "-F", _FORMAT).splitlines()]
+            return self.run(*words).split("\n")[:-1]
         except PaneError as error:
-            if _NO_SERVER.search(str(error)):
+            if _ABSENT.search(str(error)):
                 return []
             raise
 
-    def find(self, tag: str) -> LivePane | None:
-        """By tag, never by id: tmux hands out the same ids again after it restarts."""
-        return next((pane for pane in self.panes() if pane.tag == tag), None)
+    def listing(self, *words: str) -> list[str]:
+        """tmux can miss the signal that a pane's program has ended. The end of any other child makes it look."""
+        rows = self.rows(*words[:-1], _UNREAPED + words[-1])
+        if any(row.startswith("!") for row in rows):
+            rows = self.rows("run-shell", "true", ";", *words)
+        return rows
 
-    def open(self, team: str, name: str, command: list[str]) -> LivePane:
-        window = ("-d", "-P", "-F", _FORMAT, "-n", name, "--", *command)
+    def _panes(self) -> list[tuple[str, LivePane]]:
+        rows = self.listing("list-panes", "-a", "-F", _FORMAT)
+        return [_parse(row) for row in rows if re.match(r"%\d+\|@\d+\|", row)]  # A start command may span lines.
+
+    def tagged(self, prefix: str) -> dict[str, LivePane]:
+        return {tag: pane for tag, pane in self._panes() if tag and tag.startswith(prefix)}
+
+    def get(self, id: str) -> LivePane | None:
+        return next((pane for _, pane in self._panes() if pane.id == id), None)
+
+    def open(self, space: str, name: str, tag: str, command: list[str]) -> LivePane:
+        window = ("-d", "-P", "-F", _FORMAT, "-n", name, "--", _ENV, f"SISOBUS_LIFE={tag}", *literal(command))
         try:
-            self._run("has-session", "-t", f"={team}")
-        except PaneError:
-            return _parse(self._run("new-session", "-s", team, *window).strip())
-        return _parse(self._run("new-window", "-t", f"={team}:", *window).strip())
+            printed = self.run("new-session", "-s", space, *window)
+        except PaneError as error:
+            if "duplicate session" not in str(error):
+                raise
+            printed = self.run("new-window", "-t", f"={space}:", *window)
+        return _parse(printed.partition("\n")[0])[1]
 
-    def screen(self, pane: LivePane) -> str:
-        screen = self._run("capture-pane", "-p", "-J", "-S", "-10", "-t", pane.id)
-        return re.sub(r"\n\s*\n", "\n", screen)
+    def screen(self, pane: LivePane, styled: bool = False) -> str:
+        return self.run("capture-pane", "-pe" if styled else "-p", "-t", pane.id)
 
-    def press(self, pane: LivePane, key: str) -> None:
-        self._run("send-keys", "-t", pane.id, key)
+    def press(self, pane: LivePane, key: Key) -> None:
+        self.run("copy-mode", "-q", "-t", pane.id, ";", "send-keys", "-t", pane.id, key)
+
+    def paste(self, pane: LivePane, keystrokes: bytes) -> None:
+        self._paste_if_unchanged(pane, keystrokes, ())
 
     def submit(self, pane: LivePane, keystrokes: bytes, attempt: int) -> None:
-        """Paste, press Enter and note the attempt on the pane, as one step inside the tmux server.
+        """A worker that dies leaves the paste, the Enter and the note all done or none, and the next can tell."""
+        then = (f"send-keys -t {pane.id} Enter", f"set-option -p -t {pane.id} @sisobus_submitted {attempt}")
+        self._paste_if_unchanged(pane, keystrokes, then)
 
-        So a worker that dies leaves all three or none, and the next can tell which. The step runs only if
-        the pane is as we last saw it, which also stops the tmux client of a dead worker from typing late.
-        """
-        buffer, target = f"sisobus-{pane.pid}-{attempt}", f"-t {pane.id}"
-        self._run("load-buffer", "-b", buffer, "-", stdin=keystrokes)
+    def _paste_if_unchanged(self, pane: LivePane, keystrokes: bytes, then: tuple[str, ...]) -> None:
+        """One step inside the tmux server. The check also stops the tmux client of a dead worker from typing late."""
+        buffer = f"sisobus-{os.urandom(6).hex()}"
+        self.run("load-buffer", "-b", buffer, "-", stdin=keystrokes)
         seen = f"{pane.pid} 0 {pane.last_submitted or ''}"
         unchanged = "#{==:#{pane_pid} #{pane_dead} #{@sisobus_submitted}," + seen + "}"
         steps = (
-            f"copy-mode -q {target}",  # Copy mode would swallow the Enter.
-            f"paste-buffer -dpr -b {buffer} {target}",
-            f"send-keys {target} Enter",
-            f"set-option -p {target} @sisobus_submitted {attempt}",
-            "display-message -p submitted",
+            f"copy-mode -q -t {pane.id}",  # Copy mode would swallow an Enter, and hide the wish for a bracketed paste.
+            f"paste-buffer -dpr -b {buffer} -t {pane.id}",
+            *then,
+            "display-message -p pasted",
         )
-        printed = self._run("if-shell", "-F", "-t", pane.id, unchanged, " ; ".join(steps), f"delete-buffer -b {buffer}")
-        if printed.strip() != "submitted":
+        printed = self.run("if-shell", "-F", "-t", pane.id, unchanged, " ; ".join(steps), f"delete-buffer -b {buffer}")
+        if printed.strip() != "pasted":
             raise PaneError("The pane changed just before the paste.")
 
     def kill(self, pane: LivePane) -> None:
-        self._run("kill-pane", "-t", pane.id)
+        if (now := self.get(pane.id)) and now.pid == pane.pid:
+            self.rows("kill-pane", "-t", pane.id)
+
+    def reveal(self, pane: LivePane) -> list[str]:
+        self.run("select-window", "-t", pane.id, ";", "select-pane", "-t", pane.id)
+        return [self._program, "-S", self._socket, "attach-session", "-t", pane.id]

@@ -1,0 +1,57 @@
+"""Ending a life: parking it, and closing the agent."""
+
+from sisobus.domain.agents.commands import Close, Park
+from sisobus.domain.agents.events import AgentClosed, AgentRemoved, ParkRequested
+from sisobus.domain.agents.roster import agent_under, is_above
+from sisobus.domain.agents.state import Agent
+from sisobus.domain.command import Caller
+from sisobus.domain.errors import Refused
+from sisobus.domain.event import Record
+from sisobus.domain.messages.decide import bounce
+from sisobus.domain.messages.queries import unread
+from sisobus.domain.registry import Context, decides
+from sisobus.domain.state import State
+from sisobus.domain.turns.waits import end_waits_on
+
+
+@decides(Park)
+def park(command: Park, state: State, context: Context) -> list[Record]:
+    agent = agent_under(context.caller, command.name, state, "park")
+    if not agent.resumable:
+        raise Refused(
+            "not_resumable",
+            f"Only an agent that sisobus spawned in claude, codex or pi can be resumed, so {agent.name} cannot be "
+            f"parked. `sisobus close {agent.name}` ends it.",
+        )
+    if agent.state in ("starting", "gone"):
+        raise Refused("not_parked", f"{agent.name} is {agent.state}. Only a running agent can be parked.")
+    asked_before = agent.state != "running" or agent.park_request is not None
+    return [] if asked_before else [(ParkRequested(agent.name), b"")]
+
+
+def _to_close(command: Close, caller: Caller, state: State) -> list[Agent]:
+    if command.all == (command.name is not None):
+        raise Refused("invalid_request", "Name the agent to close, or ask for all of them, but not both.")
+    if command.name is None:
+        return [a for a in state.agents.values() if a.state != "closing" and is_above(caller, a, state)]
+    agent = agent_under(caller, command.name, state, "close")
+    if below := [other.name for other in state.agents.values() if other.parent == agent.name]:
+        raise Refused(
+            "has_children",
+            f"{agent.name} still has {', '.join(below)} under it. Close those first, or all with `close --all`.",
+        )
+    return [agent]
+
+
+@decides(Close)
+def close(command: Close, state: State, context: Context) -> list[Record]:
+    agents = _to_close(command, context.caller, state)
+    leaving, records = {agent.name for agent in agents}, list[Record]()
+    for agent in agents:
+        name, closed = agent.name, state.seq + len(records) + 1
+        records.append((AgentClosed(name), b""))
+        records += end_waits_on(name, "it was closed", closed, state, spare={*leaving, context.caller.name})
+        records += bounce(name, unread(state, name).values(), f"{name} was closed", closed, state, leaving)
+        if agent.launch is None:
+            records.append((AgentRemoved(name, cause=closed), b""))
+    return records

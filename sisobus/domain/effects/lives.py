@@ -1,0 +1,104 @@
+"""The outcomes of the effects that begin and end a life."""
+
+from sisobus.domain.agents import events
+from sisobus.domain.agents.decide import token_of
+from sisobus.domain.effects import work
+from sisobus.domain.effects.decide import latest
+from sisobus.domain.effects.events import AttemptFailed
+from sisobus.domain.effects.owed import current, oldest_pending, stale
+from sisobus.domain.event import Record
+from sisobus.domain.messages.decide import bounce, notice
+from sisobus.domain.messages.events import BriefIssued
+from sisobus.domain.messages.queries import unread, wakes
+from sisobus.domain.names import OPERATOR
+from sisobus.domain.registry import Context, decides
+from sisobus.domain.state import State
+from sisobus.domain.turns.waits import end_waits_on
+
+
+@decides(work.RecordPane)
+def record_pane(command: work.RecordPane, state: State, context: Context) -> list[Record]:
+    current(command.ref, state)
+    return [(events.PaneOpened(command.ref.agent, command.pane, cause=command.ref.life), b"")]
+
+
+@decides(work.IssueLifeToken, token_of)
+def issue_life_token(command: work.IssueLifeToken, state: State, context: Context) -> list[Record]:
+    current(command.ref, state)
+    return [(events.TokenIssued(command.ref.agent, context.token_hash, cause=command.ref.life), b"")]
+
+
+@decides(work.RecordReady)
+def record_ready(command: work.RecordReady, state: State, context: Context) -> list[Record]:
+    current(command.ref, state)
+    agent = state.agents[command.ref.agent]
+    if agent.pane is None:
+        raise stale(command.ref)
+    return [(events.SpawnSucceeded(agent.name, agent.role, agent.pane, command.conversation, cause=agent.life), b"")]
+
+
+@decides(work.RecordSpawnFailure)
+def record_spawn_failure(command: work.RecordSpawnFailure, state: State, context: Context) -> list[Record]:
+    ref, failed = command.ref, state.seq + 1
+    current(ref, state)
+    # The spawn's own brief goes back with it, or trying the same spawn again would brief the agent twice.
+    brief = unread(state, ref.agent).get(ref.life + 1)
+    briefs = [brief] if isinstance(brief, BriefIssued) and brief.cause == ref.life else []
+    records: list[Record] = [
+        (events.SpawnFailed(ref.agent, cause=ref.life), command.account.encode()),
+        *end_waits_on(ref.agent, "it did not start", failed, state),
+        *bounce(ref.agent, briefs, "its spawn failed", failed, state),
+    ]
+    if state.agents[ref.agent].resumed_by_mail:  # Nobody is waiting for this spawn's answer.
+        text = (
+            f"Mail could not resume {ref.agent}, and is kept. When the cause is fixed, run "
+            f"`sisobus resume {ref.agent} --team {state.team}`. {command.account}"
+        )
+        records.append(notice(OPERATOR, text, failed))
+    return records
+
+
+@decides(work.RecordConversation)
+def record_conversation(command: work.RecordConversation, state: State, context: Context) -> list[Record]:
+    current(command.ref, state)
+    return [(events.ConversationSeen(command.ref.agent, command.conversation, cause=command.ref.life), b"")]
+
+
+@decides(work.BeginPark)
+def begin_park(command: work.BeginPark, state: State, context: Context) -> list[Record]:
+    name, progress = command.ref.agent, current(command.ref, state)
+    request, objection = state.agents[name].park_request, command.objection
+    if progress.attempt or state.turns[name].answering or oldest_pending(state, name):
+        objection = objection or "mail is on its way to it"
+    if objection:
+        return [(events.ParkDeclined(name, request, objection, cause=request), b"")] if request else []
+    return [(events.ParkBegan(name, request, command.marker, cause=request or command.ref.life), b"")]
+
+
+@decides(work.Wake)
+def wake(command: work.Wake, state: State, context: Context) -> list[Record]:
+    current(command.ref, state)
+    agent = state.agents[command.ref.agent]
+    if agent.launch is None or not wakes(state, agent.name):
+        raise stale(command.ref)
+    cause = next(mail.seq for mail in unread(state, agent.name).values() if mail.wakes(parked=True))
+    return [(events.SpawnRequested(agent.name, agent.launch, agent.conversation, by_mail=True, cause=cause), b"")]
+
+
+@decides(work.RecordGone)
+def record_gone(command: work.RecordGone, state: State, context: Context) -> list[Record]:
+    ref = command.ref
+    attempt = current(ref, state).attempt
+    records: list[Record] = []
+    if attempt and not attempt.failed:
+        failed = AttemptFailed(ref.agent, ref.kind, command.reason, context.at, attempt.messages, cause=attempt.seq)
+        records.append((failed, b""))
+    records.append((events.AgentGone(ref.agent, command.reason, cause=ref.life), b""))
+    return records + end_waits_on(ref.agent, command.reason, state.seq + len(records), state)
+
+
+@decides(work.RecordEnded)
+def record_ended(command: work.RecordEnded, state: State, context: Context) -> list[Record]:
+    attempt = latest(command.ref, command.attempt, state)
+    ended = events.AgentParked if command.ref.kind == "park" else events.AgentRemoved
+    return [(ended(command.ref.agent, cause=attempt.seq), b"")]

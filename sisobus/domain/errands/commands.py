@@ -1,0 +1,90 @@
+from typing import Any, Generic, Literal, TypeVar, get_args
+
+from msgspec import Raw, Struct
+
+from sisobus.domain.agents.commands import Occupant
+from sisobus.domain.agents.state import Agent, Harness, Launch, Place
+from sisobus.domain.command import WORKERS, Command
+from sisobus.domain.terminals.commands import Captured, Key, Terminal
+
+R = TypeVar("R")
+
+
+class Errand(Struct, Generic[R], tag=True):
+    """A worker's answer to it is an `R`."""
+
+    @classmethod
+    def result_type(cls) -> Any:
+        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+class ReadScreen(Errand[str]):
+    team: str
+    agent: Agent
+
+
+class Reveal(Errand[list[str]]):
+    team: str
+    agent: Agent
+
+
+class Inspect(Errand[list[Occupant]]):
+    pane: str
+    places: list[Place]
+    harness: Harness | None
+
+
+class OpenTerminal(Errand[Terminal]):
+    team: str
+    name: str
+    owner: str
+    launch: Launch
+    life: str | None
+    token: str | None
+    key: str
+
+
+class ListTerminals(Errand[list[Terminal]]):
+    team: str
+
+
+class UseTerminal(Errand[Captured]):
+    team: str
+    name: str
+    owner: str | None
+    """Whose it must be. The operator may use any."""
+    action: Literal["send", "capture", "kill"]
+    key: str = ""
+    text: str = ""
+    press: Key | None = None
+    lines: int = 0
+
+
+class PruneTerminals(Errand[list[Terminal]]):
+    team: str | None
+    owner: str | None
+    idle_seconds: float
+
+
+AnyErrand = ReadScreen | Reveal | Inspect | OpenTerminal | ListTerminals | UseTerminal | PruneTerminals
+
+
+class TakeErrand(Command[AnyErrand | None]):
+    """None if nobody is waiting for it any more."""
+
+    route = "worker/errand"
+    allowed = WORKERS
+    system = True
+
+    job: str
+
+
+class AnswerErrand(Command[None]):
+    route = "worker/answer"
+    allowed = WORKERS
+    system = True
+
+    job: str
+    answer: Raw = Raw(b"null")
+    refusal: tuple[str, str] | None = None
+    """A code and a message."""

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from sisobus.domain.agents.state import Harness, Place, Pool
+
+Minutes = Annotated[float, Meta(ge=0, le=1_000_000)]
+
+
+class NamedModel(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    harness: Harness
+    model: str | None = None
+    pool: Pool | None = None
+
+
+class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What `team.yaml` says, with its paths resolved. `config/manifest.py` explains each field."""
+
+    place: Place | None = None
+    user: str | None = None
+    folders: tuple[str, ...] = ()
+    models: dict[str, NamedModel] = {}
+    unattended: bool = False
+    agents_run_programs: bool = False
+    park_after_minutes: Minutes = 15
+    escalate_after_minutes: Minutes = 5

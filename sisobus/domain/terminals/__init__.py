@@ -1,0 +1,1 @@
+"""Background terminals. tmux holds them; the log holds only who opened which."""

@@ -1,0 +1,22 @@
+from sisobus.domain.agents.commands import Spawn
+from sisobus.domain.agents.events import TokenIssued
+from sisobus.domain.agents.launch import launch_for
+from sisobus.domain.event import Record
+from sisobus.domain.names import check_name
+from sisobus.domain.registry import Context, decides
+from sisobus.domain.state import State
+from sisobus.domain.terminals.commands import NewTerminal
+from sisobus.domain.terminals.events import TerminalRequested
+
+_THE_USERS_SHELL = ("sh", "-c", 'exec "${SHELL:-sh}"')
+
+
+@decides(NewTerminal)
+def request_terminal(command: NewTerminal, state: State, context: Context) -> list[Record]:
+    check_name(command.name, "terminal")
+    args = command.args or _THE_USERS_SHELL
+    like = Spawn(command.name, "command", args, command.cwd, command.home, command.path, command.umask)
+    records: list[Record] = [(TerminalRequested(command.name, launch_for(like, None, 0, context.caller, state)), b"")]
+    if context.caller.name in state.agents:  # With no token, what runs there would pass for the operator.
+        records.append((TokenIssued(context.caller.name, context.token_hash, cause=state.seq + 1), b""))
+    return records

@@ -1,0 +1,121 @@
+"""A stand-in for Claude Code that can misbehave on request, for faults that the real one cannot be made to have.
+
+It draws the same box, and writes the same session file and transcript. `Lookalike` sets it up and steers it with
+files in its HOME: `swallow` (the socket drops mail), `queue` (it is queued and never used),
+`deaf` (ignore Enter for that many seconds after a paste), `silent` (write no transcript) and `dialog` (show that text).
+"""
+
+import json
+import os
+import re
+import select
+import shlex
+import socket
+import sys
+import time
+import tty
+from pathlib import Path
+
+RULE = "─" * 60
+TRANSCRIPT = Path(".claude/projects/shop/s1.jsonl")
+
+
+class Lookalike:
+    def __init__(self, team, folder, name="zero", **switches):
+        self.home = Path(folder, name)
+        self.home.mkdir()
+        (self.home / "claude").write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, '-I', __file__])}\n")
+        (self.home / "claude").chmod(0o755)
+        self.set(**switches)
+        where = {"cwd": str(self.home), "home": str(self.home), "path": f"{self.home}:/usr/bin:/bin"}
+        self.pane = team.operator.spawn(name, "claude", **where).pane
+
+    def set(self, **switches):
+        for name, value in switches.items():
+            if value is None:
+                (self.home / name).unlink()
+            else:
+                (self.home / "new").write_text(str(value))
+                (self.home / "new").replace(self.home / name)
+
+    def lose_the_socket(self):
+        [session] = self.home.glob(".claude/sessions/*.json")
+        os.unlink(json.loads(session.read_text())["messagingSocketPath"])
+
+    def _rows(self, name):
+        path = self.home / name
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+    def submissions(self):
+        return self._rows("submitted")
+
+    def from_the_socket(self):
+        return self._rows("socketed")
+
+    def keys(self):
+        return "".join(self._rows("keys"))
+
+
+def _append(path, row):
+    with open(path, "a") as file:
+        file.write(json.dumps(row) + "\n")
+
+
+def _turn(text, origin):
+    if not Path("silent").exists():
+        _append(TRANSCRIPT, {"type": "user", "origin": {"kind": origin}, "message": {"content": text}})
+        _append(TRANSCRIPT, {"type": "assistant", "message": {"content": "Noted."}})
+
+
+def _take_mail(listener):
+    with listener.accept()[0] as connection, connection.makefile("rb") as lines:
+        text = json.loads(lines.readline())["message"]["content"]
+    _append("socketed", text)
+    if Path("queue").exists():
+        _append(TRANSCRIPT, {"type": "queue-operation", "content": text})
+    elif not Path("swallow").exists():
+        _turn(text, "peer")
+
+
+def _picture(box):
+    shown = f"[Pasted text #1 +{box.count(chr(10))} lines]" if box.count("\n") > 3 else box.replace("\n", "\r\n  ")
+    dialog = Path("dialog").read_text().split("\n") if Path("dialog").exists() else []
+    return "\x1b[2J\x1b[H" + "\r\n".join([*dialog, RULE, f"\u276f\xa0{shown}", RULE, "  ? for shortcuts"])
+
+
+def main():
+    listener, session = socket.socket(socket.AF_UNIX), {"sessionId": "s1", "status": "idle"}
+    session["messagingSocketPath"] = address = f"{os.environ['SISOBUS_SCRATCH']}.sock"
+    listener.bind(address)
+    listener.listen()
+    for folder in (Path(".claude/sessions"), TRANSCRIPT.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    Path(f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(session))
+    tty.setraw(0)
+    os.write(1, b"\x1b[?2004h")
+    box, unread, pasted_at, drawn = "", b"", 0, ""
+    while True:
+        if drawn != (drawn := _picture(box)):
+            os.write(1, drawn.encode())
+        ready, _, _ = select.select([0, listener], [], [], 0.05)
+        if listener in ready:
+            _take_mail(listener)
+        if 0 in ready:
+            unread += os.read(0, 1 << 16)
+        while key := re.match(rb"\x1b\[200~(.*?)\x1b\[201~|[^\x1b]", unread, re.DOTALL):
+            unread = unread[key.end() :]
+            _append("keys", key[0].decode())
+            if key[1]:
+                box, pasted_at = box + key[1].decode(), time.time()
+            elif key[0] == b"\x15":
+                box = ""
+            elif key[0] != b"\r":
+                box += key[0].decode()
+            elif not (Path("deaf").exists() and time.time() < pasted_at + float(Path("deaf").read_text())):
+                _append("submitted", box)
+                _turn(box, "human")
+                box = ""
+
+
+if __name__ == "__main__":
+    main()

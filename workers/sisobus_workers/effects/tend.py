@@ -1,0 +1,99 @@
+"""One look at a running agent. It takes the first step that is called for, and leaves the rest to the next job."""
+
+import time
+
+from sisobus.domain.effects.work import BeginPark, RecordConversation, RecordGone, RecordStall, RecordStop
+from sisobus.domain.turns.state import Stop, Turns
+from sisobus_workers.effects import deliver
+from sisobus_workers.harnesses import HARNESSES
+from sisobus_workers.harnesses.base import Harness, Sight
+from sisobus_workers.job import Job
+from sisobus_workers.panes import processes
+from sisobus_workers.seat import Seat, find_seat, why_ended
+
+TURN_SECONDS = 2.0
+"""Between looks at a turn that nobody is waiting for. Each costs about 10 ms."""
+LONG_TURN = 6
+"""Mail may wait this many times as long for a busy agent before the operator is told."""
+PARK_RETRY_SECONDS = 60
+
+
+def tend(job: Job) -> None:
+    harness, work, turns = HARNESSES[job.launch.harness], job.work, job.work.turns
+    assert turns is not None
+    seat = find_seat(job.site, job.team, job.agent)
+    ended = why_ended(seat, job.launch.adopted)
+    if seat is None or ended:
+        deliver.settle(job, harness, seat, job.agent.conversation)  # It may have used its mail and then left.
+        job.bus.call(RecordGone(job.ref, ended or ""))
+        return
+    sight = Sight("unknown", detail="its process is stopped") if seat.is_frozen() else harness.see(seat)
+    if sight.conversation and sight.conversation != job.agent.conversation:
+        job.bus.call(RecordConversation(job.ref, sight.conversation))
+    if deliver.settle(job, harness, seat, sight.conversation) or not work.due:
+        return
+    if work.attempt and not work.attempt.failed:
+        deliver.finish(job, harness, seat, sight, work.attempt)
+    elif _report_stop(job, sight, turns) or deliver.give_up_on_the_channel(job, harness, sight, turns):
+        return
+    elif work.mailbox.normal or work.mailbox.urgent:
+        if obstacle := deliver.begin(job, harness, seat, sight, turns):
+            _escalate(job, sight, turns, obstacle)
+    elif turns.handover:
+        _escalate(job, sight, turns, "it was handed over, but the agent has not used it")
+    elif turns.answering and not turns.waits:
+        job.pause = TURN_SECONDS if time.time() - sight.since > TURN_SECONDS else None
+    if job.agent.park_request or (job.agent.resumable and work.manifest.park_after_minutes and not turns.answering):
+        _consider_parking(job, harness, seat, sight, turns)
+
+
+def _report_stop(job: Job, sight: Sight, turns: Turns) -> bool:
+    mailbox, marker = job.work.mailbox, sight.marker
+    if sight.state in ("busy", "unknown") or not (turns.answering or turns.waits):
+        return False
+    if job.launch.harness == "command":  # An ack is all that such a program can tell us.
+        if not mailbox.all_received:
+            return False
+        marker = f"{job.agent.life} {mailbox.last_sent}"
+    if sight.state == "blocked":
+        stop = Stop("blocked", f"blocked {marker}")
+    else:
+        stop = Stop("failed" if sight.state == "failed" else "idle", marker)
+    return job.bus.call(RecordStop(job.ref, turns.answering, stop, sight.detail))
+
+
+def _escalate(job: Job, sight: Sight, turns: Turns, obstacle: str) -> None:
+    mailbox, allowed = job.work.mailbox, job.work.manifest.escalate_after_minutes * 60
+    if sight.state == "busy" and not mailbox.urgent:
+        allowed *= LONG_TURN
+    if allowed and not turns.stalled and (mailbox.pending_for or 0) > allowed:
+        job.bus.call(RecordStall(job.ref, f"{obstacle} ({sight.detail})" if sight.detail else obstacle))
+
+
+def _consider_parking(job: Job, harness: Harness, seat: Seat, sight: Sight, turns: Turns) -> None:
+    if job.agent.park_request:
+        job.bus.call(BeginPark(job.ref, sight.marker, _objection(job, harness, seat, sight)))
+        return
+    if job.work.mailbox.pending_for is not None:
+        return
+    period = job.work.manifest.park_after_minutes * 60
+    left = max(sight.since, turns.active_at.timestamp()) + period - time.time()
+    if left <= 0 and not seat.pane.watched and not _objection(job, harness, seat, sight):
+        job.bus.call(BeginPark(job.ref, sight.marker))
+    elif not turns.waits:
+        job.pause = left if left > 0 else min(PARK_RETRY_SECONDS, period)
+
+
+def _objection(job: Job, harness: Harness, seat: Seat, sight: Sight) -> str | None:
+    if not sight.at_rest:
+        return {"busy": "it is in the middle of a turn", "blocked": "a dialog is open"}.get(sight.state, sight.detail)
+    if sight.conversation is None:
+        return "its harness does not say which conversation it is in"
+    box = harness.box(seat)
+    if box != "":
+        return "its screen is not recognised" if box is None else "its input box holds a draft"
+    if sight.background:
+        return sight.background
+    for process in processes.detached([*seat.processes, *processes.tagged(job.tag)], seat.processes[0].pid):
+        return f"it has background work, process {process.pid}"
+    return None

@@ -1,0 +1,100 @@
+"""pi. Mail goes through an extension that is passed for each run, and that listens on a socket."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from sisobus.client.transport import connect_unix
+from sisobus.domain.agents.state import Conversation
+from sisobus_workers.harnesses import transcripts
+from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, Sight
+from sisobus_workers.harnesses.screens import find_box
+from sisobus_workers.seat import Seat
+
+CHANGED_SECONDS = 10
+"""A pi that has a box by now, but has not loaded the extension, is another version."""
+OWN_RETRY_SECONDS = 9
+"""After an API error pi tries again by itself, and looks idle for up to 8 s in between."""
+
+_EXTENSION = str(Path(__file__).with_name("pi_extension.ts"))
+
+
+class _Answer(Struct):
+    idle: bool
+    session: str
+    file: str
+
+
+class _Message(Struct, rename="camel"):
+    role: str
+    content: Any = None
+    stop_reason: str = ""
+    error_message: str = ""
+
+
+class _Line(Struct):
+    message: _Message | None = None
+
+
+def _ask(socket: str, request: dict[str, object]) -> _Answer:
+    with connect_unix(socket, 1) as connection, connection.makefile("rb") as answer:
+        connection.sendall(msgspec.json.encode(request) + b"\n")
+        return msgspec.json.decode(answer.readline(), type=_Answer)
+
+
+class Pi(Harness):
+    def command(self, plan: Plan) -> list[str]:
+        launch = plan.launch
+        return [
+            *("pi", "--extension", _EXTENSION, "--append-system-prompt", plan.instructions),
+            *(("--model", launch.model) if launch.model else ()),
+            *(("--session", plan.resumes.transcript or "") if plan.resumes else ()),
+            *launch.args,
+        ]
+
+    def is_ready(self, seat: Seat) -> bool:
+        sight = self.see(seat)
+        return (
+            sight.at_rest
+            and self.box(seat) == ""
+            and (bool(sight.channel) or time.time() - seat.started > CHANGED_SECONDS)
+        )
+
+    def see(self, seat: Seat) -> Sight:
+        if seat.scratch is None:
+            return self.see_the_screen(seat, busy="Working...")
+        try:
+            answer = _ask(socket := f"{seat.scratch}.sock", {})
+        except TimeoutError:
+            return Sight("unknown", detail="it does not answer on its socket")
+        except (OSError, msgspec.DecodeError):
+            return self.see_the_screen(seat, busy="Working...")
+        transcript = answer.file if os.path.exists(answer.file) else None
+        ending = transcripts.ending(transcript, self.read_row)
+        conversation, failed = Conversation(answer.session, transcript), ending.row.kind == "failed"
+        sight = Sight("busy", conversation, f"{answer.session} {ending.offset}", ending.written_at, channel=socket)
+        if answer.idle and time.time() - sight.since > (OWN_RETRY_SECONDS if failed else SETTLE_SECONDS):
+            sight.state, sight.detail = ("failed", ending.row.text) if failed else ("idle", "")
+        return sight
+
+    def box(self, seat: Seat) -> str | None:
+        box = find_box(seat.screen(styled=True), "")
+        return box.text if box else None
+
+    def read_row(self, line: bytes) -> Row | None:
+        message = msgspec.json.decode(line, type=_Line).message
+        if message is None or message.role not in ("user", "assistant"):
+            return None
+        if message.role == "user":
+            return Row("heard", transcripts.text_of(message.content))
+        return Row("failed", message.error_message) if message.stop_reason == "error" else Row("ended")
+
+    def own_channel(self, sight: Sight, urgent: bool) -> str | None:
+        return "extension" if sight.channel else None
+
+    def hand_over(self, seat: Seat, sight: Sight, text: str, urgent: bool) -> None:
+        _ask(sight.channel or "", {"text": text, "urgent": urgent})

@@ -1,0 +1,49 @@
+"""A worker's installation: where its pane hosts are, and where a life may leave small files."""
+
+import hashlib
+import os
+import pwd
+import stat
+from contextlib import suppress
+from functools import cache
+
+from sisobus.client.session import Session
+from sisobus.config.home import Home
+from sisobus.config.worker import WorkerSetup
+from sisobus.domain.agents.state import Place
+from sisobus.domain.ids import life_tag
+from sisobus_workers.panes.herdr import Herdr
+from sisobus_workers.panes.host import PaneError, PaneHost
+from sisobus_workers.panes.tmux import Tmux
+
+
+class Site:
+    def __init__(self, setup: WorkerSetup) -> None:
+        self.setup = setup
+        self.home = Home(setup.home)
+        self.bus = cache(self._connect)
+        self.host = cache(self._host)
+
+    def _connect(self, team: str | None) -> Session:
+        return Session(team, self.setup.token, home=self.home.path, timeout=2, autostart=False)
+
+    def _host(self, place: Place) -> PaneHost:
+        if place.host == "herdr":
+            return Herdr(place.socket)
+        return Tmux(self.setup.tmux, place.socket or self.home.tmux_socket)
+
+    def tag(self, team: str, agent: str, life: str) -> str:
+        return life_tag(self.setup.installation, team, agent, life)
+
+    def scratch(self, tag: str, user: str | None) -> str:
+        """The start of the paths of a life's own files. It is short, since one of them is a socket."""
+        folder = self.home.run
+        if user and (account := pwd.getpwnam(user)).pw_uid != os.getuid():
+            folder = f"/tmp/sisobus-{account.pw_uid}-{self.home.fingerprint()}"
+            with suppress(FileExistsError):
+                os.mkdir(folder, 0o700)
+                os.chown(folder, account.pw_uid, account.pw_gid, follow_symlinks=False)
+            found = os.lstat(folder)
+            if found.st_uid != account.pw_uid or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
+                raise PaneError(f"{folder} must be a folder of {user}'s, with mode 0700. Remove it.")
+        return f"{folder}/{hashlib.sha256(tag.encode()).hexdigest()[:9]}"
