@@ -12,9 +12,29 @@ def test_the_readmes_session_runs_as_written(own):
     printed = subprocess.check_output(["sh", "-ec", blocks["sh"]], **how)
     assert "report from ada to zero\n  Login page is live." in printed and "It equals the hub's." in printed
     assert subprocess.check_output([sys.executable, "-c", blocks["python"]], **how) == "ada Login page is live.\n"
-    assert [own.json("close", name)["bounced"] for name in ("ada", "zero")] == [0, 0]
+    assert own.json("close", "--all") == {"names": ["zero", "ada"], "bounced": 0}
 
 
 def test_the_manual_lists_every_event_type():
     listed = set(re.findall(r"`([a-z]+\.[a-z_]+)`", (ROOT / "docs/events.md").read_text()))
     assert listed == set(EVENT_TYPES)
+
+
+def test_the_manuals_manifest_applies(team, tmp_path):
+    (tmp_path / "team.yaml").write_text(
+        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/manifest.md").read_text(), re.DOTALL)[1]
+    )
+    (tmp_path / "ways.md").write_text("Measure twice.")
+    team.json("team", "apply", tmp_path / "team.yaml")
+    [entry] = team.operator.log(type="team.configured")
+    assert (entry["body"], list(entry["manifest"]["models"])) == ("Measure twice.", ["deep", "qwen"])
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            if heading:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                assert heading in [title.lower().replace(" ", "-") for title in headings], f"{page.name}: #{heading}"

@@ -1,6 +1,7 @@
 """The real programs that the tests run. `python -m tests.support.tools` fetches them into `.cache/`."""
 
 import asyncio
+import compileall
 import os
 import shutil
 import subprocess
@@ -73,6 +74,9 @@ def install_env(home):
 
 
 def fetch():
+    # A sandbox cannot write bytecode, and would compile the whole product for each command.
+    for package in ("sisobus", "workers"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     for package, found in (("valkey-server", conda("valkey-server")), ("tmux", conda("tmux")), ("nodejs", node())):
         if not found:
             print(f"Installing conda-forge's {package} into {CACHE / package}")
