@@ -6,14 +6,21 @@ from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from sisobus.domain.agents.state import Place, Pool
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import suggest
 from sisobus.domain.teams.state import Manifest, NamedModel
 
-_Minutes = Annotated[float, Field(ge=0, le=1_000_000, strict=True)]
+
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):  # YAML reads `on` as true, which would pass for one minute.
+        raise ValueError("it must be a number of minutes, or 0 for never")
+    return value
+
+
+_Minutes = Annotated[float, BeforeValidator(_no_switch), Field(ge=0, le=1_000_000)]
 _Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
@@ -87,6 +94,8 @@ def beside(folder: str, path: str) -> str:
 
 
 def parse(text: str, name: str) -> TeamFile:
+    if not text.strip():
+        raise _invalid(name, 1, "the file is empty. To put every setting back to its default, write {}.")
     try:
         root = yaml.compose(text, yaml.SafeLoader)
         lines = dict(_lines(root, (), name))

@@ -25,10 +25,12 @@ def test_the_demo_passes_from_a_wheel_and_from_a_git_url(tmp_path):
     for words in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "test")):
         run(*git, *words, env=env, cwd=source)
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", env=env, cwd=source)
-    run(sys.executable, "-m", "venv", "venv", env=env, cwd=tmp_path)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", env=env, cwd=tmp_path)
+    pip = (sys.executable, "-m", "pip", "--python", bin / "python")
 
     for package in (*tmp_path.glob("dist/*.whl"), f"git+file://{source}"):
-        run(bin / "pip", "install", "--constraint", source / "constraints.txt", package, env=env, cwd=tmp_path)
+        install = ("install", "--no-compile", "--constraint", source / "constraints.txt")
+        run(*pip, *install, package, env=env, cwd=tmp_path)
         scratch = tmp_path / "scratch"
         scratch.mkdir()
         plain = tools.clean_env(tmp_path) | {"TMPDIR": str(scratch), "SISOBUS_TOKEN": "not the demo's"}
@@ -36,5 +38,8 @@ def test_the_demo_passes_from_a_wheel_and_from_a_git_url(tmp_path):
         result = json.loads(run(bin / "sisobus", "demo", "--json", env=plain, cwd=tmp_path))
         assert result["ok"] and "nothing was delivered twice" in result["checks"] and result["seconds"] < 30
         scratch.rmdir()  # Which fails unless the demo cleaned up.
-        assert not list(tmp_path.glob("venv/lib/*/site-packages/workers"))
-        run(bin / "pip", "uninstall", "--yes", "sisobus", env=env, cwd=tmp_path)
+        [installed] = tmp_path.glob("venv/lib/*/site-packages")
+        assert not (installed / "workers").exists()
+        for data in ("kit/contracts/bus.md", "pi_extension.ts", ".claude-plugin/plugin.json", "hooks/hooks.json"):
+            assert list(installed.glob(f"sisobus*/**/{data}")), data
+        run(*pip, "uninstall", "--yes", "sisobus", env=env, cwd=tmp_path)

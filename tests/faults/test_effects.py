@@ -128,3 +128,10 @@ def test_a_pane_id_that_tmux_hands_out_again_gets_none_of_the_old_mail(team):
     assert (
         team.operator.message(stored["id"]).status == "stored" and until(stranger.exists) and not stranger.read_text()
     )
+
+
+def test_a_host_that_refuses_a_pane_fails_the_spawn_at_once(team):
+    team.fault.write_text("fail new-session\n")
+    error = team.refusal("spawn", "bo", "--harness", "command", "--", "cat")
+    assert (error["code"], "the disk is on fire" in error["message"]) == ("spawn_failed", True)
+    assert len(list(team.operator.log(type="attempt"))) == 1

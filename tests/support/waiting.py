@@ -5,10 +5,12 @@ import psutil
 
 def until(test, seconds=30, what=None):
     """The first true value of `test()`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := test()):
-        assert time.monotonic() < deadline, f"still not true after {seconds} s: {what() if what else test}"
-        time.sleep(0.02)
+        assert (waited := time.monotonic() - began) < seconds, (
+            f"still not true after {seconds} s: {what() if what else test}"
+        )
+        time.sleep(min(0.02 + waited / 3, 0.5))  # A test may start a process each time, and others need the cores.
     return value
 
 

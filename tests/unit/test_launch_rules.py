@@ -50,7 +50,7 @@ def test_a_spawn_is_refused(who, command, says):
 
 
 def test_a_named_model_brings_its_harness_and_pool_and_a_new_manifest_keeps_the_host():
-    world = applied(applied(World(), "", Place("herdr", "/h.sock")), QWEN)
+    world = applied(applied(World(), "{}", Place("herdr", "/h.sock")), QWEN)
     world.do("ada", spawn_command("bo", None, model="qwen"))
     launch = world.state.agents["bo"].launch
     assert (launch.harness, launch.model, launch.place.host) == ("codex", "qwen3", "herdr")
@@ -71,8 +71,9 @@ def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
         (QWEN.replace("gpu", "me:hunter2@gpu"), "no password"),
         (QWEN.replace("POOL_KEY", "sk-hunter2"), "not the key itself"),
         ("unattended: false\nunattended: true", "line 2: unattended is given twice"),
-        ("park_after_minutes: off", "line 1: park_after_minutes: Input should be a valid number"),
+        ("park_after_minutes: off", "line 1: park_after_minutes: it must be a number of minutes"),
         ("folders:\n\t- a", "line 2: this is not YAML"),
+        ("\n", "the file is empty"),
         ("- a list", "the file: it must be lines of `key: value`"),
     ],
 )

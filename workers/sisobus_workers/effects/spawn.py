@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from sisobus_workers.harnesses.base import CannotStart, Plan
 from sisobus_workers.job import Job
 from sisobus_workers.orders import Orders, launcher_command
 from sisobus_workers.panes import processes
-from sisobus_workers.panes.host import LivePane
+from sisobus_workers.panes.host import HostRefused, LivePane
 from sisobus_workers.seat import Seat, find_seat, why_ended
 
 LAUNCHER_SECONDS = 2
@@ -41,10 +42,12 @@ def spawn(job: Job) -> None:
             _open(job)
         else:
             _bring_up(job, find_seat(job.site, job.team, job.agent))
-    except CannotStart as error:
-        pane = job.host.tagged(job.tag).get(job.tag)
-        screen = Seat(job.host, pane).last_screen() if pane else ""
-        clear_away(job, job.tag)
+    except (CannotStart, HostRefused) as error:
+        screen = ""
+        with suppress(HostRefused):  # Then it never opened a pane.
+            if pane := job.host.tagged(job.tag).get(job.tag):
+                screen = Seat(job.host, pane).last_screen()
+            clear_away(job, job.tag)
         _orders_file(job).unlink(missing_ok=True)
         job.bus.call(RecordSpawnFailure(job.ref, f"{error}\nIts last screen:\n{screen}" if screen else str(error)))
 

@@ -20,8 +20,8 @@ from msgspec import Struct
 
 from sisobus_workers.panes import herdr_keeper
 from sisobus_workers.panes.herdr_keeper import Keeper
-from sisobus_workers.panes.herdr_socket import CALL_SECONDS, Connection, Done, Gone, Refused
-from sisobus_workers.panes.host import Key, LivePane, PaneError
+from sisobus_workers.panes.herdr_socket import CALL_SECONDS, Connection, Done, Gone
+from sisobus_workers.panes.host import HostRefused, Key, LivePane, PaneError
 
 PIECE_BYTES = 128 * 1024
 """JSON can make a text six times as long, and herdr drops a request of more than 1 MiB without a word."""
@@ -240,7 +240,7 @@ class Herdr:
             self._call("pane.rename", Done, pane_id=shell.pane_id, label=tag)
             self._call("workspace.rename", Done, workspace_id=shell.workspace_id, label=space)
             return self._call("layout.apply", _LayoutApplied, tab_id=shell.tab_id, **tab).layout.focused_pane_id
-        except Refused:
+        except HostRefused:
             with suppress(PaneError):
                 self._call("pane.close", Done, pane_id=shell.pane_id)
             raise

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from sisobus_workers.panes.host import PaneError
+from sisobus_workers.panes.host import HostRefused, PaneError
 
 CALL_SECONDS = 2
 BYTES_A_SECOND = 128 * 1024
@@ -19,10 +19,6 @@ T = TypeVar("T")
 
 class Gone(PaneError):
     """There is no such pane, tab or workspace, or no server. Nothing was done."""
-
-
-class Refused(PaneError):
-    """herdr answered with an error. Nothing was done."""
 
 
 class _Error(Struct):
@@ -54,7 +50,7 @@ class Connection:
             # The server checks no version itself, and ignores what it does not understand.
             pong = self._request("ping", _Pong, {})
             if pong.protocol < OLDEST_PROTOCOL:
-                raise PaneError(
+                raise HostRefused(
                     f"herdr {pong.version} speaks protocol {pong.protocol}, and sisobus needs {OLDEST_PROTOCOL} or "
                     "later. Run `herdr update`, then restart its server."
                 )
@@ -73,7 +69,7 @@ class Connection:
             ) from error
         if reply.error.code in ("pane_not_found", "tab_not_found", "workspace_not_found"):
             raise Gone(f"herdr says: {reply.error.message}. It was closed; start the agent again.")
-        failure = PaneError if reply.error.code in ("timeout", "server_unavailable", "internal_error") else Refused
+        failure = PaneError if reply.error.code in ("timeout", "server_unavailable", "internal_error") else HostRefused
         raise failure(f"herdr failed {method}: {reply.error.message} ({reply.error.code}). See herdr's server log.")
 
     def _exchange(self, method: str, request: bytes) -> bytes:

@@ -8,7 +8,11 @@ Key = Literal["Up", "Down", "Enter"]
 
 
 class PaneError(Exception):
-    """The host did not answer, or refused. What was asked may or may not have happened."""
+    """The host did not answer, or failed. What was asked may or may not have happened."""
+
+
+class HostRefused(PaneError):
+    """The host said no. Nothing was done, and asking again will not help."""
 
 
 class LivePane(Struct, frozen=True):

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from sisobus_workers.panes.host import Key, LivePane, PaneError
+from sisobus_workers.panes.host import HostRefused, Key, LivePane, PaneError
 
 CALL_SECONDS = 3
 
@@ -57,10 +57,14 @@ class Tmux:
         command = [self._program, "-u", "-f", _CONFIG, "-S", self._socket, *words]
         try:
             done = subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=CALL_SECONDS)
+        except FileNotFoundError as error:
+            raise HostRefused("tmux was not found. Install it, then run `sisobus down` and `up`.") from error
         except subprocess.TimeoutExpired as error:
             raise PaneError(f"tmux did not answer within {CALL_SECONDS} s.") from error
         if done.returncode:
-            raise PaneError(f"tmux {words[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+            said = done.stderr.decode(errors="replace").strip()
+            # A server exits with its last pane, so the next call may well find a new one.
+            raise (PaneError if _ABSENT.search(said) else HostRefused)(f"tmux {words[0]} failed: {said}")
         return done.stdout.decode(errors="replace")
 
     def rows(self, *words: str) -> list[str]:
