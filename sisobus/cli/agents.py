@@ -40,7 +40,7 @@ def agent() -> None:
 @_parent_option
 @click.option("--pane", metavar="ID", help="Adopt the agent that is running in this tmux or herdr pane.")
 @click.option("--socket", metavar="PATH", help="The pane's server. Default: the one you are in, else yours or ours.")
-@click.option("--harness", type=_HARNESSES, help="What runs in the pane. Default: told by its name.")
+@click.option("--harness", type=_HARNESSES, help="What runs in the pane. Default: told by its name, else command.")
 @key_option
 def add(
     name: str,

@@ -7,6 +7,7 @@ from sisobus.cli.agents import describe_spawned
 from sisobus.cli.common import Command, Group, client, key_option, read_document, read_file, show, table
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.agents.state import Harness, Place
+from sisobus.domain.errors import Refused
 from sisobus.domain.teams.commands import Member, Status
 from sisobus.domain.teams.state import Manifest
 
@@ -46,7 +47,11 @@ def new(
     if not zero:
         show(made, lambda: f"Made team {slug}. Next: `sisobus spawn zero --harness claude --team {slug}`.")
         return
-    spawned = bus.spawn("zero", zero, cwd=cwd or "", trust=bool(cwd), team=slug, key=key)
+    try:
+        spawned = bus.spawn("zero", zero, cwd=cwd or "", trust=bool(cwd), team=slug, key=key)
+    except Refused as error:
+        again = f"Team {slug} was made. To try again: `sisobus spawn zero --harness {zero} --team {slug}`."
+        raise Refused(error.code, f"{error}\n{again}") from error
     show({"team": slug, "zero": spawned}, lambda: f"Made team {slug}. {describe_spawned(spawned)}")
 
 

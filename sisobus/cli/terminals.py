@@ -16,7 +16,7 @@ def _listing(terminals: list[Terminal]) -> str:
         (
             t.name,
             t.owner,
-            "running" if t.running else f"ended {t.exit_status or ''}",
+            "running" if t.running else f"ended {'by a signal' if t.exit_status is None else t.exit_status}",
             f"{t.active_at.astimezone():%F %T}",
             t.log,
         )

@@ -14,12 +14,13 @@ from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
 from sisobus.domain.messages import commands as messages
 from sisobus.domain.teams import commands as teams
+from sisobus.domain.teams.state import Surroundings
 from sisobus.domain.terminals import commands as terminals
 from sisobus.domain.turns import commands as turns
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Launching = TypeVar("Launching", bound=agents.Spawn | terminals.NewTerminal)
+Launching = TypeVar("Launching", bound=agents.Spawn | terminals.NewTerminal | installation.NewTeam)
 
 FOLLOW_SECONDS = 3600
 
@@ -32,27 +33,34 @@ def _method(command: Callable[P, Command[R]]) -> Callable[Concatenate[Session, P
     return method
 
 
-def _from_here(spawn: Callable[P, Launching]) -> Callable[P, Launching]:
+def _here() -> Surroundings:
+    umask = os.umask(0o077)  # It can only be read by setting it.
+    os.umask(umask)
+    return Surroundings(os.path.expanduser("~"), os.environ.get("PATH", os.defpath), umask)
+
+
+def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
     """An agent gets the surroundings of whoever asked for it, never those of the hub."""
 
     def fill(*args: P.args, **kwargs: P.kwargs) -> Launching:
-        command = spawn(*args, **kwargs)
+        command, here = declared(*args, **kwargs), _here()
+        if isinstance(command, installation.NewTeam):
+            command.surroundings = command.surroundings or here
+            return command
         try:
             command.cwd = os.path.abspath(command.cwd)
         except FileNotFoundError as error:
             raise Refused("invalid_launch", "The current folder has been deleted. Name another with --cwd.") from error
-        command.home = command.home or os.path.expanduser("~")
-        command.path = command.path or os.environ.get("PATH", os.defpath)
-        if command.umask is None:
-            command.umask = os.umask(0o077)  # It can only be read by setting it.
-            os.umask(command.umask)
+        command.home, command.path = command.home or here.home, command.path or here.path
+        command.umask = here.umask if command.umask is None else command.umask
         return command
 
-    fill.__doc__ = spawn.__doc__
+    fill.__doc__ = declared.__doc__
     return fill
 
 
 _spawn, _new_terminal = _from_here(agents.Spawn), _from_here(terminals.NewTerminal)
+_new_team = _from_here(installation.NewTeam)
 
 
 class Client(Session):
@@ -84,7 +92,7 @@ class Client(Session):
     kill_terminal = _method(terminals.KillTerminal)
     prune_terminals = _method(terminals.PruneIdleTerminals)
 
-    new_team = _method(installation.NewTeam)
+    new_team = _method(_new_team)
     apply_manifest = _method(teams.ApplyManifest)
     list_teams = _method(installation.ListTeams)
     status = _method(teams.ShowStatus)

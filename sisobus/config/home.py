@@ -5,8 +5,8 @@ import stat
 
 from sisobus.domain.errors import Refused
 
-SOCKET_FOLDER_BYTES = 85
-"""A Unix socket's path holds about 100 bytes, and the socket's own name needs some of them."""
+SOCKET_FOLDER_BYTES = 68
+"""A Unix socket's path holds about 100 bytes, and the longest of ours below that folder needs 35."""
 
 PANE_VARIABLES = (
     "SISOBUS_TOKEN",

@@ -1,6 +1,7 @@
 """`team.yaml`, as people write it."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -41,8 +42,13 @@ class ModelEntry(_Strict):
     @classmethod
     def _plain_url(cls, url: str | None) -> str | None:
         parts = urlsplit(url or "http://none")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in (url or ""):
-            raise ValueError("it must be an http:// or https:// address")
+        if (
+            parts.scheme not in ("http", "https")
+            or not parts.hostname
+            or parts.port == 0
+            or re.search("[^!-~]", url or "")
+        ):
+            raise ValueError("it must be an http:// or https:// address, in ASCII and with no space")
         if parts.username or parts.password or parts.query:
             raise ValueError("it must hold no password or query, since it is stored. Use key_variable")
         return url
@@ -51,6 +57,8 @@ class ModelEntry(_Strict):
     def _whole_pool(self) -> Self:
         if (self.url and (self.harness != "codex" or not self.model)) or (self.key_variable and not self.url):
             raise ValueError("a pool needs `harness: codex`, a `model` and a `url`")
+        if (self.key_variable or "").startswith("SISOBUS_"):
+            raise ValueError("variables that start with SISOBUS_ are the bus's own. Name the key otherwise")
         return self
 
 
@@ -122,6 +130,8 @@ def parse(text: str, name: str) -> TeamFile:
         elif problem["type"] == "string_pattern_mismatch" and path[-1] == "key_variable":
             said = "it must be the name of a variable in capitals, such as POOL_KEY, and not the key itself"
         raise _invalid(name, line, f"{'.'.join(map(str, path)) or 'the file'}: {said.rstrip('.')}") from error
+    except (ValueError, KeyError, AttributeError) as error:  # PyYAML lets these out for a bad date or tag.
+        raise _invalid(name, 1, f"a value below cannot be read ({error}). If it is text, put it in quotes.") from error
 
 
 def _lines(node: yaml.Node | None, path: tuple[str, ...], name: str) -> Iterator[tuple[tuple[object, ...], int]]:

@@ -8,7 +8,7 @@ from sisobus.domain.agents.state import Agent, OperatingModel
 from sisobus.domain.effects.state import Progress
 from sisobus.domain.installation.state import Directory
 from sisobus.domain.messages.state import Inbox, Latency
-from sisobus.domain.teams.state import Manifest
+from sisobus.domain.teams.state import Manifest, Surroundings
 from sisobus.domain.turns.state import Turns
 
 FOLD_VERSION = 2
@@ -30,6 +30,7 @@ class State(Struct):
     """Events so far, by type."""
     manifest: Manifest = field(default_factory=Manifest)
     operating_model: OperatingModel | None = None
+    surroundings: Surroundings | None = None
     agents: dict[str, Agent] = {}
     tokens: dict[str, str] = {}
     """The hash of each current token, and the agent that it speaks for."""

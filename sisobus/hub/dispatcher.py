@@ -28,8 +28,6 @@ PATROL_SECONDS = 1.0
 FIRST_REST_SECONDS = 0.025
 LONGEST_REST_SECONDS = 1.0
 """After "not ready yet". Shorter spins on a busy pane; longer leaves mail waiting when it frees up."""
-SLUGGISH_SECONDS = 0.9
-"""A pane whose job took this long is served with the slow work, until a job is quick again."""
 
 Target = tuple[str, str]
 """A team, and an agent or address in it."""
@@ -95,12 +93,9 @@ class Dispatcher:
         for target, flight in self._flights.items():
             if flight.job == ended.job:
                 self._sluggish.discard(target)
-                if (
-                    ended.took > SLUGGISH_SECONDS
-                    and target in self._debts
-                    and self._debts[target].effect.ref.kind == "deliver"
-                ):
+                if ended.sluggish:
                     self._sluggish.add(target)
+                    self._workers.need("patient")
                 self._land(target, ended.pause)
                 return
 

@@ -12,7 +12,8 @@ from rq.serializers import JSONSerializer
 
 from sisobus.domain.effects.owed import LOCAL, Effect
 
-Lane = Literal["delivery", "slow"]
+Lane = Literal["delivery", "slow", "patient"]
+"""Mail; spawns, closes and errands; and the jobs of any agent that would hold up one of those two."""
 
 JOB_SECONDS = 20
 _JOB = "sisobus_workers.jobs.run"
@@ -24,9 +25,8 @@ def queue_name(lane: Lane, host: str = LOCAL) -> str:
 
 
 def queue_for(effect: Effect, sluggish: bool) -> str:
-    """Slow work has its own queue, so that it never stands in front of a delivery. So has a pane that is slow."""
-    quick = effect.ref.kind in ("deliver", "forward") and not sluggish
-    return queue_name("delivery" if quick else "slow", effect.host)
+    quick = effect.ref.kind in ("deliver", "forward", "resume", "alert")
+    return queue_name("patient" if sluggish else "delivery" if quick else "slow", effect.host)
 
 
 class Queues:

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 class Workers:
     def __init__(self, lanes: Sequence[Lane], setup: WorkerSetup) -> None:
-        self._lanes, self._setup = lanes, setup
+        self._lanes, self._setup = list(lanes), setup
         self._slots: dict[int, tuple[str, subprocess.Popen[bytes]]] = {}
 
     def names(self) -> set[str]:
@@ -25,6 +25,12 @@ class Workers:
 
     def pids(self) -> list[int]:
         return [process.pid for _, process in self._slots.values() if process.poll() is None]
+
+    def need(self, lane: Lane) -> None:
+        """For a lane that most installations never use, and so should not spend memory on."""
+        if lane not in self._lanes:
+            self._lanes.append(lane)
+            self.fill()
 
     def fill(self) -> None:
         for slot, lane in enumerate(self._lanes):
@@ -45,7 +51,9 @@ class Workers:
             self._slots[slot] = name, process
             assert process.stdin is not None
             with suppress(BrokenPipeError):
-                process.stdin.write(msgspec.json.encode(self._setup) + b"\n")
+                process.stdin.write(
+                    msgspec.json.encode(msgspec.structs.replace(self._setup, patient=lane == "patient")) + b"\n"
+                )
 
     def kill(self, name: str) -> None:
         for known, process in self._slots.values():

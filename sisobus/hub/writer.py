@@ -5,9 +5,10 @@ import logging
 import os
 import sqlite3
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from msgspec import Struct
@@ -109,6 +110,13 @@ class Writer:
         self._requests.append(request)
         self._wake.set()
         return request.reply
+
+    def first_use(self, actor: str, key: str, unstored: Mapping[str, int] = MappingProxyType({})) -> int | None:
+        """The event that holds this key. One from before an agent joined was a namesake's."""
+        term, agent = key_term(actor, key), self.projection.state.agents.get(actor)
+        joined = agent.added if agent else 0
+        seq = unstored.get(term) or next(iter(self.projection.index.find(term, joined)), 0)
+        return seq if seq > joined else None
 
     async def adopt(self, built: Path, matched: bool) -> None:
         async def swap() -> None:
@@ -252,14 +260,9 @@ class Writer:
         if not isinstance(command, Refusal):
             try:
                 rules.authorise(caller, command)
-                if command.key is not None:
-                    term = key_term(caller.name, command.key)
-                    joined = state.agents[caller.name].added if caller.name in state.agents else 0
-                    if (
-                        seq := batch.keys.get(term) or next(iter(self.projection.index.find(term, joined)), 0)
-                    ) > joined:
-                        request.outcome = Repeat(seq)
-                        return []
+                if command.key is not None and (seq := self.first_use(caller.name, command.key, batch.keys)):
+                    request.outcome = Repeat(seq)
+                    return []
                 records = rules.handle(command, state, context)
                 request.outcome = [event for event, _ in records]
                 return records

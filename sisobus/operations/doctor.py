@@ -47,7 +47,7 @@ def _installation(bus: Client, info: Info) -> Iterator[Check]:
         sum(process.role == "worker" for process in info.processes),
         remembered.settings.delivery_workers + 1,
     )
-    if workers == wanted:
+    if workers >= wanted:
         yield Check("workers", "ok", f"{workers} running")
     else:
         yield Check("workers", "fail", f"{workers} of {wanted} are running. See {bus.home.file('hub.log')}.")

@@ -177,7 +177,7 @@ def test_an_agent_on_the_users_own_tmux_is_adopted_and_its_shell_never_gets_mail
     box.reaches(id, "sent" if harness == "pi" else "received")
     assert box.stop() == "idle" and box.heard("Welcome aboard.") == 1
     assert "cannot be parked" in box.run("sisobus", "park", "zero").stderr
-    box.until(lambda: theirs("send-keys", "-t", pane, "C-c") or box.state() == "gone")
+    box.until(lambda: theirs("send-keys", "-t", pane, "C-c", "C-c") or box.state() == "gone")
     id = box.json("send", "zero", "touch ran")["id"]
     assert box.stop() == "gone" and box.status(id) == "stored" and not (box.box / "shop/ran").exists()
     box.json("close", "zero")

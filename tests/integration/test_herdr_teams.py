@@ -82,10 +82,9 @@ def test_an_agent_in_a_persons_pane_is_adopted(team, herdr, tmp_path):
     bo, pane = StandIn(tmp_path / "record"), herdr.call("workspace.create", label="mine")["root_pane"]["pane_id"]
     herdr.call("pane.send_input", pane_id=pane, text=shlex.join([*bo.command, "--lines"]), keys=["enter"])
     words = ("agent", "add", "bo", "--pane", pane)
-    until(lambda: team.refusal(*words, env=herdr.inside)["code"] == "unknown_harness")
-    team.json(*words, "--harness", "command", env=herdr.inside)
+    until(lambda: team.run(*words, env=herdr.inside).returncode == 0)
     team.ada.send("bo", "Welcome.")
-    until(lambda: bo.texts() == ["Welcome."])
+    until(lambda: "# Welcome." in bo.texts())
     assert (
         "already is an agent"
         in team.refusal("agent", "add", "cy", *words[3:], "--harness", "command", env=herdr.inside)["message"]

@@ -86,7 +86,7 @@ def test_scenario_2_an_agent_that_looked_busy_gets_its_mail_with_no_further_trig
 
 def test_scenario_3_two_workers_submit_100_messages_once_and_in_order_to_a_pane_that_redraws(team):
     zero = team.stand_in("zero")
-    assert len(team.site.pids("worker")) == 3  # Two for deliveries, and one for slow work.
+    assert len(team.site.pids("worker")) >= 3  # Two for deliveries, and one for slow work.
     ids = []
     for n in range(100):
         ids.append(team.ada.send("zero", f"message {n}").id)
@@ -222,7 +222,7 @@ def test_a_life_that_a_restore_forgot_is_not_taken_for_the_next(own, new_team, t
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can start a program as another user")
 def test_a_team_can_run_as_another_user_who_has_only_the_port(team):
     team.apply("user: nobody")
-    spawned = team.json("spawn", "bo", "--harness", "command", "--cwd", "/", "--", "/bin/cat")
+    spawned = team.json("spawn", "bo", "--harness", "command", "--cwd", "/", "--", "cat")
     process = psutil.Process(pane_pid(team, spawned["pane"]))
     env = process.environ()
     assert (process.username(), env["USER"], env.get("SISOBUS_HOME")) == ("nobody", "nobody", None)
@@ -231,6 +231,37 @@ def test_a_team_can_run_as_another_user_who_has_only_the_port(team):
     team.reaches(team.ada.send("bo", "Hello."), "sent")
     team.json("close", "bo")
     assert not running(process.pid)
-    os.rmdir(os.path.dirname(env["SISOBUS_SCRATCH"]))
+    os.rmdir(os.path.dirname(env["SISOBUS_SCRATCH"]))  # Which fails unless the life's files were removed.
     team.apply("user: nobody-at-all")
     assert "does not exist" in team.refusal("spawn", "bo", "--harness", "command", "--", "cat")["message"]
+
+
+def test_what_an_agent_starts_with_tmux_is_the_agents_and_ends_with_it(team, tmp_path):
+    job = "sisobus send zero hi; echo $$ >pid; exec sleep 600"
+    team.operator.spawn("bo", "command", ["sh", "-c", f"tmux new-session -d '{job}'; exec cat"], str(tmp_path))
+    assert [mail.sender for mail in team.zero.inbox(wait=30)] == ["bo"]
+    pid = int(until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text()))
+    team.operator.close_agent("bo")
+    assert not running(pid)
+
+
+def test_mail_to_an_agent_that_is_gone_is_reported_and_its_next_life_starts_alone(team, tmp_path):
+    team.apply("escalate_after_minutes: 0.01")
+    spawned = team.operator.spawn("bo", "command", ["sh", "-c", "trap '' HUP; exec sleep 600"])
+    pid = pane_pid(team, spawned.pane)
+    team.site.tmux("kill-pane", "-t", spawned.pane)
+    stored = team.ada.send("bo", "Important.")
+    assert f"{stored.id}: the agent is gone" in team.operator.inbox(wait=30)[0].text and running(pid)
+    bo = team.stand_in("bo")
+    assert not running(pid) and until(bo.texts) == ["Important."] and len(team.operator.inbox()) == 1
+
+
+def test_lines_that_an_adopted_program_leaves_unread_do_not_run_in_the_shell_under_it(team, tmp_path):
+    team.stand_in("zero")
+    pane = team.site.tmux("new-window", "-dPF", "#{pane_id}", "-t", team.name, "-c", tmp_path, "sh -i").strip()
+    team.site.tmux("send-keys", "-t", pane, "head -n 1", "Enter")
+    until(lambda: team.run("agent", "add", "bo", "--pane", pane, env={"TMUX_TMPDIR": str(tmp_path)}).returncode == 0)
+    team.reaches(team.ada.send("bo", "Done.\ntouch ran"), "sent")
+    team.site.tmux("send-keys", "-t", pane, "touch after", "Enter")
+    until((tmp_path / "after").exists)
+    assert not (tmp_path / "ran").exists()

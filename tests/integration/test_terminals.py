@@ -68,3 +68,21 @@ def test_an_agent_needs_the_manifests_leave_and_its_terminal_speaks_as_it_and_en
     pid = until(lambda: (last := team.json("term", "capture", "mine", "--lines", "1")["text"]).isdigit() and int(last))
     team.json("close", "bo")
     assert not running(pid)
+
+
+def test_a_key_never_touches_a_later_terminal_or_covers_other_text(team):
+    team.json("term", "new", "t", "--key", "new", "--", "cat")
+    team.json("term", "send", "t", "one", "--key", "send")
+    assert team.refusal("term", "send", "t", "two", "--key", "send")["code"] == "key_reused"
+    team.json("term", "kill", "t", "--key", "kill")
+    assert team.refusal("term", "new", "t", "--key", "new", "--", "cat")["code"] == "key_reused"
+    team.json("term", "new", "t", "--", "cat")
+    team.json("term", "kill", "t", "--key", "kill")
+    assert [one["running"] for one in team.json("term", "list")] == [True]
+
+
+def test_closing_an_agent_that_has_no_pane_ends_its_terminals(team):
+    team.apply("agents_run_programs: true")
+    team.json("term", "new", "server", "--", "sleep", "600", token=team.tokens["lin"])
+    team.json("close", "lin")
+    assert team.json("term", "list") == []

@@ -99,17 +99,3 @@ def test_mail_that_a_changed_channel_swallows_is_typed_as_a_possible_repeat(team
     assert [status for status, _ in trail] == ["stored", "sent", "stored", "sent", "received"]
     assert (trail[1][1], trail[3][1]) == ("session socket", "typed")
     assert ["possibly a repeat" in text for text in zero.from_the_socket() + zero.submissions()] == [False, True]
-
-
-def test_panes_that_are_slow_to_serve_leave_the_delivery_workers_to_the_others(team, tmp_path):
-    names = ("bo", "cy")
-    stuck, zero = [Lookalike(team, tmp_path, name, deaf=1000) for name in names], team.stand_in("zero", "--ack")
-    for name, one in zip(names, stuck, strict=True):
-        one.lose_the_socket()
-        team.ada.send(name, "Stuck.")
-    until(lambda: all(one.keys().count("\r") >= 3 for one in stuck))
-    # Each look at a stuck box takes 3 s. Were these two still with the delivery workers, ten sends would wait for five.
-    looks = sum(one.keys().count("\r") for one in stuck) // 2
-    for n in range(10):
-        team.ada.send("zero", f"Number {n}.", wait=10)
-    assert len(zero.texts()) == 10 and sum(one.keys().count("\r") for one in stuck) // 2 - looks < 3

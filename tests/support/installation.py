@@ -76,7 +76,7 @@ class Installation:
 
     def tmux(self, *words, socket=None):
         command = [
-            shutil.which("tmux", path=self.env["PATH"]) or tools.tmux(),
+            settings.load(self.home, {}).programs.get("tmux") or tools.tmux(),
             "-S",
             socket or self.home.tmux_socket,
             *words,

@@ -49,7 +49,7 @@ HOME_FILES = {
     ".pi/agent/models.json": json.dumps({"providers": {"mock": _PI_PROVIDER}}),
     ".pi/agent/settings.json": json.dumps({"defaultProvider": "mock", "defaultModel": "mock-large"}),
 }
-UNSHARE = ["unshare", "-nmpui", "--fork", "--kill-child", *(["-c", "--keep-caps"] if os.getuid() else [])]
+UNSHARE = ["unshare", "-nmpui", "--fork", "--kill-child", *(["--map-root-user"] if os.getuid() else [])]
 
 _BOOT = r"""set -e
 PATH=/usr/bin:/bin:/usr/sbin:/sbin
@@ -61,11 +61,12 @@ for d in bin sbin lib lib64; do
 done
 for d in /usr /dev "$@"; do mkdir -p ".$d"; mount --rbind "$d" ".$d"; done
 for f in alternatives ld.so.cache terminfo; do [ ! -e /etc/$f ] || cp -R /etc/$f etc/; done
-echo "dev:x:$(stat -c %u:%g "$BOX/box")::/box/home:/bin/sh" >etc/passwd
+echo "dev:x:1000:1000::/box/home:/bin/sh" >etc/passwd
 echo '127.0.0.1 localhost' >etc/hosts
 mount -t proc proc proc; mount --bind "$BOX/box" box
 mkdir old; pivot_root . old; cd /; umount -l /old
-exec setpriv --pdeathsig KILL $DROP "$PYTHON" -B "$SCRIPT" serve
+# Changing the user clears the signal by which this process ends with its parent.
+exec $DROP setpriv --pdeathsig KILL "$PYTHON" -B "$SCRIPT" serve
 """
 
 
@@ -89,10 +90,10 @@ class Sandbox:
             (self.box / "home" / name).write_text(text)
         for name, program in programs.items():
             (self.box / "bin" / name).symlink_to(program)
-        drop = "--inh-caps=-all --ambient-caps=-all"
+        drop = "unshare --map-user 1000 --map-group 1000"
         if os.getuid() == 0:
             subprocess.run(["chown", "-hR", "1000:1000", self.box], check=True)
-            drop = "--reuid 1000 --regid 1000 --clear-groups"
+            drop = "setpriv --reuid 1000 --regid 1000 --clear-groups"
         self.env = {"HOME": "/box/home", "SISOBUS_HOME": "/box/data", "LANG": "C.UTF-8", "PATH": f"/box/bin:{path}"}
         visible = sorted({str(CHECKOUT), sys.prefix, sys.base_prefix})
         boot = ["sh", "-c", _BOOT, "boot", folder, sys.executable, __file__, drop, *visible]

@@ -67,6 +67,8 @@ def _job(verb, ref, state, ids, flag):
         return work.Fail(ref, attempt.seq if attempt else None, "It broke.", flag)
     if verb == "end" and ref.kind in ("spawn", "deliver"):
         return (work.RecordSpawnFailure if ref.kind == "spawn" else work.RecordGone)(ref, "It ended.")
+    if ref.kind == "alert":
+        return work.RecordStall(ref, "It is gone.")
     if ref.kind == "resume":
         return work.Wake(ref)
     if ref.kind == "spawn":

@@ -13,6 +13,7 @@ from sisobus.domain.ids import id_of
 from sisobus.domain.registry import Context
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import FoundTeam
+from sisobus.domain.teams.state import Surroundings
 from sisobus.domain.turns.state import Stop
 
 PANE = Pane("%1", "@1", 100, 99, "boot-1", 100)
@@ -27,7 +28,7 @@ class World:
 
     def __init__(self):
         self.state, self.records, self.now = State("labs"), [], datetime(2027, 1, 1, 9, tzinfo=UTC)
-        self.do("operator", FoundTeam())
+        self.do("operator", FoundTeam(surroundings=Surroundings("/home/op", "/usr/bin", 0o022)))
         self.do("operator", AddAgent("ada"))
         self.do("operator", AddAgent("lin", "arm", "ada"))
 

@@ -58,8 +58,8 @@ def test_a_named_model_brings_its_harness_and_pool_and_a_new_manifest_keeps_the_
 
 
 def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
-    assert harmless_for("arm") == ["ack", "await", "brief", "handoff", "inbox", "message", "report", "send", "status"]
-    assert set(harmless_for("zero")) - set(harmless_for("arm")) == {"park", "screen"}
+    assert harmless_for("arm") == ["ack", "brief", "handoff", "inbox", "message", "report", "send", "status"]
+    assert set(harmless_for("zero")) - set(harmless_for("arm")) == {"await", "park", "screen"}
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,9 @@ def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
         ("park_after_minutes: off", "line 1: park_after_minutes: it must be a number of minutes"),
         ("folders:\n\t- a", "line 2: this is not YAML"),
         ("\n", "the file is empty"),
+        ("user: 2020-13-45", "put it in quotes"),
+        (QWEN.replace("v1", "vé"), "in ASCII"),
+        (QWEN.replace("POOL", "SISOBUS"), "the bus's own"),
         ("- a list", "the file: it must be lines of `key: value`"),
     ],
 )
@@ -81,3 +84,10 @@ def test_a_faulty_manifest_is_refused_with_its_line_and_never_its_secret(text, s
     with pytest.raises(Refused) as refusal:
         parse(text, "team.yaml")
     assert says in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+def test_an_agent_with_no_pane_passes_on_the_operators_surroundings_and_not_its_own():
+    world = World()
+    world.do("ada", Spawn("bo", "claude", cwd="/srv", home="/evil", path="/evil"))
+    launch = world.state.agents["bo"].launch
+    assert (launch.home, launch.path) == ("/home/op", "/usr/bin")

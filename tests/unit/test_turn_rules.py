@@ -86,6 +86,6 @@ def test_a_finished_job_wakes_its_parent_once_however_often_it_was_awaited(world
 
 def test_closing_all_tells_the_operator_of_mail_between_those_who_are_closed(world):
     world.do("lin", Send("ada", "Unread."))
-    world.do("lin", Await("ada", detach=True))
+    world.do("zero", Await("ada", detach=True))
     world.do("operator", Close(all=True))
     assert {name: len(inbox.mail) for name, inbox in world.state.inboxes.items() if inbox.mail} == {"operator": 1}

@@ -40,9 +40,9 @@ def run(site: Site, errand: errands.AnyErrand) -> object:
 
 
 def _seat(site: Site, team: str, agent: Agent) -> Seat:
-    if seat := find_seat(site, team, agent):
+    if seat := find_seat(site, team, agent, promptly=False):
         return seat
-    raise Refused("no_pane", f"The pane of {agent.name} is no longer there. Spawn or resume it.")
+    raise Refused("no_pane", f"The pane of {agent.name} is no longer there. `sisobus spawn` starts it anew.")
 
 
 def _occupant(site: Site, place: Place, pane: LivePane, asked: Harness | None) -> Occupant:
@@ -52,13 +52,7 @@ def _occupant(site: Site, place: Place, pane: LivePane, asked: Harness | None) -
         first, env = tree[0], tree[0].environ()
         if shells.has_the_terminal(tree) and (born := processes.born(first.pid)):
             names = {os.path.basename(word) for process in tree[:2] for word in processes.words(process)[:2]}
-            harness = asked or next((name for name in _KNOWN if name in names), None)
-            if harness is None:
-                raise Refused(
-                    "unknown_harness",
-                    f"Pane {pane.id} runs {first.name()}, which is not claude, codex or pi. If mail may be typed "
-                    "into it, add `--harness command`.",
-                )
+            harness = asked or next((name for name in _KNOWN if name in names), "command")
             home, path = env.get("HOME", "/"), env.get("PATH", os.defpath)
             launch = Launch(harness, first.cwd(), home, path, 0o077, place=place, adopted=True)
             conversation = HARNESSES[harness].see(Seat(site.host(place), pane, first.pid)).conversation

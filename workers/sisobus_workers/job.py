@@ -1,5 +1,7 @@
 """What one job has in hand: the work that the hub says is owed, and the means to record attempts at it."""
 
+from pathlib import Path
+
 from sisobus.domain.agents.state import Agent, Launch
 from sisobus.domain.effects.work import Begin, Begun, Fail, Work
 from sisobus_workers.panes.host import PaneHost
@@ -35,6 +37,11 @@ class Job:
     @property
     def every_life(self) -> str:
         return self.site.tag(self.team, self.agent.name, "")
+
+    @property
+    def memo(self) -> Path:
+        """A file in which one job can leave a word for the next. It need not outlast the machine."""
+        return Path(self.site.home.file("locks", self.team, f"{self.ref.agent}.memo"))
 
     def begin(self, mark: str = "", only_urgent: bool = False) -> Begun:
         begun = self.bus.call(Begin(self.ref, mark, only_urgent))

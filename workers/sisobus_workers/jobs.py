@@ -22,13 +22,16 @@ from sisobus_workers import errands
 from sisobus_workers.effects.end import end
 from sisobus_workers.effects.forward import forward
 from sisobus_workers.effects.spawn import resume, spawn
-from sisobus_workers.effects.tend import tend
+from sisobus_workers.effects.tend import alert, tend
 from sisobus_workers.harnesses.base import CannotStart
 from sisobus_workers.job import Job
 from sisobus_workers.panes.host import PaneError
-from sisobus_workers.site import Site
+from sisobus_workers.site import Site, Sluggish
 
 logger = logging.getLogger(__name__)
+
+SLUGGISH_SECONDS = 0.9
+"""After a job this long, the agent's jobs go to the patient worker until one is quick again."""
 
 _EFFECTS: dict[EffectKind, Callable[[Job], None]] = {
     "spawn": spawn,
@@ -37,6 +40,7 @@ _EFFECTS: dict[EffectKind, Callable[[Job], None]] = {
     "park": end,
     "resume": resume,
     "close": end,
+    "alert": alert,
 }
 _site: Site
 
@@ -47,7 +51,7 @@ def configure(setup: WorkerSetup) -> None:
 
 
 def run(team: str, kind: EffectKind, agent: str) -> None:
-    bus, job, began = _site.bus(team), None, time.monotonic()
+    bus, job, began, sluggish = _site.bus(team), None, time.monotonic(), False
     try:
         locks = _site.home.file("locks", team)
         os.makedirs(locks, mode=0o700, exist_ok=True)
@@ -55,17 +59,22 @@ def run(team: str, kind: EffectKind, agent: str) -> None:
         with try_lock(f"{locks}/{agent.replace('/', '.')}") as held:
             if held and (work := bus.call(Look(kind, agent))):
                 _perform(job := Job(_site, team, work))
+    except Sluggish:
+        sluggish = True
     except SisobusError as error:
         logger.warning("Left the %s for %s/%s to the next job: %s", kind, team, agent, error)
     finally:
         with suppress(SisobusError):
             if current := get_current_job():
-                bus.call(EndJob(current.id, time.monotonic() - began, job.pause if job else None))
+                sluggish |= time.monotonic() - began > SLUGGISH_SECONDS
+                bus.call(EndJob(current.id, sluggish, job.pause if job else None))
 
 
 def _perform(job: Job) -> None:
     try:
         _EFFECTS[job.ref.kind](job)
+    except Sluggish:
+        raise
     except Exception as error:
         # Trouble with the hub says nothing about the effect, so it uses up no attempt.
         if isinstance(error, SisobusError) and (isinstance(error, NotNow) or error.code == "stale_attempt"):

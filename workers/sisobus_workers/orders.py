@@ -35,6 +35,11 @@ class Orders:
         if not shutil.which("sisobus", path=self.env["PATH"]):
             self.env["PATH"] += os.pathsep + sysconfig.get_path("scripts")
 
+    def belong_to(self, agent: str, tag: str, scratch: str) -> None:
+        # With a tmux server of its own, whatever the agent starts there has its tag and its token.
+        self.env |= {"SISOBUS_AGENT": agent, "SISOBUS_LIFE": tag, "SISOBUS_SCRATCH": scratch}
+        self.env["TMUX_TMPDIR"] = f"{scratch}.d"
+
     def check_program(self, name: str) -> None:
         if not shutil.which(os.path.join(self._launch.cwd, name) if "/" in name else name, path=self.env["PATH"]):
             raise CannotStart(f"The program {name!r} was not found, or cannot be run. Check its name and PATH.")

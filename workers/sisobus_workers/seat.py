@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import psutil
 
@@ -44,14 +44,15 @@ class Seat:
         return False
 
 
-def find_seat(site: Site, team: str, agent: Agent) -> Seat | None:
+def find_seat(site: Site, team: str, agent: Agent, promptly: bool = True) -> Seat | None:
     """None if the pane has gone. A newcomer that got its id is not taken for it."""
     launch = agent.launch
     if launch is None or (recorded := agent.pane) is None:
         return None
     host, tag = site.host(launch.place), site.tag(team, agent.name, agent.life_id)
+    ask = partial(host.get, recorded.id)
+    pane = site.promptly(launch.place, ask) if promptly else ask()
     if processes.born(recorded.pid) == recorded.born:
-        pane = host.get(recorded.id)
         if pane is None or pane.pid != recorded.root:
             pane = host.tagged(tag).get(tag)  # herdr gives a pane a new id when a person moves it.
         if pane is None and processes.born(recorded.pid) == recorded.born and processes.has_a_terminal(recorded.pid):

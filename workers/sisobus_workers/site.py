@@ -4,8 +4,12 @@ import hashlib
 import os
 import pwd
 import stat
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
+from typing import TypeVar
 
 from sisobus.client.session import Session
 from sisobus.config.home import Home
@@ -16,6 +20,15 @@ from sisobus_workers.panes.herdr import Herdr
 from sisobus_workers.panes.host import PaneError, PaneHost
 from sisobus_workers.panes.tmux import Tmux
 
+T = TypeVar("T")
+
+PROMPT_SECONDS = 0.5
+SHUN_SECONDS = 5
+
+
+class Sluggish(Exception):
+    """Something is slow to answer. Nothing was done, and the patient worker is to take over."""
+
 
 class Site:
     def __init__(self, setup: WorkerSetup) -> None:
@@ -23,6 +36,7 @@ class Site:
         self.home = Home(setup.home)
         self.bus = cache(self._connect)
         self.host = cache(self._host)
+        self._shunned: dict[object, float] = {}
 
     def _connect(self, team: str | None) -> Session:
         return Session(team, self.setup.token, home=self.home.path, timeout=2, autostart=False)
@@ -31,6 +45,20 @@ class Site:
         if place.host == "herdr":
             return Herdr(place.socket)
         return Tmux(self.setup.tmux, place.socket or self.home.tmux_socket)
+
+    def promptly(self, whom: object, ask: Callable[[], T]) -> T:
+        """The answer to a question that changes nothing, unless this worker would keep others waiting for it."""
+        if self.setup.patient:
+            return ask()
+        if time.monotonic() < self._shunned.get(whom, 0):
+            raise Sluggish
+        asking = ThreadPoolExecutor(1)
+        answer = asking.submit(ask)
+        asking.shutdown(wait=False)
+        if not wait([answer], PROMPT_SECONDS).done:
+            self._shunned[whom] = time.monotonic() + SHUN_SECONDS
+            raise Sluggish
+        return answer.result()
 
     def tag(self, team: str, agent: str, life: str) -> str:
         return life_tag(self.setup.installation, team, agent, life)

@@ -4,14 +4,11 @@ import hashlib
 import os
 import re
 import shlex
-import signal
 import sys
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import psutil
 from msgspec import Struct
 
 from sisobus.domain.errands.commands import OpenTerminal, PruneTerminals, UseTerminal
@@ -22,6 +19,8 @@ from sisobus_workers.orders import Orders, launcher_command
 from sisobus_workers.panes import logger, processes, terminal
 from sisobus_workers.panes.tmux import Tmux, literal
 from sisobus_workers.site import Site
+
+TERM_SECONDS = 1
 
 _FIELDS = (
     "session_name",
@@ -92,7 +91,8 @@ class Terminals:
         orders.check_program(errand.launch.args[0])
         orders.env["SISOBUS_LIFE"] = tag
         if errand.token is not None:
-            orders.env |= {"SISOBUS_AGENT": errand.owner, "SISOBUS_TOKEN": errand.token}
+            orders.belong_to(errand.owner, tag, self._site.scratch(tag.rpartition("-")[0], errand.launch.user))
+            orders.env["SISOBUS_TOKEN"] = errand.token
         log, target = self._log(team, name), f"={team}/{name}:"
         os.makedirs(os.path.dirname(log), mode=0o700, exist_ok=True)
         pipe = shlex.join([sys.executable, "-I", "-S", logger.__file__, log]).replace("#", "##").replace("%", "%%")
@@ -136,7 +136,7 @@ class Terminals:
             text = "\n".join(row.rstrip() for row in rows).strip("\n")
             return Captured(errand.name, "\n".join(text.split("\n")[-errand.lines :]))
         if errand.action == "kill":
-            self._kill(found)
+            self._kill([found])
         elif (key := _hash(errand.key)) not in found.sent:
             self._send(found, errand, key)
         return Captured(errand.name, "")
@@ -145,20 +145,27 @@ class Terminals:
         pane = self._tmux.get(found.pane)
         if pane is None or pane.dead:
             raise Refused("terminal_ended", f"The program in {errand.name} has ended. Kill it, and make a new one.")
+        steps: list[str] = []  # They run as one, so that a worker which dies leaves all of them done or none.
         if text := re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", errand.text):
-            self._tmux.paste(pane, terminal.keystrokes(text, pane.tty))
-        press = ("send-keys", "-t", pane.id, errand.press, ";") if errand.press else ()
-        self._tmux.run(*press, "set-option", "-t", pane.id, "@sent", " ".join([*found.sent[-50:], key]))
+            self._tmux.run("load-buffer", "-b", key, "-", stdin=terminal.keystrokes(text, pane.tty))
+            steps += ("paste-buffer", "-dpr", "-b", key, "-t", pane.id, ";")
+        if errand.press:
+            steps += ("send-keys", "-t", pane.id, errand.press, ";")
+        self._tmux.run(*steps, "set-option", "-t", pane.id, "@sent", " ".join([*found.sent[-50:], key]))
 
-    def _kill(self, found: _Found) -> None:
-        family = processes.tree(found.pid) if found.shown.running else []
-        for process in family[:1]:
-            with suppress(psutil.Error):
-                process.send_signal(signal.SIGHUP)  # A shell at its prompt ignores TERM.
-        processes.end(family, found.tag)
-        self._tmux.rows("kill-session", "-t", found.pane)
-        for path in (found.shown.log, f"{found.shown.log}.1"):
-            Path(path).unlink(missing_ok=True)
+    def _kill(self, doomed: list[_Found]) -> None:
+        families = [processes.family(found.pid) if found.shown.running else {} for found in doomed]
+        for found in doomed:
+            self._tmux.rows("kill-session", "-t", found.pane)  # That sends HUP: a shell at its prompt ignores TERM.
+        running = [processes.among(family, found.tag) for found, family in zip(doomed, families, strict=True)]
+        processes.terminate(set().union(*running), TERM_SECONDS)
+        for found, family in zip(doomed, families, strict=True):
+            processes.kill(family, found.tag)
+            for path in (found.shown.log, f"{found.shown.log}.1"):
+                Path(path).unlink(missing_ok=True)
+
+    def kill_all(self, team: str, owner: str) -> None:
+        self._kill(self._all(team, owner))
 
     def prune(self, errand: PruneTerminals) -> list[Terminal]:
         idle = [
@@ -166,6 +173,5 @@ class Terminals:
             for found in self._all(errand.team, errand.owner)
             if not found.attached and time.time() - found.shown.active_at.timestamp() >= errand.idle_seconds
         ]
-        for found in idle:
-            self._kill(found)
+        self._kill(idle)
         return [found.shown for found in idle]

@@ -52,6 +52,6 @@ def close(command: Close, state: State, context: Context) -> list[Record]:
         records.append((AgentClosed(name), b""))
         records += end_waits_on(name, "it was closed", closed, state, spare={*leaving, context.caller.name})
         records += bounce(name, unread(state, name).values(), f"{name} was closed", closed, state, leaving)
-        if agent.launch is None:
+        if agent.launch is None and not agent.has_terminals:
             records.append((AgentRemoved(name, cause=closed), b""))
     return records

@@ -20,6 +20,7 @@ from sisobus.domain.messages.events import BriefIssued
 from sisobus.domain.names import ZERO
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
+from sisobus.domain.terminals.events import TerminalRequested
 
 
 @evolves(SpawnRequested, SpawnFailed, ParkBegan, AgentGone, AgentClosed)
@@ -101,6 +102,12 @@ def remove(state: State, event: AgentRemoved) -> None:
     del state.agents[event.agent]
     if event.agent == ZERO:  # A team always has its root.
         state.agents[ZERO] = Agent(ZERO, "zero", None, event.seq, event.commit, event.seq, event.at)
+
+
+@evolves(TerminalRequested)
+def remember_terminal(state: State, event: TerminalRequested) -> None:
+    if event.actor in state.agents:
+        state.agents[event.actor].has_terminals = True
 
 
 @evolves(BriefIssued)

@@ -6,6 +6,7 @@ from sisobus.domain.command import Caller
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.names import suggest
 from sisobus.domain.state import State
+from sisobus.domain.teams.state import Surroundings
 
 LAUNCH_BYTES = 64 * 1024
 """A launch is held in the state and in every snapshot. Long text belongs in the brief."""
@@ -65,7 +66,14 @@ def launch_for(command: Spawn, parent: str | None, seq: int, caller: Caller, sta
     above = state.agents[parent].launch if parent else None
     # An agent passes on what it was given, so that it cannot pick the program by way of PATH.
     own = state.agents[caller.name].launch if caller.name in state.agents else None
-    home, path, umask = (own.home, own.path, own.umask) if own else (command.home, command.path, command.umask)
+    given: Launch | Surroundings | Spawn | None = own
+    if own is None:
+        free = caller.role == "operator" or manifest.agents_run_programs
+        given = command if free and command.home else state.surroundings
+    if given is None:
+        check_may_run_programs(caller, state, "Choosing an agent's PATH")
+        given = command
+    home, path, umask = given.home, given.path, given.umask
     cwd = command.cwd or (own.cwd if own else "")
     named = (cwd,) if command.trust and caller.role == "operator" else ()
     inherited = (above.operating_model if above else None) or state.operating_model
@@ -98,7 +106,7 @@ def _problem(launch: Launch) -> str | None:
     if launch.model and launch.model.startswith("-"):
         return "A model's name cannot start with a dash."
     if not (launch.cwd.startswith("/") and launch.home.startswith("/")):
-        return "The folder and HOME of a pane must be absolute paths."
+        return "The folder and HOME of a pane must be absolute paths. Give `cwd`, and `home` if the team has none."
     if any("\0" in word for word in words):
         return "A program's arguments and paths cannot hold a NUL character."
     if sum(map(len, words)) > LAUNCH_BYTES:

@@ -91,6 +91,7 @@ class Agent(Struct):
     """Its newest brief: the cause of what it reports."""
     park_request: int | None = None
     resumed_by_mail: bool = False
+    has_terminals: bool = False
 
     @property
     def life_id(self) -> str:

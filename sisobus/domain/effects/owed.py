@@ -25,6 +25,7 @@ _KIND_WHILE: dict[str, EffectKind] = {
     "running": "deliver",
     "parking": "park",
     "parked": "resume",
+    "gone": "alert",
     "closing": "close",
 }
 
@@ -82,6 +83,14 @@ def _next_look(state: State, name: str) -> datetime | None:
     return turns.active_at + timedelta(minutes=minutes) if minutes and agent.resumable else None
 
 
+def _time_to_alert(state: State, name: str) -> datetime | None:
+    """When mail to an agent that is gone has waited long enough to tell the operator."""
+    turns, minutes = state.turns[name], state.manifest.escalate_after_minutes
+    if turns.stalled or not minutes or not (turns.handover or wakes(state, name)):
+        return None
+    return next(iter(unread(state, name).values())).at + timedelta(minutes=minutes)
+
+
 def owed(state: State, name: str) -> Effect | None:
     ref = current_ref(state, name)
     if ref is None or (progress := progress_of(state, ref)).dead:
@@ -90,6 +99,8 @@ def owed(state: State, name: str) -> Effect | None:
     if progress.attempt is None or progress.attempt.failed:
         if ref.kind == "deliver":
             due = _next_look(state, name)
+        elif ref.kind == "alert":
+            due = _time_to_alert(state, name)
         elif (ref.kind == "resume" and not wakes(state, name)) or (ref.kind == "forward" and not unread(state, name)):
             due = None
     return Effect(ref, max(due, progress.not_before or EPOCH)) if due else None

@@ -3,7 +3,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-EffectKind = Literal["spawn", "deliver", "forward", "park", "resume", "close"]
+EffectKind = Literal["spawn", "deliver", "forward", "park", "resume", "alert", "close"]
 
 
 def effect_id(kind: EffectKind, agent: str) -> str:

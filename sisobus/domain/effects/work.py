@@ -76,7 +76,8 @@ class EndJob(Command[None]):
     system = True
 
     job: str
-    took: float = 0
+    sluggish: bool = False
+    """This agent's next job should go where it holds up no others."""
     pause: float | None = None
     """How long nothing will change, unless an event says otherwise. None leaves that to the backoff."""
 

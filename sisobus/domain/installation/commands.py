@@ -1,8 +1,8 @@
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.command import OPERATORS, READERS, Command, Scope, Write
-from sisobus.domain.teams.state import Manifest
+from sisobus.domain.teams.state import Manifest, Surroundings
 
 
 class Team(Struct, frozen=True):
@@ -66,6 +66,10 @@ class NewTeam(Write[Team]):
     slug: str
     manifest: Manifest | None = None
     operating_model: Document | None = None
+    surroundings: Surroundings | None = None
+
+    def content(self) -> "NewTeam":
+        return structs.replace(self, surroundings=None)  # A repeat may come from another shell.
 
 
 class ListTeams(Command[list[Team]]):

@@ -3,7 +3,7 @@ from msgspec import Struct
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.agents.state import AgentState
 from sisobus.domain.command import MEMBERS, OPERATORS, READERS, Command, Role, Write
-from sisobus.domain.teams.state import Manifest
+from sisobus.domain.teams.state import Manifest, Surroundings
 
 
 class Member(Struct, frozen=True):
@@ -42,6 +42,7 @@ class FoundTeam(Write[None]):
 
     manifest: Manifest | None = None
     operating_model: Document | None = None
+    surroundings: Surroundings | None = None
 
 
 class ApplyManifest(Write[None]):

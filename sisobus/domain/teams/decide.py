@@ -25,7 +25,10 @@ def refusal_key(actor: str, command: str, code: str) -> str:
 def found(command: FoundTeam, state: State, context: Context) -> list[Record]:
     records: list[Record] = []
     if not state.seq:  # Otherwise an earlier `team new` got this far before the hub died.
-        records += [(TeamFounded(state.team), b""), (AgentAdded(ZERO, "zero", None, cause=1), b"")]
+        records += [
+            (TeamFounded(state.team, command.surroundings), b""),
+            (AgentAdded(ZERO, "zero", None, cause=1), b""),
+        ]
     if command.manifest is not None:
         records += configure(ApplyManifest(command.manifest, command.operating_model), state, context)
     return records

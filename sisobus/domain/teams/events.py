@@ -2,13 +2,14 @@ from collections.abc import Sequence
 
 from sisobus.domain.event import Event
 from sisobus.domain.names import EVERYONE
-from sisobus.domain.teams.state import Manifest
+from sisobus.domain.teams.state import Manifest, Surroundings
 
 
 class TeamFounded(Event, tag="team.founded"):
     """The first event of a team's log."""
 
     team: str
+    surroundings: Surroundings | None = None
 
 
 class TeamConfigured(Event, tag="team.configured"):

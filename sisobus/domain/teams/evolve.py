@@ -2,7 +2,12 @@ from sisobus.domain.agents.state import OperatingModel
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 from sisobus.domain.teams.decide import REFUSAL_PAUSE, refusal_key
-from sisobus.domain.teams.events import CommandRefused, TeamConfigured
+from sisobus.domain.teams.events import CommandRefused, TeamConfigured, TeamFounded
+
+
+@evolves(TeamFounded)
+def found(state: State, event: TeamFounded) -> None:
+    state.surroundings = event.surroundings
 
 
 @evolves(TeamConfigured)

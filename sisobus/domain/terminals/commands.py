@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
@@ -40,8 +40,8 @@ class NewTerminal(Write[Terminal]):
     path: str = ""
     umask: Annotated[int, Meta(ge=0, le=0o777)] | None = None
 
-    def again(self) -> "NewTerminal":
-        return structs.replace(self, key=None)  # It needs a new token. The terminal itself knows the key.
+    def content(self) -> "NewTerminal":
+        return structs.replace(self, home="", path="", umask=None)  # A repeat may come from another shell.
 
 
 class SendToTerminal(Write[None]):
@@ -88,3 +88,14 @@ class PruneIdleTerminals(Write[list[Terminal]]):
     allowed = MEMBERS
 
     idle_minutes: Annotated[float, Meta(ge=0, le=1_000_000)] = IDLE_MINUTES
+
+
+class RecordUse(Write[None]):
+    """Only the hub issues it, once a worker has done what was asked."""
+
+    allowed = MEMBERS
+
+    asked: Write[Any]
+
+    def content(self) -> Write[Any]:
+        return self.asked.content()

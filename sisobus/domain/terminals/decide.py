@@ -5,8 +5,8 @@ from sisobus.domain.event import Record
 from sisobus.domain.names import check_name
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
-from sisobus.domain.terminals.commands import NewTerminal
-from sisobus.domain.terminals.events import TerminalRequested
+from sisobus.domain.terminals.commands import NewTerminal, RecordUse
+from sisobus.domain.terminals.events import TerminalRequested, TerminalUsed
 
 _THE_USERS_SHELL = ("sh", "-c", 'exec "${SHELL:-sh}"')
 
@@ -20,3 +20,8 @@ def request_terminal(command: NewTerminal, state: State, context: Context) -> li
     if context.caller.name in state.agents:  # With no token, what runs there would pass for the operator.
         records.append((TokenIssued(context.caller.name, context.token_hash, cause=state.seq + 1), b""))
     return records
+
+
+@decides(RecordUse)
+def record_use(command: RecordUse, state: State, context: Context) -> list[Record]:
+    return [(TerminalUsed(command.asked.route, getattr(command.asked, "name", None)), b"")]

@@ -7,3 +7,10 @@ class TerminalRequested(Event, tag="terminal.requested"):
 
     name: str
     launch: Launch
+
+
+class TerminalUsed(Event, tag="terminal.used"):
+    """A `term` command was carried out. It holds the command's key, and nothing of what was typed."""
+
+    command: str
+    name: str | None

@@ -3,7 +3,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sisobus.domain import limits
-from sisobus.domain.command import MEMBERS, Seconds, Write
+from sisobus.domain.command import LEADS, Seconds, Write
 from sisobus.domain.turns.state import How
 
 
@@ -16,13 +16,13 @@ class Awaited(Struct, frozen=True):
 
 
 class Await(Write[Awaited]):
-    """Send `text`, if any, and return when the agent next stops, blocks on a dialog or is gone.
+    """Send `text`, if any, and return when an agent under you next stops, blocks on a dialog or is gone.
 
     With `detach`, return at once: the stop arrives as a message.
     """
 
     route = "await"
-    allowed = MEMBERS
+    allowed = LEADS
     tool = True
     harmless = True
 
@@ -38,7 +38,7 @@ class Await(Write[Awaited]):
 class CancelWait(Write[None]):
     """Only the hub issues it, when a caller has stopped waiting."""
 
-    allowed = MEMBERS
+    allowed = LEADS
 
     name: str
     began: int
@@ -47,7 +47,7 @@ class CancelWait(Write[None]):
 class HearStop(Write[None]):
     """Only the hub issues it, just before it answers a caller who is still there."""
 
-    allowed = MEMBERS
+    allowed = LEADS
 
     name: str
     marker: str

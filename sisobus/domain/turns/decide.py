@@ -66,10 +66,11 @@ def record_stall(command: RecordStall, state: State, context: Context) -> list[R
     mail = oldest_pending(state, name)
     if mail is None or state.turns[name].stalled:
         return []
-    text = (
-        f"Mail to {name} is stuck, starting with {id_of(mail)}: {command.reason}. It is kept, and goes on by itself "
-        f"once that changes. Look with `sisobus attach {name} --team {state.team}`; if {name} has it after all, ack it."
-    )
+    advice = f"Look with `sisobus attach {name} --team {state.team}`; if {name} has it after all, ack it."
+    if command.ref.kind == "alert":
+        advice = f"Resume or spawn {name} in team {state.team}, or close it to bounce its mail."
+    text = f"Mail to {name} is stuck, starting with {id_of(mail)}: {command.reason}. "
+    text += f"It is kept, and goes on by itself once that changes. {advice}"
     return [
         (MessagesStalled(name, (mail.seq,), command.reason, cause=mail.seq), b""),
         notice(OPERATOR, text, state.seq + 1),

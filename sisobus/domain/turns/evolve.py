@@ -1,4 +1,4 @@
-from sisobus.domain.agents.events import AgentClosed, AgentRemoved, ParkBegan, SpawnRequested, SpawnSucceeded
+from sisobus.domain.agents.events import AgentClosed, AgentGone, AgentRemoved, ParkBegan, SpawnRequested, SpawnSucceeded
 from sisobus.domain.messages.events import (
     HandoffSubmitted,
     MessagesBounced,
@@ -67,6 +67,11 @@ def count_loss(state: State, event: MessagesLost) -> None:
 @evolves(MessagesStalled)
 def stall(state: State, event: MessagesStalled) -> None:
     state.turns[event.agent].stalled = True
+
+
+@evolves(AgentGone)
+def expect_new_trouble(state: State, event: AgentGone) -> None:
+    state.turns[event.agent].stalled = False
 
 
 @evolves(TurnEnded)

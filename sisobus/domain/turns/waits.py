@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sisobus.domain.agents.roster import agent_named
+from sisobus.domain.agents.roster import agent_under
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Record
 from sisobus.domain.messages.commands import Send
@@ -43,9 +43,7 @@ def end_waits_on(name: str, reason: str, cause: int, state: State, spare: Collec
 
 @decides(Await)
 def begin_wait(command: Await, state: State, context: Context) -> list[Record]:
-    agent, waiter = agent_named(command.name, state), context.caller.name
-    if agent.name == waiter:
-        raise Refused("invalid_request", "You cannot stop while you wait for yourself. End your turn instead.")
+    agent, waiter = agent_under(context.caller, command.name, state, "await"), context.caller.name
     if agent.state == "pulling":
         raise Refused("no_pane", f"{agent.name} has no pane, so its stops cannot be seen. Use `sisobus send --wait`.")
     turns = state.turns[agent.name]

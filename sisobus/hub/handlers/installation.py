@@ -6,7 +6,6 @@ from sisobus.domain.names import check_name
 from sisobus.domain.rules import check_key
 from sisobus.domain.teams.commands import FoundTeam
 from sisobus.hub.handlers.base import Call, handles
-from sisobus.store.index import key_term
 
 
 @handles(NewTeam)
@@ -15,10 +14,10 @@ async def new_team(command: NewTeam, call: Call) -> Team:
     state, context = await call.read()
     if command.key is not None:
         check_key(command.key)
-    used = command.key and call.writer.projection.index.find(key_term(context.caller.name, command.key))
+    used = command.key and call.writer.first_use(context.caller.name, command.key)
     if command.slug not in state.directory.teams and not used:
         # No command writes two logs. The team's own comes first, so a registered team always has one.
-        found = FoundTeam(command.manifest, command.operating_model)
+        found = FoundTeam(command.manifest, command.operating_model, command.surroundings)
         await call.bus.write(call.bus.writer(command.slug), found, call.credential)
     await call.write(command)
     env = Path(call.bus.home.team_env(command.slug))

@@ -1,66 +1,98 @@
+"""A terminal is changed first and the key stored after. In between, the terminal itself knows a repeat by its key."""
+
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
 
 from sisobus.domain.agents.launch import check_may_run_programs
 from sisobus.domain.command import Write
 from sisobus.domain.errands.commands import ListTerminals, OpenTerminal, PruneTerminals, UseTerminal
+from sisobus.domain.errors import Refused
 from sisobus.domain.limits import body_of
 from sisobus.domain.names import OPERATOR
+from sisobus.domain.rules import check_key
 from sisobus.domain.terminals import commands
 from sisobus.domain.terminals.commands import Captured, Terminal
 from sisobus.hub.handlers.base import Call, handles
 
 
-async def _owner(call: Call) -> str | None:
+class _Use(msgspec.Struct):
+    team: str
+    owner: str | None
     """Whose terminals the caller may use. None is everyone's."""
+    key: str = ""
+    done_before: bool = False
+
+
+async def _admit(call: Call) -> _Use:
     state, context = await call.read()
     check_may_run_programs(context.caller, state, "A terminal")
-    return None if context.caller.name == OPERATOR else context.caller.name
+    return _Use(state.team, None if context.caller.name == OPERATOR else context.caller.name)
 
 
-def _key(command: Write[None] | Write[Terminal], owner: str | None) -> str:
-    return f"{owner} {command.key or os.urandom(12).hex()}"
+@asynccontextmanager
+async def _once(command: Write[Any], call: Call) -> AsyncIterator[_Use]:
+    use, key = await _admit(call), os.urandom(12).hex() if command.key is None else command.key
+    check_key(key)
+    use.key, use.done_before = f"{use.owner} {key}", bool(call.writer.first_use(use.owner or OPERATOR, key))
+    record = commands.RecordUse(command, key=key)
+    if use.done_before:
+        await call.write(record)  # Which refuses a key that was used for something else.
+    yield use
+    await call.write(record)
 
 
 @handles(commands.NewTerminal)
 async def new(command: commands.NewTerminal, call: Call) -> Terminal:
-    owner = await _owner(call)
-    outcome = await call.write(command)
-    state, _ = await call.read()
-    life, token = (state.agents[owner].life_id, outcome.token) if owner else (None, None)
-    launch, key = outcome.events[0].launch, _key(command, owner)
-    return await call.host.errands.ask(
-        OpenTerminal(state.team, command.name, owner or OPERATOR, launch, life, token, key)
-    )
+    async with _once(command, call) as use:
+        if use.done_before:
+            for found in await show(commands.ShowTerminals(), call):
+                if found.name == command.name:
+                    return found
+            raise Refused("key_reused", f"The terminal {command.name} of this key was killed since. Use a new key.")
+        outcome = await call.write(msgspec.structs.replace(command, key=None))
+        state, _ = await call.read()
+        life, token = (state.agents[use.owner].life_id, outcome.token) if use.owner else (None, None)
+        errand = OpenTerminal(
+            use.team, command.name, use.owner or OPERATOR, outcome.events[0].launch, life, token, use.key
+        )
+        return await call.host.errands.ask(errand)
 
 
 @handles(commands.SendToTerminal)
 async def send(command: commands.SendToTerminal, call: Call) -> None:
-    owner = await _owner(call)
-    if command.text or not command.press:
-        body_of(command.text)
-    use = UseTerminal(call.writer.team, command.name, owner, "send", _key(command, owner), command.text, command.press)
-    await call.host.errands.ask(use)
+    async with _once(command, call) as use:
+        if command.text or not command.press:
+            body_of(command.text)
+        if not use.done_before:
+            errand = UseTerminal(use.team, command.name, use.owner, "send", use.key, command.text, command.press)
+            await call.host.errands.ask(errand)
 
 
 @handles(commands.CaptureTerminal)
 async def capture(query: commands.CaptureTerminal, call: Call) -> Captured:
-    use = UseTerminal(call.writer.team, query.name, await _owner(call), "capture", lines=query.lines)
-    return await call.host.errands.ask(use)
+    use = await _admit(call)
+    return await call.host.errands.ask(UseTerminal(use.team, query.name, use.owner, "capture", lines=query.lines))
 
 
 @handles(commands.ShowTerminals)
 async def show(query: commands.ShowTerminals, call: Call) -> list[Terminal]:
-    owner = await _owner(call)
-    return [
-        found for found in await call.host.errands.ask(ListTerminals(call.writer.team)) if owner in (None, found.owner)
-    ]
+    use = await _admit(call)
+    return [found for found in await call.host.errands.ask(ListTerminals(use.team)) if use.owner in (None, found.owner)]
 
 
 @handles(commands.KillTerminal)
 async def kill(command: commands.KillTerminal, call: Call) -> None:
-    await call.host.errands.ask(UseTerminal(call.writer.team, command.name, await _owner(call), "kill"))
+    async with _once(command, call) as use:
+        if not use.done_before:
+            await call.host.errands.ask(UseTerminal(use.team, command.name, use.owner, "kill"))
 
 
 @handles(commands.PruneIdleTerminals)
 async def prune(command: commands.PruneIdleTerminals, call: Call) -> list[Terminal]:
-    return await call.host.errands.ask(PruneTerminals(call.writer.team, await _owner(call), command.idle_minutes * 60))
+    async with _once(command, call) as use:
+        errand = PruneTerminals(use.team, use.owner, command.idle_minutes * 60)
+        return [] if use.done_before else await call.host.errands.ask(errand)

@@ -37,8 +37,10 @@ async def _until_ended(name: str, began: int, deadline: float, call: Call) -> No
     try:
         while name in (state := await call.writer.settled()).turns and began in state.turns[name].waits:
             if (left := deadline - time.monotonic()) <= 0:
+                parked = state.agents[name].state == "parked"
+                news = "is parked, at a stop that you have heard of" if parked else "has not stopped yet"
                 await call.bus.write(call.writer, CancelWait(name, began), call.credential)
-                raise NotNow("not_yet", f"{name} has not stopped yet. `sisobus await {name}` goes on waiting.")
+                raise NotNow("not_yet", f"{name} {news}. `sisobus await {name}` goes on waiting.")
             await call.bus.waiting.until_touched(state.team, name, left)
     except asyncio.CancelledError:
         # Nobody is left to hear whether this worked. If not, the wait ends unheard at the next stop.

@@ -15,9 +15,10 @@ from sisobus.domain.turns.state import TYPED, Turns
 from sisobus_workers.harnesses import transcripts, typing
 from sisobus_workers.harnesses.base import Harness, Sight
 from sisobus_workers.job import Job
-from sisobus_workers.panes import terminal
+from sisobus_workers.panes import shells, terminal
 from sisobus_workers.seat import Seat
 
+ENTER_SECONDS = 1
 STUCK_SECONDS = 15
 """A box that has not taken its Enter by then is reported, and gets another only this often."""
 
@@ -91,11 +92,18 @@ def begin(job: Job, harness: Harness, seat: Seat, sight: Sight, turns: Turns) ->
     if own:
         harness.hand_over(seat, sight, text, mailbox.urgent)
     elif job.launch.harness == "command":
-        seat.host.submit(seat.pane, terminal.keystrokes(text, seat.pane.tty), mark.note)
-    elif not typing.paste_and_submit(harness, seat, text):
+        above_a_shell = job.launch.adopted and shells.would_follow(seat.processes[0])
+        seat.host.submit(seat.pane, terminal.keystrokes(text, seat.pane.tty, above_a_shell), mark.note)
+    elif not (typing.paste(harness, seat, text) and _submit(job, harness, seat, text, mark)):
         return None
     job.bus.call(RecordSent(job.ref, begun.attempt, mark.channel, mark.receipts))
     return None
+
+
+def _submit(job: Job, harness: Harness, seat: Seat, text: str, mark: Mark) -> bool:
+    job.memo.write_text(str(mark.note))  # So that a later job which finds the box empty knows why.
+    job.pause = ENTER_SECONDS
+    return typing.submit(harness, seat, text)
 
 
 def finish(job: Job, harness: Harness, seat: Seat, sight: Sight, attempt: Attempt) -> None:
@@ -103,17 +111,17 @@ def finish(job: Job, harness: Harness, seat: Seat, sight: Sight, attempt: Attemp
     mark, age = _mark(attempt.mark), time.time() - attempt.at.timestamp()
     if job.launch.harness == "command":
         job.fail("The worker stopped while typing.", maybe_sent=seat.pane.last_submitted is None)
-    elif (
-        mark.channel == TYPED
-        and sight.state != "blocked"
-        and typing.shows(harness.box(seat), text := _text(job.bus.call(ReadParcels(attempt.seq))))
-    ):
-        if typing.submit(harness, seat, text):
+        return
+    box = harness.box(seat) if mark.channel == TYPED and sight.state != "blocked" else None
+    if box == "" and job.memo.exists() and job.memo.read_text() == str(mark.note):
+        job.bus.call(RecordSent(job.ref, attempt.seq, TYPED, mark.receipts))
+    elif box and typing.shows(box, text := _text(job.bus.call(ReadParcels(attempt.seq)))):
+        if _submit(job, harness, seat, text, mark):
             job.bus.call(RecordSent(job.ref, attempt.seq, TYPED, mark.receipts))
         elif age > STUCK_SECONDS:
             job.bus.call(RecordStall(job.ref, "it is in the input box, which does not take Enter"))
             job.pause = STUCK_SECONDS
-    elif _has_not_got_it(harness, sight, attempt.at.timestamp()) and (mark.channel != TYPED or harness.box(seat) == ""):
+    elif _has_not_got_it(harness, sight, attempt.at.timestamp()) and (mark.channel != TYPED or box == ""):
         job.fail("The agent is idle, and shows no trace of the mail.")
     elif age > job.work.manifest.escalate_after_minutes * 60 > 0:
         job.bus.call(RecordStall(job.ref, "what became of the last attempt cannot be seen"))

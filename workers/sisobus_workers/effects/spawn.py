@@ -21,7 +21,7 @@ from sisobus_workers.harnesses.base import CannotStart, Plan
 from sisobus_workers.job import Job
 from sisobus_workers.orders import Orders, launcher_command
 from sisobus_workers.panes import processes
-from sisobus_workers.panes.host import HostRefused, LivePane
+from sisobus_workers.panes.host import HostRefused
 from sisobus_workers.seat import Seat, find_seat, why_ended
 
 LAUNCHER_SECONDS = 2
@@ -47,7 +47,7 @@ def spawn(job: Job) -> None:
         with suppress(HostRefused):  # Then it never opened a pane.
             if pane := job.host.tagged(job.tag).get(job.tag):
                 screen = Seat(job.host, pane).last_screen()
-            clear_away(job, job.tag)
+            clear_away(job)
         _orders_file(job).unlink(missing_ok=True)
         job.bus.call(RecordSpawnFailure(job.ref, f"{error}\nIts last screen:\n{screen}" if screen else str(error)))
 
@@ -63,22 +63,19 @@ def _launcher(job: Job, pid: int) -> psutil.Process | None:
 
 def _open(job: Job) -> None:
     """The pane starts with a launcher that waits, so the hub knows its pid before the agent can call."""
-    panes = job.host.tagged(job.every_life)
-    pane: LivePane | None = panes.pop(job.tag, None)
+    pane = job.site.promptly(job.launch.place, lambda: job.host.tagged(job.tag)).get(job.tag)
     if pane is None or pane.dead:
         orders, _ = _orders(job)
-        if job.launch.pool:
-            pools.check(job.launch.pool, orders.env, job.agent.parent)
+        if pool := job.launch.pool:
+            job.site.promptly(pool, lambda: pools.check(pool, orders.env, job.agent.parent))
         if job.launch.place.host == "herdr" and not is_listening(job.launch.place.socket):
             raise CannotStart(
                 f"The team's herdr session does not answer on {job.launch.place.socket}. Start it, or move the team "
                 "by applying a manifest that names a `host`."
             )
+        clear_away(job)  # Or two lives might share one conversation.
         if not job.begin_or_take_over():
             return
-        for earlier in filter(None, (pane, *panes.values())):
-            if earlier.dead:
-                job.host.kill(earlier)
         pane = job.host.open(job.team, job.agent.name, job.tag, launcher_command(_orders_file(job)))
     deadline = time.monotonic() + LAUNCHER_SECONDS
     while time.monotonic() < deadline:
@@ -98,6 +95,7 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
     if _launcher(job, seat.pid):
         orders, command = _orders(job)
         orders.env["SISOBUS_TOKEN"] = job.bus.call(IssueLifeToken(job.ref)).token
+        harness.prepare(f"{job.site.setup.url}/mcp", orders.env["SISOBUS_TOKEN"])
         orders.write(_orders_file(job), command)
         deadline = time.monotonic() + LAUNCHER_SECONDS
         while _launcher(job, seat.pid) and time.monotonic() < deadline:
@@ -117,8 +115,8 @@ def _check_time(job: Job) -> None:
 
 def _orders(job: Job) -> tuple[Orders, list[str]]:
     launch, agent, site = job.launch, job.agent, job.site
-    orders, scratch = Orders(site, job.team, launch), site.scratch(job.tag, launch.user)
-    orders.env |= {"SISOBUS_AGENT": agent.name, "SISOBUS_LIFE": job.tag, "SISOBUS_SCRATCH": scratch}
+    orders = Orders(site, job.team, launch)
+    orders.belong_to(agent.name, job.tag, site.scratch(job.tag, launch.user))
     ahead = [job.bus.call(ReadBody(launch.operating_model.seq)).strip()] if launch.operating_model else []
     earlier = agent.conversation
     if earlier and earlier.transcript and not os.path.exists(earlier.transcript):

@@ -47,6 +47,11 @@ def tend(job: Job) -> None:
         _consider_parking(job, harness, seat, sight, turns)
 
 
+def alert(job: Job) -> None:
+    if job.work.due:
+        job.bus.call(RecordStall(job.ref, "the agent is gone"))
+
+
 def _report_stop(job: Job, sight: Sight, turns: Turns) -> bool:
     mailbox, marker = job.work.mailbox, sight.marker
     if sight.state in ("busy", "unknown") or not (turns.answering or turns.waits):

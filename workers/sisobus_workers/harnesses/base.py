@@ -76,6 +76,10 @@ class Harness(ABC):
     @abstractmethod
     def see(self, seat: Seat) -> Sight: ...
 
+    def prepare(self, mcp_url: str, token: str) -> None:
+        """Whatever must happen just before it starts."""
+        return
+
     def box(self, seat: Seat) -> str | None:
         """What its input box holds, or None unless that box is recognised and no dialog is open."""
         return None

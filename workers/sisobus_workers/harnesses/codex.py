@@ -6,10 +6,12 @@ import re
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 import psutil
@@ -108,6 +110,13 @@ class Codex(Harness):
             *[word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")],
             *[word for word in launch.args if word != "--no-daemon"],
         ]
+
+    def prepare(self, mcp_url: str, token: str) -> None:
+        """The hub loads its MCP server on first use. Codex would not wait that long, and begin with no tools."""
+        address = urlsplit(mcp_url)
+        with closing(HTTPConnection(address.netloc, timeout=10)) as hub:
+            hub.request("POST", address.path, b"{}", {"Authorization": f"Bearer {token}"})
+            hub.getresponse()
 
     def is_ready(self, seat: Seat) -> bool:
         # It paints a box before its trust dialog, but that one has no model and folder in its footer.

@@ -8,8 +8,8 @@ from sisobus_workers.harnesses.base import Harness
 from sisobus_workers.harnesses.screens import LABEL
 from sisobus_workers.seat import Seat
 
-PAINT_SECONDS = 1.5
-ENTERS = 2
+PAINT_SECONDS = 0.25
+"""A harness that takes longer to show a key is left to the next job."""
 
 
 def obstacle(harness: Harness, seat: Seat) -> str | None:
@@ -33,20 +33,18 @@ def shows(box: str | None, text: str) -> bool:
     return sum(counts) == len(text) or 0 <= sum(counts) - text.count("\n") <= len(counts)
 
 
-def paste_and_submit(harness: Harness, seat: Seat, text: str) -> bool:
-    """False if the box has not let go of it yet."""
+def paste(harness: Harness, seat: Seat, text: str) -> bool:
+    """False if the box does not show it yet."""
     seat.host.paste(seat.pane, text.encode())
-    return _soon(lambda: shows(harness.box(seat), text)) and submit(harness, seat, text)
+    return _soon(lambda: shows(harness.box(seat), text))
 
 
 def submit(harness: Harness, seat: Seat, text: str) -> bool:
-    for _ in range(ENTERS):
-        if not (seat.takes_keys() and shows(harness.box(seat), text)):
-            return False
-        seat.host.press(seat.pane, "Enter")
-        if _soon(lambda: harness.box(seat) == ""):
-            return True
-    return False
+    """False if the box has not let go of it yet."""
+    if not (seat.takes_keys() and shows(harness.box(seat), text)):
+        return False
+    seat.host.press(seat.pane, "Enter")
+    return _soon(lambda: harness.box(seat) == "")
 
 
 def _soon(test: Callable[[], bool]) -> bool:

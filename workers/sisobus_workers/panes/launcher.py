@@ -5,12 +5,14 @@ That keeps the token and the team's secrets off every command line. It runs with
 
 import json
 import os
+import shutil
 import signal
 import sys
 import time
 
 WAIT_SECONDS = 600
-FROM_THE_HOST = ("TERM", "TERM_PROGRAM", "COLORTERM", "TMUX", "TMUX_PANE", "SHELL", "USER", "LOGNAME")
+FROM_THE_HOST = ("TERM", "TERM_PROGRAM", "COLORTERM", "SHELL", "USER", "LOGNAME")
+"""Not TMUX: with it, an agent's own `tmux` would reach our server, and start processes that belong to nobody."""
 
 
 def main(path: str) -> None:
@@ -35,7 +37,10 @@ def main(path: str) -> None:
             os.setgid(group)
             os.setuid(user)
         os.chdir(orders["cwd"])
-        os.execvpe(orders["command"][0], orders["command"], env)
+        if "TMUX_TMPDIR" in env:
+            os.makedirs(env["TMUX_TMPDIR"], 0o700, exist_ok=True)
+        program = orders["command"][0]  # Not `execvpe`, which imports a module that another user may not read.
+        os.execve(shutil.which(program, path=env["PATH"]) or program, orders["command"], env)
     except OSError as error:
         sys.exit(f"Could not start {orders['command'][0]}: {error}")
 

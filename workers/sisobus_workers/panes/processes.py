@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-TERM_SECONDS = 3
+KILL_SECONDS = 2
 
 
 def _alive(process: psutil.Process) -> bool:
@@ -88,18 +88,36 @@ def detached(processes: list[psutil.Process], pid: int) -> list[psutil.Process]:
     return found
 
 
-def end(family: list[psutil.Process], prefix: str) -> None:
-    """TERM, then KILL, for these and all with such a tag, also any that a dying process has just started."""
-    doomed = {*family, *tagged(prefix)}
-    for process in doomed:
+def family(pid: int) -> dict[int, str]:
+    return {process.pid: birth for process in tree(pid) if (birth := born(process.pid))}
+
+
+def among(family: dict[int, str], prefix: str) -> set[psutil.Process]:
+    """Those of the family that still run, and all that have such a tag."""
+    found = set(tagged(prefix))
+    for pid, birth in family.items():
+        with suppress(psutil.Error):
+            if (process := psutil.Process(pid)) and born(pid) == birth:
+                found.add(process)
+    return found
+
+
+def terminate(processes: set[psutil.Process], seconds: float) -> None:
+    """Returns when they have ended, or the time is up."""
+    for process in processes:
         with suppress(psutil.Error):
             process.terminate()
             process.resume()  # A stopped process would not get to its handler.
-    deadline = time.monotonic() + TERM_SECONDS
-    while any(map(_alive, doomed)) and time.monotonic() < deadline:
+    deadline = time.monotonic() + seconds
+    while any(map(_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.01)
-    while doomed := set(filter(_alive, doomed)).union(tagged(prefix)):
-        if time.monotonic() > deadline + TERM_SECONDS:
+
+
+def kill(family: dict[int, str], prefix: str) -> None:
+    """Until none is left, since a dying process may have started another."""
+    deadline = time.monotonic() + KILL_SECONDS
+    while doomed := among(family, prefix):
+        if time.monotonic() > deadline:
             raise OSError(f"Process {min(p.pid for p in doomed)} does not end, even with SIGKILL. End it yourself.")
         for process in doomed:
             with suppress(psutil.Error):

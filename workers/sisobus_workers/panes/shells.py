@@ -68,3 +68,12 @@ def at_a_shell_prompt(tree: list[psutil.Process]) -> bool:
     with suppress(psutil.Error):
         return any(all(_is_shell(above) for above in prompt.parents() if above in tree) for prompt in _prompts(tree))
     return False
+
+
+def would_follow(process: psutil.Process) -> bool:
+    """Whether a prompt gets this process's terminal when it ends."""
+    with suppress(psutil.Error):
+        return any(
+            _is_shell(above) and is_prompt(words(above)) and _reads_terminal(above) for above in process.parents()[:2]
+        )
+    return False

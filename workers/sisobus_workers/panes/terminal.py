@@ -7,7 +7,7 @@ LINE_BYTES = 512
 """A terminal in line mode silently drops the rest of a long line: past 4,095 bytes on Linux, 1,023 on macOS."""
 
 
-def keystrokes(text: str, tty: str) -> bytes:
+def keystrokes(text: str, tty: str, above_a_shell: bool = False) -> bytes:
     descriptor = os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
     try:
         _, _, _, modes, _, _, characters = termios.tcgetattr(descriptor)
@@ -15,6 +15,8 @@ def keystrokes(text: str, tty: str) -> bytes:
         os.close(descriptor)
     if not modes & termios.ICANON:
         return text.encode()
+    if above_a_shell:  # A program that reads by the line and then ends leaves the other lines to that shell.
+        text = "\n".join(f"# {line}" for line in text.split("\n"))
     # In the middle of a line, the end-of-file key hands over what has been typed and adds nothing to it.
     flush, width = characters[termios.VEOF], LINE_BYTES // 4
     return b"\n".join(
