@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 
@@ -62,6 +63,12 @@ class Box(sandbox.Sandbox):
 
     def keys(self, *keys):
         self.tmux("send-keys", "-t", self.pane, *keys)
+
+    def type(self, text):
+        """As a person would. Codex takes an Enter that comes with the text for part of a paste."""
+        self.keys("-l", text)
+        self.shows(text)
+        self.until(lambda: self.keys("Enter") or not re.search(rf"{re.escape(text)}\s*\n─", self.screen()))
 
     def screen(self):
         return self.json("screen", "zero")["text"]

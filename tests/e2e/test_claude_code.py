@@ -70,5 +70,14 @@ def test_an_idle_agent_parks_by_itself_but_not_with_background_work_or_a_schedul
     box.apply("{unattended: true, park_after_minutes: 0.02}")
     box.until(lambda: box.state() == "parked")
     box.apply("unattended: true")
+    assert box.stop("please say: `\u276f npm test`") == "idle"
+    box.keys("-l", "half a thought")
+    box.shows("half a thought")
+    box.keys("C-s")
+    box.shows("draft stashed")
+    assert "holds a draft" in box.run("sisobus", "park", "zero").stderr
+    box.keys("C-s")
+    box.shows("half a thought")
+    box.keys("C-u")
     assert box.stop('please call: CronCreate {"cron": "0 0 1 6 *", "prompt": "Look around."}') == "idle"
     assert "scheduled prompts" in box.run("sisobus", "park", "zero").stderr

@@ -37,12 +37,42 @@ def test_its_sandbox_stays_shut_and_spawning_is_not_approved_ahead(box):
     box.until(lambda: "bo" in box.run("sisobus", "status").stdout and box.state("bo") == "running")
 
 
+def kill(box):
+    box.run("sh", "-c", f"kill -9 {' '.join(path.split('/')[2] for path in box.tagged())}")
+    box.until(lambda: box.state() == "gone")
+
+
+def test_a_subagent_keeps_it_from_stopping_and_from_being_parked(box):
+    box.spawn()
+    box.send('please call: multi_agent_v1.spawn_agent {"message": "please wait"}')
+    box.until(lambda: len(box.requests()) >= 3 and "Noted." in box.screen())
+    assert "middle of a turn" in box.run("sisobus", "park", "zero").stderr
+    assert box.run("sisobus", "await", "zero", "--timeout", "1.5").returncode == 75
+    (box.box / "go").touch()
+    assert box.stop() == "idle"
+
+
+def test_a_side_chat_is_not_its_conversation_and_queued_mail_that_outlives_it_comes_once(box):
+    config = box.box / "home/.codex/config.toml"
+    config.write_text(f"tui.status_line = []\n{config.read_text()}")
+    spawned = box.spawn()
+    assert box.stop("first parcel") == "idle"
+    box.type("/side")
+    box.until(lambda: len(list(box.box.glob("home/.codex/thread-writer-locks/0*.lock"))) == 2)
+    queued = box.send("second parcel")
+    box.reaches(queued, "sent")
+    kill(box)
+    assert box.json("resume", "zero")["session"] == spawned["session"]
+    box.reaches(queued, "received")
+    assert box.stop("third parcel") == "idle"
+    assert [box.heard(f"{nth} parcel") for nth in ("first", "second", "third")] == [1, 1, 1]
+
+
 def test_a_turn_that_its_life_died_in_does_not_keep_the_next_life_busy(box):
     spawned = box.spawn()
     (box.box / "hold").touch()
     box.reaches(box.send("first parcel"), "received")
-    box.run("sh", "-c", f"kill -9 {' '.join(path.split('/')[2] for path in box.tagged())}")
-    assert box.stop() == "gone"
+    kill(box)
     (box.box / "hold").unlink()
     assert box.json("resume", "zero")["session"] == spawned["session"]
     assert box.stop("second parcel") == "idle"

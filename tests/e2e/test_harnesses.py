@@ -173,9 +173,11 @@ def test_an_agent_on_the_users_own_tmux_is_adopted_and_its_shell_never_gets_mail
     box.json("agent", "add", "zero", "--pane", pane)
     assert box.json("status")["agents"][0]["harness"] == harness
 
-    id = box.json("send", "zero", "Welcome aboard.")["id"]
+    id = box.json("send", "zero", "Welcome aboard.\nplease say: Working... (1s, esc to interrupt)")["id"]
     box.reaches(id, "sent" if harness == "pi" else "received")
     assert box.stop() == "idle" and box.heard("Welcome aboard.") == 1
+    theirs("send-keys", "-t", pane, "x")
+    assert box.run("sisobus", "await", "zero", "--timeout", "1.5").returncode == 75
     assert "cannot be parked" in box.run("sisobus", "park", "zero").stderr
     box.until(lambda: theirs("send-keys", "-t", pane, "C-c", "C-c") or box.state() == "gone")
     id = box.json("send", "zero", "touch ran")["id"]

@@ -1,7 +1,8 @@
 """A stand-in for the Anthropic Messages and OpenAI Responses APIs. It records each request, and answers "Noted.".
 
 A line of the newest user text can ask for more: `please run: COMMAND`, `please escalate: COMMAND` (which asks for
-approval), `please call: TOOL JSON`, or `please fail` (HTTP 400, until the file `mended` exists).
+approval), `please call: TOOL JSON`, `please say: TEXT`, `please wait` (until the file `go` exists), or `please fail`
+(HTTP 400, until the file `mended` exists).
 While the file `hold` exists, answers do not finish, which keeps the agent busy.
 """
 
@@ -31,7 +32,7 @@ def _wish(body):
     items = conversation(body)
     spoke = [at for at, item in enumerate(items) if item.get("role") == "assistant" or "arguments" in item]
     said = "\n".join(texts(items[max(spoke, default=-1) + 1 :]))
-    found = re.search(r"^please (run|escalate|call|fail):? ?(.*)$", said, re.MULTILINE)
+    found = re.search(r"^please (run|escalate|call|fail|say|wait):? ?(.*)$", said, re.MULTILINE)
     return found.groups() if found and body.get("tools") else (None, None)
 
 
@@ -46,10 +47,10 @@ def _call(body, verb, rest):
     return None
 
 
-def _messages(model, call):
+def _messages(model, call, text):
     id, usage = uuid.uuid4().hex, {"input_tokens": 100, "output_tokens": 1}
     message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model}
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Noted."}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
     if call:
         block = {"type": "tool_use", "id": f"call_{id}", "name": call[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
@@ -61,9 +62,9 @@ def _messages(model, call):
     yield {"type": "message_stop"}
 
 
-def _responses(model, call):
+def _responses(model, call, text):
     id, usage = uuid.uuid4().hex, {"input_tokens": 100, "output_tokens": 1, "total_tokens": 101}
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Noted."}]}
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
     if call:
         namespace, _, name = call[0].rpartition(".")
         item = {"type": "function_call", "call_id": f"call_{id}", "name": name, "arguments": json.dumps(call[1])}
@@ -99,9 +100,9 @@ def server(folder):
             if failing:
                 return self.wfile.write(b'{"type": "error", "error": {"message": "The model is out to lunch."}}')
             with suppress(OSError):
-                for event in events(body["model"], _call(body, verb, rest)):
+                for event in events(body["model"], _call(body, verb, rest), rest if verb == "say" else "Noted."):
                     self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
-                    while (folder / "hold").exists():
+                    while (folder / "hold").exists() or (verb == "wait" and not (folder / "go").exists()):
                         time.sleep(0.05)
             return None
 

@@ -89,3 +89,12 @@ def test_closing_all_tells_the_operator_of_mail_between_those_who_are_closed(wor
     world.do("zero", Await("ada", detach=True))
     world.do("operator", Close(all=True))
     assert {name: len(inbox.mail) for name, inbox in world.state.inboxes.items() if inbox.mail} == {"operator": 1}
+
+
+def test_a_good_turn_ends_the_rest_and_takes_back_the_notice(world):
+    world.do("zero", Send("ada", "Do it."))
+    world.take_a_turn("ada")
+    world.stop("ada", "turn 1", "failed")
+    [later] = world.do("zero", Send("ada", "And this."))
+    assert kinds(world.stop("ada", "a person's turn")) == ["turn.ended", "message.bounced"]
+    assert world.hand_over("ada") == (later.seq,)

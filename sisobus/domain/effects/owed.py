@@ -76,10 +76,8 @@ def oldest_pending(state: State, name: str) -> Mail | None:
 
 def _next_look(state: State, name: str) -> datetime | None:
     agent, turns, minutes = state.agents[name], state.turns[name], state.manifest.park_after_minutes
-    if turns.handover or turns.answering or turns.waits or agent.park_request or wakes(state, name, only_urgent=True):
+    if turns.handover or turns.answering or turns.waits or agent.park_request or wakes(state, name):
         return EPOCH
-    if wakes(state, name):
-        return turns.rest_until or EPOCH
     return turns.active_at + timedelta(minutes=minutes) if minutes and agent.resumable else None
 
 
@@ -108,14 +106,15 @@ def owed(state: State, name: str) -> Effect | None:
 
 def _mailbox(state: State, name: str, attempted: tuple[int, ...], now: datetime) -> Mailbox:
     inbox, turns, pending = state.inboxes.get(name) or Inbox(), state.turns[name], oldest_pending(state, name)
-    traced = [*attempted, *(turns.handover.messages if turns.handover else ())]
+    repeats = list(filter(inbox.was_offered, chain(inbox.unsent(True), inbox.unsent(False))))
+    traced = {*attempted, *(turns.handover.messages if turns.handover else ()), *[mail.seq for mail in repeats]}
     since = max(pending.at, state.agents[name].since, turns.rest_until or EPOCH) if pending else now
     return Mailbox(
         normal=may_wake(state, name, now),
         urgent=wakes(state, name, only_urgent=True),
-        repeat=pending is not None and inbox.was_offered(pending),
+        repeats=list(map(id_of, repeats)),
         pending_for=(now - since).total_seconds() if pending else None,
-        unreceived=[id_of(inbox.mail[seq]) for seq in traced if seq in inbox.mail],
+        unreceived=[id_of(inbox.mail[seq]) for seq in sorted(traced) if seq in inbox.mail],
         all_received=not any(mail.wakes() for mail in inbox.mail.values()),
         last_sent=max(inbox.sent),
     )

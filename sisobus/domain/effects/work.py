@@ -25,12 +25,12 @@ class Mailbox(Struct, frozen=True):
     normal: bool = False
     """Mail is waiting that may start a turn now."""
     urgent: bool = False
-    repeat: bool = False
-    """The oldest that is waiting has been offered before."""
+    repeats: list[str] = []
+    """The ids of waiting mail that may have reached the agent before."""
     pending_for: float | None = None
     """For how many seconds mail has been on its way to this life."""
     unreceived: list[str] = []
-    """The ids of mail that was attempted or handed over, and is still in the inbox."""
+    """The ids of mail that was attempted, handed over or is to be repeated, and is still in the inbox."""
     all_received: bool = True
     last_sent: int = 0
 

@@ -4,10 +4,11 @@ from datetime import timedelta
 
 from sisobus.domain.effects.owed import current, oldest_pending
 from sisobus.domain.effects.work import RecordLoss, RecordStall, RecordStop
-from sisobus.domain.event import Record
+from sisobus.domain.event import EPOCH, Record
 from sisobus.domain.ids import id_of
-from sisobus.domain.messages.decide import notice
+from sisobus.domain.messages.decide import bounce, notice
 from sisobus.domain.messages.events import MessagesLost, MessagesStalled
+from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
@@ -31,7 +32,12 @@ def record_stop(command: RecordStop, state: State, context: Context) -> list[Rec
         rest = timedelta(seconds=min(FIRST_REST_SECONDS * 3**turns.errors, LONGEST_REST_SECONDS))
         text = "Your last turn died on a rate limit or an API error. Go on with the mail that you were working on."
         failed = TurnFailed(name, context.at + rest, cause=turns.answering)
-        return [(failed, detail.encode()), notice(name, text, state.seq + 1)]
+        earlier = [mail for seq, mail in unread(state, name).items() if seq == turns.nudge]  # Urgent mail passed it.
+        return [
+            (failed, detail.encode()),
+            notice(name, text, state.seq + 1),
+            *bounce(name, earlier, "a newer notice replaces it", state.seq + 1, state),
+        ]
     if turns.answering and stop.how != "blocked":
         records.append((TurnEnded(name, stop, cause=turns.answering), b""))
         if stop.how == "failed":
@@ -40,6 +46,10 @@ def record_stop(command: RecordStop, state: State, context: Context) -> list[Rec
                 f"It is not woken again. When the cause is fixed, send {name} a message."
             )
             records.append(notice(OPERATOR, text, state.seq + 1))
+    if stop.how == "idle" and turns.nudge in unread(state, name) and context.at < (turns.rest_until or EPOCH):
+        # A person, or urgent mail, has given it a good turn since. Waits end at the next look.
+        ended = records or [(TurnEnded(name, stop, cause=turns.nudge), b"")]
+        return [*ended, *bounce(name, [unread(state, name)[turns.nudge]], "it has recovered", state.seq + 1, state)]
     pending = oldest_pending(state, name) if turns.waits else None
     for seq, wait in turns.waits.items():
         # Mail from before the wait is still to be worked on, so this is not the stop that the waiter means.

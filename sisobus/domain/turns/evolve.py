@@ -44,10 +44,11 @@ def await_receipt(state: State, event: MessagesSent) -> None:
 def begin_turn(state: State, event: MessagesReceived) -> None:
     if turns := state.turns.get(event.agent):
         turns.stalled = False
-        if turns.handover and not set(turns.handover.messages).isdisjoint(event.messages):
+        awaited = turns.handover is not None and not set(turns.handover.messages).isdisjoint(event.messages)
+        if awaited or event.evidence == "transcript":
             turns.answering = max(event.messages)
-            if event.evidence == "transcript" and turns.handover.channel != TYPED:
-                turns.losses = 0
+        if awaited and event.evidence == "transcript" and turns.handover and turns.handover.channel != TYPED:
+            turns.losses = 0
 
 
 @evolves(MessagesReceived, MessagesBounced, MessagesLost)
@@ -84,7 +85,7 @@ def end_turn(state: State, event: TurnEnded) -> None:
 def rest(state: State, event: TurnFailed) -> None:
     turns = state.turns[event.agent]
     turns.answering, turns.rest_until = None, event.retry_at
-    turns.errors += 1
+    turns.errors, turns.nudge = turns.errors + 1, event.seq + 1
 
 
 @evolves(ParkBegan)

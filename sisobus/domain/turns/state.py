@@ -40,6 +40,8 @@ class Turns(Struct):
     errors: int = 0
     """Turns in a row that died on an API error."""
     rest_until: datetime | None = None
+    nudge: int = 0
+    """The notice that wakes it after that rest."""
     losses: int = 0
     """Times in a row that the harness's own channel lost mail."""
     stalled: bool = False

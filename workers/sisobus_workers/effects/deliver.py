@@ -19,6 +19,7 @@ from sisobus_workers.panes import shells, terminal
 from sisobus_workers.seat import Seat
 
 ENTER_SECONDS = 1
+HURRY_SECONDS = 3
 STUCK_SECONDS = 15
 """A box that has not taken its Enter by then is reported, and gets another only this often."""
 
@@ -73,17 +74,25 @@ def begin(job: Job, harness: Harness, seat: Seat, sight: Sight, turns: Turns) ->
     mailbox, failed = job.work.mailbox, job.work.attempt
     if sight.state in ("blocked", "unknown"):
         return "a dialog is open" if sight.state == "blocked" else "the agent does not respond"
-    only_urgent = sight.state == "busy" and not harness.takes_mail_while_busy(sight)
+    only_urgent = sight.state == "busy" and not sight.listening
     if only_urgent and not mailbox.urgent:
         return "the agent is still in its turn"
     own = harness.own_channel(sight, mailbox.urgent)
-    if turns.losses > 1 or (turns.losses and mailbox.repeat):
-        own = None
-    if own is None or (failed and _mark(failed.mark).channel != TYPED):
+    # Its own channel is second choice once that has failed, but mail must not wait behind a draft for that.
+    if (
+        own is None
+        or turns.losses > 1
+        or (turns.losses and mailbox.repeats)
+        or (failed and _mark(failed.mark).channel != TYPED)
+    ):
         obstacle = typing.obstacle(harness, seat)
-        if obstacle and own is None:
+        if obstacle and (own is None or turns.losses > 1):
             return obstacle
         own = own if obstacle else None
+    if mailbox.repeats:
+        harness.withdraw(seat, sight, mailbox.repeats)
+        if settle(job, harness, seat, sight.conversation):
+            return None
     transcript = sight.conversation.transcript if sight.conversation else None
     offset = os.path.getsize(transcript) if transcript else 0
     mark = Mark(own or TYPED, sight.conversation is not None, transcript, offset, int.from_bytes(os.urandom(6)))
@@ -112,6 +121,10 @@ def finish(job: Job, harness: Harness, seat: Seat, sight: Sight, attempt: Attemp
     if job.launch.harness == "command":
         job.fail("The worker stopped while typing.", maybe_sent=seat.pane.last_submitted is None)
         return
+    # Urgent mail cannot wait for the end of a turn to show what became of this attempt.
+    given_up = _has_not_got_it(harness, sight, attempt.at.timestamp()) or (
+        job.work.mailbox.urgent and age > HURRY_SECONDS
+    )
     box = harness.box(seat) if mark.channel == TYPED and sight.state != "blocked" else None
     if box == "" and job.memo.exists() and job.memo.read_text() == str(mark.note):
         job.bus.call(RecordSent(job.ref, attempt.seq, TYPED, mark.receipts))
@@ -121,18 +134,22 @@ def finish(job: Job, harness: Harness, seat: Seat, sight: Sight, attempt: Attemp
         elif age > STUCK_SECONDS:
             job.bus.call(RecordStall(job.ref, "it is in the input box, which does not take Enter"))
             job.pause = STUCK_SECONDS
-    elif _has_not_got_it(harness, sight, attempt.at.timestamp()) and (mark.channel != TYPED or box == ""):
-        job.fail("The agent is idle, and shows no trace of the mail.")
+    elif given_up and (mark.channel != TYPED or box == ""):
+        job.fail("The agent shows no trace of the mail.")
     elif age > job.work.manifest.escalate_after_minutes * 60 > 0:
         job.bus.call(RecordStall(job.ref, "what became of the last attempt cannot be seen"))
 
 
-def give_up_on_the_channel(job: Job, harness: Harness, sight: Sight, turns: Turns) -> bool:
+def give_up_on_the_channel(job: Job, harness: Harness, seat: Seat, sight: Sight, turns: Turns) -> bool:
     """Mail that was typed, or is seen to be queued, is never sent to the same life again."""
     handover = turns.handover
     if handover is None or handover.channel == TYPED or not _has_not_got_it(harness, sight, handover.at.timestamp()):
         return False
     if any(_sightings(job, harness, sight.conversation)):
+        return False
+    if seat.takes_keys() and typing.holds_only(harness.box(seat), job.work.mailbox.unreceived):
+        seat.host.press(seat.pane, "Enter")  # On Esc, pi moves what it had queued into its box.
+        job.pause = ENTER_SECONDS
         return False
     job.bus.call(RecordLoss(job.ref, f"it went into the {handover.channel}, but never reached the transcript"))
     return True

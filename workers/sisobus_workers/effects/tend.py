@@ -13,6 +13,8 @@ from sisobus_workers.seat import Seat, find_seat, why_ended
 
 TURN_SECONDS = 2.0
 """Between looks at a turn that nobody is waiting for. Each costs about 10 ms."""
+REST_SECONDS = 3.0
+"""Between looks at an agent that rests after an API error, in case a person has got it going again."""
 LONG_TURN = 6
 """Mail may wait this many times as long for a busy agent before the operator is told."""
 PARK_RETRY_SECONDS = 60
@@ -34,13 +36,15 @@ def tend(job: Job) -> None:
         return
     if work.attempt and not work.attempt.failed:
         deliver.finish(job, harness, seat, sight, work.attempt)
-    elif _report_stop(job, sight, turns) or deliver.give_up_on_the_channel(job, harness, sight, turns):
+    elif _report_stop(job, sight, turns) or deliver.give_up_on_the_channel(job, harness, seat, sight, turns):
         return
     elif work.mailbox.normal or work.mailbox.urgent:
         if obstacle := deliver.begin(job, harness, seat, sight, turns):
             _escalate(job, sight, turns, obstacle)
     elif turns.handover:
         _escalate(job, sight, turns, "it was handed over, but the agent has not used it")
+    elif turns.rest_until and turns.rest_until > work.now:
+        job.pause = min(REST_SECONDS, (turns.rest_until - work.now).total_seconds())
     elif turns.answering and not turns.waits:
         job.pause = TURN_SECONDS if time.time() - sight.since > TURN_SECONDS else None
     if job.agent.park_request or (job.agent.resumable and work.manifest.park_after_minutes and not turns.answering):
@@ -54,7 +58,7 @@ def alert(job: Job) -> None:
 
 def _report_stop(job: Job, sight: Sight, turns: Turns) -> bool:
     mailbox, marker = job.work.mailbox, sight.marker
-    if sight.state in ("busy", "unknown") or not (turns.answering or turns.waits):
+    if sight.state in ("busy", "unknown") or not (turns.answering or turns.waits or turns.rest_until):
         return False
     if job.launch.harness == "command":  # An ack is all that such a program can tell us.
         if not mailbox.all_received:
@@ -94,9 +98,10 @@ def _objection(job: Job, harness: Harness, seat: Seat, sight: Sight) -> str | No
         return {"busy": "it is in the middle of a turn", "blocked": "a dialog is open"}.get(sight.state, sight.detail)
     if sight.conversation is None:
         return "its harness does not say which conversation it is in"
-    box = harness.box(seat)
-    if box != "":
-        return "its screen is not recognised" if box is None else "its input box holds a draft"
+    if (box := harness.find_box(seat)) is None:
+        return "its screen is not recognised"
+    if box.text or any("draft stashed" in row for row in box.above[-1:]):
+        return "its input box holds a draft"
     if sight.background:
         return sight.background
     for process in processes.detached([*seat.processes, *processes.tagged(job.tag)], seat.processes[0].pid):

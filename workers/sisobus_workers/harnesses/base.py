@@ -5,6 +5,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from sisobus.domain.agents.state import Conversation, Launch
+from sisobus_workers.harnesses.screens import Box
 from sisobus_workers.seat import Seat
 
 SETTLE_SECONDS = 0.3
@@ -39,7 +40,10 @@ class Sight(Struct):
     detail: str = ""
     channel: str | None = None
     """The address of its own channel, if that is open."""
+    listening: bool = False
+    """Though busy, it takes normal mail. Otherwise that waits for the end of the turn, and then goes as one."""
     background: str = ""
+    """What parking it would lose, besides processes and a draft."""
 
     @property
     def at_rest(self) -> bool:
@@ -80,16 +84,20 @@ class Harness(ABC):
         """Whatever must happen just before it starts."""
         return
 
-    def box(self, seat: Seat) -> str | None:
-        """What its input box holds, or None unless that box is recognised and no dialog is open."""
+    def find_box(self, seat: Seat) -> Box | None:
+        """None unless its input box is recognised and no dialog is open."""
         return None
+
+    def box(self, seat: Seat) -> str | None:
+        """What that box holds."""
+        return box.text if (box := self.find_box(seat)) else None
+
+    def is_spinning(self, box: Box) -> bool:
+        """Only by the rows next to the box, since a reply further up can say anything."""
+        return False
 
     def read_row(self, line: bytes) -> Row | None:
         return None
-
-    def takes_mail_while_busy(self, sight: Sight) -> bool:
-        """If not, all but urgent mail waits for the end of the turn, and then goes as one."""
-        return False
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         """Its name, if it can carry this mail now."""
@@ -98,10 +106,16 @@ class Harness(ABC):
     def hand_over(self, seat: Seat, sight: Sight, text: str, urgent: bool) -> None:
         raise NotImplementedError
 
-    def see_the_screen(self, seat: Seat, busy: str) -> Sight:
+    def withdraw(self, seat: Seat, sight: Sight, ids: list[str]) -> None:
+        """Take back earlier copies of this mail that its channel still holds, so that it does not get two."""
+        return
+
+    def see_the_screen(self, seat: Seat) -> Sight:
         """All that can be told of a harness that has changed, or that someone else started."""
-        screen = seat.screen()
-        marker = f"screen {crc32(screen.encode()):08x}"
-        if self.box(seat) is None:
+        box = self.find_box(seat)
+        # The box and the footer change with every key, which is no new stop.
+        shown = "".join("".join(box.above).split()) if box else seat.screen()
+        marker = f"screen {crc32(shown.encode()):08x}"
+        if box is None:
             return Sight("blocked", marker=marker, detail="its input box is not on the screen")
-        return Sight("busy" if busy in screen else "idle", marker=marker)
+        return Sight("busy" if self.is_spinning(box) else "idle", marker=marker)

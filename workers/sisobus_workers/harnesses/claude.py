@@ -15,7 +15,7 @@ from sisobus.client.transport import connect_unix
 from sisobus.domain.agents.state import Conversation
 from sisobus_workers.harnesses import dialogs, transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Dialog, Harness, Plan, Row, Sight
-from sisobus_workers.harnesses.screens import find_box
+from sisobus_workers.harnesses.screens import Box, find_box
 from sisobus_workers.seat import Seat
 
 CHANGED_SECONDS = 5
@@ -104,12 +104,14 @@ class Claude(Harness):
 
     def see(self, seat: Seat) -> Sight:
         if not (found := _session(seat)):
-            return self.see_the_screen(seat, busy="esc to interrupt")
+            return self.see_the_screen(seat)
         session, folder = found
         transcript = next(map(str, folder.glob(f"projects/*/{session.session_id}.jsonl")), None)
         socket = session.messaging_socket_path
         sight = Sight("busy", Conversation(session.session_id, transcript), since=session.status_updated_at / 1000)
         sight.channel = socket if socket and os.path.exists(socket) else None
+        # It calls itself busy while only a subagent works, and mail that joins a tool's result costs no turn.
+        sight.listening = bool(sight.channel)
         if session.status == "waiting":
             sight.state, sight.marker, sight.detail = "blocked", str(session.status_updated_at), session.waiting_for
         elif session.status in ("idle", "shell"):
@@ -121,12 +123,16 @@ class Claude(Harness):
             sight.background = "it has a background shell" if session.status == "shell" else _schedules(seat)
         return sight
 
-    def box(self, seat: Seat) -> str | None:
+    def find_box(self, seat: Seat) -> Box | None:
         box = find_box(seat.screen(styled=True), "\u276f")
-        # A permission dialog leaves the box in place. Whatever its wording, it adds a rule and a selected row.
-        if box is None or box.rules_above or any(re.match(r"\s+\u276f ", row) for row in box.above):
+        # A permission dialog leaves the box in place. Whatever its wording, it begins with a rule; if that has
+        # scrolled away, it still ends with its keys.
+        if box is None or box.rules_above or re.search(r"(?i)\besc to cancel$", "".join(box.above[-1:])):
             return None
-        return box.text
+        return box
+
+    def is_spinning(self, box: Box) -> bool:
+        return any("esc to interrupt" in row for row in box.footer)
 
     def read_row(self, line: bytes) -> Row | None:
         row = msgspec.json.decode(line, type=_Line)
@@ -142,10 +148,6 @@ class Claude(Harness):
             return Row("failed", transcripts.text_of(row.message.content)) if row.is_api_error_message else Row("ended")
         return None
 
-    def takes_mail_while_busy(self, sight: Sight) -> bool:
-        # It calls itself busy while only a subagent works, and mail that joins a tool's result costs no turn.
-        return bool(sight.channel)
-
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         return "session socket" if sight.channel else None
 
@@ -156,7 +158,7 @@ class Claude(Harness):
 
 
 def _schedules(seat: Seat) -> str:
-    """Only its Stop hook tells of these, and our plugin has that write a file. So it needs no hub."""
+    """Only its hooks tell of these, and our plugin has them write a file. So they need no hub."""
     with suppress(OSError, msgspec.DecodeError):
         if seat.scratch and msgspec.json.decode(Path(f"{seat.scratch}.stop").read_bytes(), type=_Stop).session_crons:
             return "it has scheduled prompts"

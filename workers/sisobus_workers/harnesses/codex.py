@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import subprocess
-import threading
 import time
 from contextlib import closing, suppress
 from datetime import datetime
@@ -19,12 +17,13 @@ from msgspec import Struct
 
 from sisobus.domain import limits
 from sisobus.domain.agents.state import Conversation
-from sisobus_workers.harnesses import dialogs, transcripts
+from sisobus_workers.harnesses import codex_queue, dialogs, transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, Sight
-from sisobus_workers.harnesses.screens import find_box
+from sisobus_workers.harnesses.screens import Box, find_box
 from sisobus_workers.seat import Seat
 
-QUEUE_SECONDS = 5
+CHANGED_SECONDS = 5
+"""A Codex that has a box and a footer by now, but holds no thread's lock, is another version."""
 
 _PROMPT = "\u203a"
 
@@ -57,23 +56,28 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _is_a_subagents(transcript: str) -> bool:
-    with suppress(OSError, msgspec.DecodeError), open(transcript, "rb") as file:
-        return msgspec.json.decode(file.readline(), type=_Line).payload.thread_source == "subagent"
-    return False
+class _Threads(Struct):
+    process: psutil.Process
+    newest_first: list[Conversation]
 
 
-def _thread(seat: Seat) -> tuple[psutil.Process, Conversation] | None:
-    """Codex holds a lock file open for each of its threads. After `/new`, the newest is the one on the screen."""
+def _threads(seat: Seat) -> _Threads | None:
+    """Codex holds a lock file open for each of its threads, which go on working when they are off the screen."""
     for process in seat.processes[:8]:
         with suppress(psutil.Error, OSError):
             paths = [file.path for file in process.open_files()]
             locks = [path for path in paths if re.search(r"/thread-writer-locks/[0-9a-f-]{36}\.lock$", path)]
-            for id in (Path(lock).stem for lock in sorted(locks, key=os.path.getmtime, reverse=True)):
-                transcript = next((path for path in paths if path.endswith(f"-{id}.jsonl")), None)
-                if not (transcript and _is_a_subagents(transcript)):
-                    return process, Conversation(id, transcript)
+            if ids := [Path(lock).stem for lock in sorted(locks, key=os.path.getmtime, reverse=True)]:
+                found = [Conversation(id, next((p for p in paths if p.endswith(f"-{id}.jsonl")), None)) for id in ids]
+                return _Threads(process, found)
     return None
+
+
+def _is_the_users(transcript: str) -> bool:
+    """Not a subagent's, nor a side chat's."""
+    with suppress(OSError, msgspec.DecodeError), open(transcript, "rb") as file:
+        return msgspec.json.decode(file.readline(), type=_Line).payload.thread_source in ("user", None)
+    return False
 
 
 class Codex(Harness):
@@ -119,35 +123,47 @@ class Codex(Harness):
             hub.getresponse()
 
     def is_ready(self, seat: Seat) -> bool:
-        # It paints a box before its trust dialog, but that one has no model and folder in its footer.
-        box = find_box(seat.screen(styled=True), _PROMPT)
-        return box is not None and len(box.footer) > 1 and (_thread(seat) is not None or time.time() - seat.started > 5)
+        # It paints a box before its trust dialog, but has no thread until that is answered.
+        box = self.find_box(seat)
+        return box is not None and (_threads(seat) is not None or time.time() - seat.started > CHANGED_SECONDS)
 
     def see(self, seat: Seat) -> Sight:
-        if not (found := _thread(seat)):
-            return self.see_the_screen(seat, busy="esc to interrupt")
-        conversation = found[1]
-        ending = transcripts.ending(conversation.transcript, self.read_row)
-        kind = ending.row.kind
-        sight = Sight("busy", conversation, f"{conversation.session} {ending.offset}", ending.written_at)
-        if kind in ("heard", "working") and ending.row.at < max(seat.started, found[0].create_time()):
-            kind = "interrupted"  # An earlier life died in that turn, so it has no end in the transcript.
+        threads, has_a_box = _threads(seat), self.find_box(seat) is not None
+        # A side chat has no transcript at first either, but it hides the box.
+        own = (
+            [t for t in threads.newest_first if (_is_the_users(t.transcript) if t.transcript else has_a_box)]
+            if threads
+            else []
+        )
+        if threads is None or not own:
+            return self.see_the_screen(seat)
+        began = max(seat.started, threads.process.create_time())
+        endings = {thread: self._ending(thread, began) for thread in threads.newest_first}
+        working = {thread for thread, ending in endings.items() if ending.row.kind in ("heard", "working")}
+        main, row = own[0], endings[own[0]].row
+        sight = Sight("busy", main, f"{main.session} {endings[main].offset}", listening=main not in working)
+        sight.since = max(ending.written_at for ending in endings.values())
         # Its queue exists only once there is a transcript, and is paused after an interruption.
-        sight.channel = conversation.session if conversation.transcript and kind != "interrupted" else None
+        sight.channel = main.session if main.transcript and row.kind != "interrupted" else None
         if time.time() - sight.since < SETTLE_SECONDS:
-            return sight
-        if self.box(seat) is None:
-            sight.state, sight.marker = "blocked", str(ending.written_at)
-            sight.detail = "its input box is not on the screen"
-        elif kind == "failed":
-            sight.state, sight.detail = "failed", ending.row.text
-        elif kind in ("ended", "interrupted"):
-            sight.state = "idle"
+            sight.listening &= bool(working)
+        elif working and not has_a_box:
+            sight.state, sight.marker, sight.detail = "blocked", str(sight.since), "its input box is not on the screen"
+        elif not working:
+            sight.state, sight.detail = ("failed", row.text) if row.kind == "failed" else ("idle", "")
         return sight
 
-    def box(self, seat: Seat) -> str | None:
-        box = find_box(seat.screen(styled=True), _PROMPT)
-        return box.text if box else None
+    def _ending(self, thread: Conversation, began: float) -> transcripts.Ending:
+        ending = transcripts.ending(thread.transcript, self.read_row)
+        if ending.row.kind in ("heard", "working") and ending.row.at < began:
+            ending.row.kind = "interrupted"  # An earlier life died in that turn, so it has no end in the transcript.
+        return ending
+
+    def find_box(self, seat: Seat) -> Box | None:
+        return find_box(seat.screen(styled=True), _PROMPT)
+
+    def is_spinning(self, box: Box) -> bool:
+        return any(re.search(r"\(\d[\w ]* • esc to interrupt\)", row) for row in box.above[-6:])
 
     def read_row(self, line: bytes) -> Row | None:
         row = msgspec.json.decode(line, type=_Line)
@@ -165,46 +181,15 @@ class Codex(Harness):
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         # The queue waits for the end of the turn. Only what is typed joins a tool's result.
-        return "queue" if sight.channel and not (urgent and sight.state == "busy") else None
+        return "queue" if sight.channel and (sight.at_rest or sight.listening or not urgent) else None
 
     def hand_over(self, seat: Seat, sight: Sight, text: str, urgent: bool) -> None:
-        """What `codex queue` does, but with the text on a pipe: a command line is short, and anyone can read it."""
-        if not (found := _thread(seat)):
+        if not (threads := _threads(seat)):
             raise ConnectionError("Codex has closed its thread.")
-        process = found[0]
-        hello = {"clientInfo": {"name": "sisobus", "version": "1"}, "capabilities": {"experimentalApi": True}}
-        mail = {"threadId": sight.channel, "input": [{"type": "text", "text": text}]}
-        requests = [
-            {"id": 1, "method": "initialize", "params": hello},
-            {"method": "initialized"},
-            {"id": 2, "method": "thread/queue/add", "params": mail | {"clientUserMessageId": os.urandom(16).hex()}},
-        ]
-        answer = _ask_app_server(process, b"".join(msgspec.json.encode(request) + b"\n" for request in requests), 2)
-        if "result" not in answer:
-            raise ConnectionError(f"Codex's queue refused the mail: {answer.get('error', 'it gave no answer')}")
+        codex_queue.add(threads.process, sight.channel or "", text)
 
-
-def _ask_app_server(like: psutil.Process, requests: bytes, id: int) -> dict[str, Any]:
-    """The server is the pane's own Codex, with its environment, so it finds the same queue."""
-    other = like.uids().real != os.getuid()
-    with subprocess.Popen(
-        [like.exe(), "app-server"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        cwd=like.cwd(),
-        env=like.environ(),
-        user=like.uids().real if other else None,
-        group=like.gids().real if other else None,
-        extra_groups=[] if other else None,
-    ) as server:
-        assert server.stdin and server.stdout
-        (timer := threading.Timer(QUEUE_SECONDS, server.kill)).start()
-        try:
-            server.stdin.write(requests)
-            server.stdin.flush()
-            answers = (msgspec.json.decode(line, type=dict[str, Any]) for line in server.stdout)
-            return next((answer for answer in answers if answer.get("id") == id), {})
-        finally:
-            timer.cancel()
-            server.kill()
+    def withdraw(self, seat: Seat, sight: Sight, ids: list[str]) -> None:
+        if (threads := _threads(seat)) and sight.conversation and sight.conversation.transcript:
+            with suppress(ConnectionError):  # A Codex that has no such queue holds nothing in it.
+                codex_queue.remove(threads.process, sight.conversation.session, ids)
+            time.sleep(SETTLE_SECONDS)  # What it took out of the queue just before that is now in its transcript.

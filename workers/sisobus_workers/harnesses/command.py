@@ -26,10 +26,7 @@ class Command(Harness):
         return quiet or (bool(now) and time.time() - seat.started > RESTLESS_SECONDS)
 
     def see(self, seat: Seat) -> Sight:
-        return Sight("idle" if processes.activity(seat.processes) and seat.takes_keys() else "busy")
+        return Sight("idle" if processes.activity(seat.processes) and seat.takes_keys() else "busy", listening=True)
 
     def box(self, seat: Seat) -> str | None:
         return ""  # There is no telling, so a draft gets no protection.
-
-    def takes_mail_while_busy(self, sight: Sight) -> bool:
-        return True

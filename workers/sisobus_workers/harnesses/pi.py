@@ -1,6 +1,7 @@
 """pi. Mail goes through an extension that is passed for each run, and that listens on a socket."""
 
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,11 @@ from sisobus.client.transport import connect_unix
 from sisobus.domain.agents.state import Conversation
 from sisobus_workers.harnesses import transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, Sight
-from sisobus_workers.harnesses.screens import find_box
+from sisobus_workers.harnesses.screens import Box, find_box
 from sisobus_workers.seat import Seat
 
 CHANGED_SECONDS = 10
 """A pi that has a box by now, but has not loaded the extension, is another version."""
-OWN_RETRY_SECONDS = 9
-"""After an API error pi tries again by itself, and looks idle for up to 8 s in between."""
 
 _EXTENSION = str(Path(__file__).with_name("pi_extension.ts"))
 
@@ -66,24 +65,29 @@ class Pi(Harness):
 
     def see(self, seat: Seat) -> Sight:
         if seat.scratch is None:
-            return self.see_the_screen(seat, busy="Working...")
+            return self.see_the_screen(seat)
         try:
             answer = _ask(socket := f"{seat.scratch}.sock", {})
         except TimeoutError:
             return Sight("unknown", detail="it does not answer on its socket")
         except (OSError, msgspec.DecodeError):
-            return self.see_the_screen(seat, busy="Working...")
+            return self.see_the_screen(seat)
         transcript = answer.file if os.path.exists(answer.file) else None
         ending = transcripts.ending(transcript, self.read_row)
         conversation, failed = Conversation(answer.session, transcript), ending.row.kind == "failed"
         sight = Sight("busy", conversation, f"{answer.session} {ending.offset}", ending.written_at, channel=socket)
-        if answer.idle and time.time() - sight.since > (OWN_RETRY_SECONDS if failed else SETTLE_SECONDS):
+        # It calls itself idle at these times, but a turn begun while it compacts is missing from its transcript.
+        if answer.idle and (box := self.find_box(seat)) and self.is_spinning(box):
+            sight.state, sight.detail = "unknown", "it is compacting, or about to try a request again"
+        elif answer.idle and time.time() - sight.since > SETTLE_SECONDS:
             sight.state, sight.detail = ("failed", ending.row.text) if failed else ("idle", "")
         return sight
 
-    def box(self, seat: Seat) -> str | None:
-        box = find_box(seat.screen(styled=True), "")
-        return box.text if box else None
+    def find_box(self, seat: Seat) -> Box | None:
+        return find_box(seat.screen(styled=True), "")
+
+    def is_spinning(self, box: Box) -> bool:
+        return any(re.match(r" ?[\u2801-\u28ff] \w", row) for row in box.above[-2:])
 
     def read_row(self, line: bytes) -> Row | None:
         message = msgspec.json.decode(line, type=_Line).message

@@ -6,7 +6,8 @@ from msgspec import Struct
 from rich.style import Style
 from rich.text import Text
 
-FOOTER_ROWS = 4
+FOOTER_ROWS = 12
+"""People set up status lines of several rows."""
 
 LABEL = re.compile(r"\[(?:Pasted |paste #|Image )[^\]]*\]")
 """What a box shows in place of a long paste."""
@@ -18,6 +19,7 @@ class Box(Struct):
     text: str
     """Without the prompt and the placeholder."""
     above: list[str]
+    """The rows that are not blank, like the footer's."""
     footer: list[str]
 
     @property
@@ -38,7 +40,7 @@ def find_box(styled: str, prompt: str) -> Box | None:
     text = "\n".join(rows[top + 1 : bottom]).removeprefix(prompt).lstrip(" \xa0")
     if bottom == top + 2 and not LABEL.search(text) and _is_placeholder(lines[top + 1], text):
         text = ""
-    return Box(text, rows[:top], footer)
+    return Box(text, list(filter(None, rows[:top])), footer)
 
 
 def _is_placeholder(line: Text, text: str) -> bool:

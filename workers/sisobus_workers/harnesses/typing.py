@@ -33,6 +33,12 @@ def shows(box: str | None, text: str) -> bool:
     return sum(counts) == len(text) or 0 <= sum(counts) - text.count("\n") <= len(counts)
 
 
+def holds_only(box: str | None, ids: list[str]) -> bool:
+    """Whether a box holds whole envelopes of this mail, and nothing around them."""
+    ours = "|".join(map(re.escape, ids))
+    return bool(ids and re.fullmatch(rf"\[sisobus(?:{ours}).*\[sisobusend(?:{ours})\]", "".join((box or "").split())))
+
+
 def paste(harness: Harness, seat: Seat, text: str) -> bool:
     """False if the box does not show it yet."""
     seat.host.paste(seat.pane, text.encode())
