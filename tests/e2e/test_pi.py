@@ -25,5 +25,7 @@ def test_urgent_mail_that_esc_moves_into_the_box_comes_once_and_blocks_nothing(b
     urgent = box.send("stop now", "--urgent")
     box.reaches(urgent, "sent")
     box.keys("Escape")
+    box.shows("aborted")
+    (box.box / "go").touch()
     assert box.stop("second parcel") == "idle"
     assert (box.heard("stop now"), box.heard("second parcel"), box.status(urgent)) == (1, 1, "received")

@@ -22,6 +22,9 @@ from sisobus_workers.site import Site
 
 TERM_SECONDS = 1
 
+# tmux stops reading a pane when its first process ends, though the kernel may still hold the last of the output.
+_LINGER = ("/bin/sh", "-c", 'trap : INT QUIT; "$@"; status=$?; /bin/sleep 0.3; exit $status', "sh")
+
 _FIELDS = (
     "session_name",
     "window_name",
@@ -114,7 +117,7 @@ class Terminals:
                 f"exec {pipe}",
             ),
         )
-        orders.write(path, list(errand.launch.args))  # Only now, so that the log misses nothing.
+        orders.write(path, [*_LINGER, *errand.launch.args])  # Only now, so that the log misses nothing.
         deadline = time.monotonic() + 2
         while path.exists() and time.monotonic() < deadline:
             time.sleep(0.005)

@@ -22,8 +22,9 @@ from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, S
 from sisobus_workers.harnesses.screens import Box, find_box
 from sisobus_workers.seat import Seat
 
-CHANGED_SECONDS = 5
-"""A Codex that has a box and a footer by now, but holds no thread's lock, is another version."""
+CHANGED_SECONDS = 30
+"""A Codex that has a box by now, but holds no thread's lock, is another version. On a busy machine, the box that
+comes before the trust dialog stays for seconds."""
 
 _PROMPT = "\u203a"
 
