@@ -10,6 +10,7 @@ from sisobus.cli.common import (
     Group,
     TextCommand,
     client,
+    confidence_option,
     key_option,
     options,
     read_document,
@@ -26,6 +27,7 @@ from sisobus.domain.turns.words import stop_line
 
 _role_option = click.option("--role", type=click.Choice(["owner", "arm"]), help="Default: owner; under an owner, arm.")
 _parent_option = click.option("--parent", metavar="NAME", help="Whom it reports to. Default: you, or else zero.")
+_domain_option = click.option("--domain", help="What an owner owns. No two live ones share it. Default: its name.")
 _HARNESSES = click.Choice(get_args(Harness))
 
 
@@ -38,6 +40,7 @@ def agent() -> None:
 @click.argument("name")
 @_role_option
 @_parent_option
+@_domain_option
 @click.option("--pane", metavar="ID", help="Adopt the agent that is running in this tmux or herdr pane.")
 @click.option("--socket", metavar="PATH", help="The pane's server. Default: the one you are in, else yours or ours.")
 @click.option("--harness", type=_HARNESSES, help="What runs in the pane. Default: told by its name, else command.")
@@ -46,6 +49,7 @@ def add(
     name: str,
     role: Literal["owner", "arm"] | None,
     parent: str | None,
+    domain: str | None,
     pane: str | None,
     socket: str | None,
     harness: Harness | None,
@@ -55,7 +59,7 @@ def add(
     if pane is None and (socket or harness):
         raise click.UsageError("--socket and --harness describe a pane, so they need --pane.")
     where = () if pane is None else places.places_of(pane, socket)
-    added = client().add_agent(name, role, parent, pane, where, harness, key=key)
+    added = client().add_agent(name, role, parent, pane, where, harness, domain, key=key)
     show(added, lambda: added.token)
 
 
@@ -85,12 +89,23 @@ def describe_spawned(spawned: Spawned) -> str:
 @click.command(cls=Command)
 @click.argument("name")
 @click.argument("args", nargs=-1, metavar="[-- ARGS...]")
-@click.option("--harness", type=_HARNESSES, help="Needed unless --model is a name from the manifest.")
+@click.option("--harness", type=_HARNESSES, help="Default: that of its model, or else of its parent.")
 @_role_option
 @_parent_option
-@click.option("--model", help="A name from the manifest, or the harness's own. Default: none is pinned.")
-@click.option("--cwd", metavar="DIR", help="Default: this folder. When the operator names it, it is also trusted.")
+@_domain_option
+@click.option(
+    "--model", help="A name from the manifest, or the harness's own. Default: the manifest's for its role, or none."
+)
+@click.option(
+    "--cwd",
+    metavar="DIR",
+    help="Default: its workspace, the manifest's, or this one. When the operator names it, it is also trusted.",
+)
 @click.option("--brief", metavar="FILE", help="Its first prompt; - for standard input.")
+@click.option("--task", metavar="ID", help="The task that it is to do.")
+@click.option("--intent", metavar="ID", help="The words from which to make a task for its brief.")
+@click.option("--files", metavar="PATTERN", multiple=True, help="All that it may change, relative to its folder.")
+@confidence_option
 @click.option("--operating-model", metavar="FILE", help="Goes ahead of its role contract, and of its children's.")
 @key_option
 def spawn(
@@ -99,9 +114,14 @@ def spawn(
     harness: Harness | None,
     role: Literal["owner", "arm"] | None,
     parent: str | None,
+    domain: str | None,
     model: str | None,
     cwd: str | None,
     brief: str | None,
+    task: str | None,
+    intent: str | None,
+    files: tuple[str, ...],
+    confidence: float | None,
     operating_model: str | None,
     key: str | None,
 ) -> None:
@@ -109,8 +129,6 @@ def spawn(
 
     ARGS go to the harness. For `command`, they are the program.
     """
-    if harness is None and model is None:
-        raise click.UsageError("Give --harness, or a --model that the manifest names.")
     spawned = client().spawn(
         name,
         harness,
@@ -122,6 +140,11 @@ def spawn(
         brief=None if brief is None else read_file(brief),
         operating_model=None if operating_model is None else read_document(operating_model),
         trust=bool(cwd),
+        domain=domain,
+        task=task,
+        intent=intent,
+        files=files,
+        confidence=confidence,
         key=key,
     )
     show(spawned, lambda: describe_spawned(spawned))

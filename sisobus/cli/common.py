@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
@@ -13,6 +14,7 @@ from sisobus.client.sync import Client
 from sisobus.domain import limits
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.errors import Refused
+from sisobus.domain.messages.commands import Stored
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,8 +67,42 @@ class Group(Command, click.Group):
 key_option = click.option("--key", help="Idempotency key: repeating a command under it stores nothing new.")
 
 
+confidence_option = click.option(
+    "--confidence", type=click.FloatRange(0, 1), help="Under 0.7 holds it for review; 0.5 escalates; 0.3 stops you."
+)
+
+
+def nearest_team_file() -> tuple[str, str] | None:
+    """Its path, and the team that it names. Loading a YAML parser for this would double the time of a send."""
+    with suppress(OSError):
+        folder = os.getcwd()
+        while True:
+            path = os.path.join(folder, "team.yaml")
+            if os.path.isfile(path) and os.stat(path).st_uid in (os.getuid(), 0):
+                with open(path, encoding="utf-8-sig", errors="replace") as file:
+                    if found := re.search(
+                        r"""^team *:\s+["']?([\w-]+)["']?\s*(#.*)?$""", file.read(1 << 16), re.MULTILINE
+                    ):
+                        return path, found[1]
+            if folder == (folder := os.path.dirname(folder)):
+                break
+    return None
+
+
 def client() -> Client:
-    return Client(team=options().team)
+    bus = Client(team=options().team)
+    an_agent = "SISOBUS_LIFE" in os.environ or not (bus.token or "sb._").startswith("sb._")
+    if bus.team is None and not an_agent and (nearest := nearest_team_file()):
+        bus.team = nearest[1]
+    return bus
+
+
+def show_stored(stored: Stored) -> None:
+    show(stored, lambda: f"stored {stored.id}")
+
+
+def absolute(paths: Iterable[str]) -> list[str]:
+    return [os.path.realpath(path) for path in paths]
 
 
 def read_text(argument: str) -> str:

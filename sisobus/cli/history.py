@@ -5,7 +5,7 @@ from functools import partial
 import click
 
 from sisobus.cli.common import Command, Group, client, key_option, options, show, table
-from sisobus.cli.teams import roster
+from sisobus.cli.overview import roster
 from sisobus.domain.history.commands import Entry
 from sisobus.domain.ids import seq_of, unknown_id
 

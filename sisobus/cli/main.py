@@ -11,8 +11,13 @@ from sisobus.domain.errors import NotNow, SisobusError
 
 # Each module is imported only when one of its commands is used.
 _MODULES = {
-    "messages": ("send", "report", "brief", "handoff", "inbox", "ack", "message", "intent"),
-    "teams": ("team", "status"),
+    "messages": ("send", "report", "inbox", "ack", "message"),
+    "teams": ("team", "kit"),
+    "overview": ("status", "digest", "orient", "intent"),
+    "tasks": ("task", "lease", "workspace"),
+    "jobs": ("brief", "handoff", "accept", "reject", "checkpoint", "schedule"),
+    "gates": ("approve", "approvals", "plan", "signal"),
+    "hook": ("hook",),
     "agents": ("agent", "spawn", "await", "park", "resume", "close", "screen", "attach"),
     "terminals": ("term",),
     "history": ("log", "state", "why", "replay", "dead-letters"),

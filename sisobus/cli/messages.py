@@ -2,7 +2,6 @@ import click
 
 from sisobus.cli.common import (
     Command,
-    Group,
     TextCommand,
     client,
     indented,
@@ -10,13 +9,10 @@ from sisobus.cli.common import (
     read_text,
     seconds_option,
     show,
+    show_stored,
     table,
 )
-from sisobus.domain.messages.commands import Message, Stored, Trail
-
-
-def _show_stored(stored: Stored) -> None:
-    show(stored, lambda: f"stored {stored.id}")
+from sisobus.domain.messages.commands import Message, Trail
 
 
 @click.command(cls=TextCommand)
@@ -25,14 +21,24 @@ def _show_stored(stored: Stored) -> None:
 @click.option("--reply-to", metavar="ID", help="The message that this answers, which also acks it.")
 @click.option("--urgent", is_flag=True, help="Land at the next tool boundary, ahead of other mail.")
 @click.option("--quiet", is_flag=True, help="Wake nobody: go along with the next mail that does.")
+@click.option("--thread", metavar="NAME", help="Name the conversation. Replies stay in it.")
 @seconds_option("--wait", 0, "Wait until it is received. Exit 75 means stored, but not received yet.")
 @key_option
-def send(to: str, text: str, reply_to: str | None, urgent: bool, quiet: bool, wait: float, key: str | None) -> None:
+def send(
+    to: str,
+    text: str,
+    reply_to: str | None,
+    urgent: bool,
+    quiet: bool,
+    thread: str | None,
+    wait: float,
+    key: str | None,
+) -> None:
     """Send a message, and return once it is on disk.
 
     TO is an agent, `operator`, `all`, or TEAM/zero. TEXT may be - for standard input.
     """
-    _show_stored(client().send(to, read_text(text), reply_to, urgent, quiet, wait, key=key))
+    show_stored(client().send(to, read_text(text), reply_to, urgent, quiet, wait, thread, key=key))
 
 
 @click.command(cls=TextCommand)
@@ -43,49 +49,13 @@ def report(text: str, key: str | None) -> None:
 
     Agent Zero's goes to the operator. TEXT may be - for standard input.
     """
-    _show_stored(client().report(read_text(text), key=key))
-
-
-@click.command(cls=TextCommand)
-@click.argument("to")
-@click.argument("text")
-@click.option("--intent", metavar="ID", help="The intent that asked for this work.")
-@key_option
-def brief(to: str, text: str, intent: str | None, key: str | None) -> None:
-    """Give work to an agent under you.
-
-    TEXT may be - for standard input.
-    """
-    _show_stored(client().brief(to, read_text(text), intent, key=key))
-
-
-@click.command(cls=TextCommand)
-@click.argument("text")
-@key_option
-def handoff(text: str, key: str | None) -> None:
-    """Send your parent the closing account of your work.
-
-    TEXT may be - for standard input.
-    """
-    _show_stored(client().handoff(read_text(text), key=key))
-
-
-@click.group(cls=Group)
-def intent() -> None:
-    """Record the operator's words."""
-
-
-@intent.command("add", cls=TextCommand)
-@click.argument("text")
-@key_option
-def add_intent(text: str, key: str | None) -> None:
-    """Record TEXT word for word, so that briefs can cite it."""
-    _show_stored(client().add_intent(read_text(text), key=key))
+    show_stored(client().report(read_text(text), key=key))
 
 
 def _heading(message: Message | Trail) -> str:
     reply = f", in reply to {message.reply_to}" if message.reply_to else ""
-    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{reply}"
+    thread = f", in thread {message.thread}" if (message.thread or "").startswith("#") else ""
+    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{thread}{reply}"
 
 
 @click.command(cls=Command)

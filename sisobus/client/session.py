@@ -92,6 +92,10 @@ class Session:
             if command.patience() and "wait" in command.__struct_fields__:
                 command = msgspec.structs.replace(command, wait=max(0.001, waited_until - time.monotonic()))
 
+    def call_once(self, command: Command[R]) -> R:
+        """With no second try, for a caller that has something better to do than wait for the hub."""
+        return self._try(msgspec.structs.replace(command, team=command.team or self.team), first=True)
+
     def _try(self, command: Command[R], first: bool) -> R:
         request = _encode(command)
         if self._pid != os.getpid():  # A forked child must not share its parent's connections.

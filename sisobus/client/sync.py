@@ -9,14 +9,19 @@ from sisobus.domain.agents import commands as agents
 from sisobus.domain.command import Command
 from sisobus.domain.effects import commands as effects
 from sisobus.domain.errors import Refused
+from sisobus.domain.gates import commands as gates
 from sisobus.domain.history import commands as history
 from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
+from sisobus.domain.jobs import commands as jobs
+from sisobus.domain.leases import commands as leases
 from sisobus.domain.messages import commands as messages
+from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams import commands as teams
 from sisobus.domain.teams.state import Surroundings
 from sisobus.domain.terminals import commands as terminals
 from sisobus.domain.turns import commands as turns
+from sisobus.domain.workspaces import commands as workspaces
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -39,6 +44,18 @@ def _here() -> Surroundings:
     return Surroundings(os.path.expanduser("~"), os.environ.get("PATH", os.defpath), umask)
 
 
+def _fill_launch(command: agents.Spawn | terminals.NewTerminal, here: Surroundings) -> None:
+    try:
+        if isinstance(command, agents.Spawn) and not command.cwd:
+            command.here = os.getcwd()
+        else:
+            command.cwd = os.path.realpath(command.cwd)
+    except FileNotFoundError as error:
+        raise Refused("invalid_launch", "The current folder has been deleted. Name another with --cwd.") from error
+    command.home, command.path = command.home or here.home, command.path or here.path
+    command.umask = here.umask if command.umask is None else command.umask
+
+
 def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
     """An agent gets the surroundings of whoever asked for it, never those of the hub."""
 
@@ -46,13 +63,8 @@ def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
         command, here = declared(*args, **kwargs), _here()
         if isinstance(command, installation.NewTeam):
             command.surroundings = command.surroundings or here
-            return command
-        try:
-            command.cwd = os.path.abspath(command.cwd)
-        except FileNotFoundError as error:
-            raise Refused("invalid_launch", "The current folder has been deleted. Name another with --cwd.") from error
-        command.home, command.path = command.home or here.home, command.path or here.path
-        command.umask = here.umask if command.umask is None else command.umask
+        else:
+            _fill_launch(command, here)
         return command
 
     fill.__doc__ = declared.__doc__
@@ -69,11 +81,45 @@ class Client(Session):
     send = _method(messages.Send)
     send_many = _method(messages.SendMany)
     report = _method(messages.Report)
-    brief = _method(messages.Brief)
-    handoff = _method(messages.Handoff)
     inbox = _method(messages.ReadInbox)
     message = _method(messages.ShowMessage)
+
     add_intent = _method(intents.AddIntent)
+    list_intents = _method(intents.ListIntents)
+    relay_intent = _method(intents.RelayIntent)
+
+    add_task = _method(tasks.AddTask)
+    import_tasks = _method(tasks.ImportTasks)
+    list_tasks = _method(tasks.ListTasks)
+    task = _method(tasks.ShowTask)
+    claim_task = _method(tasks.ClaimTask)
+    assign_task = _method(tasks.AssignTask)
+    finish_task = _method(tasks.FinishTask)
+    block_task = _method(tasks.BlockTask)
+    fail_task = _method(tasks.FailTask)
+    reopen_task = _method(tasks.ReopenTask)
+    release_task = _method(tasks.ReleaseTask)
+    drop_task = _method(tasks.DropTask)
+    wave = _method(tasks.SendWave)
+
+    brief = _method(jobs.Brief)
+    handoff = _method(jobs.Handoff)
+    accept = _method(jobs.Accept)
+    reject = _method(jobs.Reject)
+    checkpoint = _method(jobs.SaveCheckpoint)
+    list_schedules = _method(jobs.ListSchedules)
+    cancel_schedule = _method(jobs.CancelSchedule)
+
+    take_lease = _method(leases.TakeLease)
+    release_lease = _method(leases.ReleaseLease)
+    list_leases = _method(leases.ListLeases)
+    list_workspaces = _method(workspaces.ListWorkspaces)
+    clean_workspaces = _method(workspaces.CleanWorkspaces)
+
+    approvals = _method(gates.ListApprovals)
+    approve = _method(gates.Decide)
+    plan = _method(gates.SubmitPlan)
+    signal = _method(gates.Signal)
 
     add_agent = _method(agents.AddAgent)
     agent_token = _method(agents.IssueToken)
@@ -95,7 +141,15 @@ class Client(Session):
     new_team = _method(_new_team)
     apply_manifest = _method(teams.ApplyManifest)
     list_teams = _method(installation.ListTeams)
+    setup = _method(teams.ShowSetup)
+    add_template = _method(teams.AddTemplate)
+    pin_kit = _method(teams.PinKit)
+    pause_team = _method(teams.PauseTeam)
+    resume_team = _method(teams.ResumeTeam)
+    dissolve_team = _method(teams.DissolveTeam)
     status = _method(teams.ShowStatus)
+    digest = _method(teams.ReadDigest)
+    orient = _method(teams.Orient)
     dead_letters = _method(effects.ListDeadLetters)
     retry_dead_letter = _method(effects.RetryDeadLetter)
 

@@ -1,5 +1,6 @@
 """How a command is declared. Routes, authority and the client's methods all derive from this."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct
@@ -10,9 +11,15 @@ from sisobus.domain.names import BUS
 R = TypeVar("R")
 
 Role = Literal["zero", "owner", "arm"]
+Ability = Literal["edit", "run", "spawn", "task"]
+"""What a persona may do besides reading and talking: change files, run commands, use arms, add tasks."""
 Scope = Literal["metrics", "read", "notify", "operator"]
 Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
 Seq = Annotated[int, Meta(ge=0, le=10**15)]
+
+Confidence = Annotated[float, Meta(ge=0, le=1)]
+Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=500)]
+Paths = Annotated[Sequence[Line], Meta(max_length=200)]
 
 OPERATORS = frozenset({"operator"})
 AGENTS = frozenset({"zero", "owner", "arm"})
@@ -20,6 +27,9 @@ WORKERS = frozenset({"worker"})
 MEMBERS = OPERATORS | AGENTS
 LEADS = OPERATORS | {"zero", "owner"}
 READERS = OPERATORS | {"read"}
+ROOTS = OPERATORS | {"zero"}
+THE_TOP = frozenset({"top"})
+"""The Agent Zero of the team `top`, acting in another team."""
 
 
 class Caller(Struct, frozen=True):
@@ -57,8 +67,15 @@ class Command(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unkno
 
 class Write(Command[R], kw_only=True):
     mints_token: ClassVar[bool] = False
+    work: ClassVar[Literal["starts", "finishes"] | None] = None
+    """What it does to work. A pause refuses what starts any, a stop refuses both, and either can be held."""
+    needs: ClassVar[Ability | None] = None
 
     key: str | None = None
+
+    def subject(self) -> str:
+        """Whom or what it is about."""
+        return next(filter(None, (getattr(self, name, None) for name in ("to", "name", "id"))), "")
 
     def content(self) -> "Write[Any]":
         """What a repeat under the same key must equal: the caller's words, not what the hub has added to them."""

@@ -9,6 +9,10 @@ def id_of(event: Event) -> str:
     return f"m{event.seq}-{event.commit}"
 
 
+def id_at(seq: int, commit: str) -> str:
+    return f"m{seq}-{commit}"
+
+
 def seq_of(id: str) -> int:
     digits, dash, _ = id[1:].partition("-")
     if not (id.startswith("m") and dash and digits.isascii() and digits.isdigit() and len(digits) < 16):

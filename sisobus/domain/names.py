@@ -1,12 +1,15 @@
 """Names of teams, agents and tokens. They end up in Redis keys, file names and message headers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sisobus.domain.errors import Refused
 
 SYSTEM = "_system"
 ZERO = "zero"
+TOP = "top"
+"""The team whose Agent Zero is the operator's own."""
+TOP_ZERO = f"{TOP}/{ZERO}"
 OPERATOR = "operator"
 EVERYONE = "all"
 BUS = "sisobus"
@@ -40,3 +43,22 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
     matches = get_close_matches(name[:100].lower(), list(known), n=1)
     return f" Did you mean {matches[0]!r}?" if matches else ""
+
+
+def some(names: Iterable[str], most: int = 10) -> str:
+    """A list that stays short however many there are."""
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+
+
+def first_line(text: str, most: int = 120) -> str:
+    line = " ".join(text.strip()[: most * 4].partition("\n")[0].split())
+    return line if len(line) <= most else line[: most - 3] + "..."
+
+
+def check_known(name: str, known: Collection[str], code: str, what: str = "") -> None:
+    if name not in known:
+        listed = f"There are: {some(dict.fromkeys(known))}." if known else "team.yaml lists none."
+        raise Refused(
+            f"unknown_{code}", f"The team has no {what or code} {quoted(name)}.{suggest(name, known)} {listed}"
+        )

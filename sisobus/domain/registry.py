@@ -33,11 +33,19 @@ class Context(Struct):
     teams: Collection[str] = ()
     past: Mapping[int, Event] = {}
     max_attempts: int = 8
+    bodies: Mapping[int, bytes] = {}
+    folder: str = ""
+    """The team's own, in the data folder."""
 
     def recall(self, state: State, seqs: Iterable[int]) -> None:
         """Make sure that `past` holds each of these events that exists."""
         if missing := [seq for seq in seqs if seq not in self.past and 1 <= seq <= state.seq]:
             raise NeedsHistory(missing)
+
+    def text(self, state: State, seq: int) -> str:
+        """The body of an earlier event. To read many, `recall` them first."""
+        self.recall(state, [seq])
+        return self.bodies[seq].decode()
 
 
 class Outcome(Struct):
@@ -52,6 +60,7 @@ DECIDERS: dict[type[Any], Callable[[Any, State, Context], list[Record]]] = {}
 RESULTS: dict[type[Any], Callable[[Outcome], Any]] = {}
 QUERIES: dict[type[Any], Callable[[Any, State, Context], Any]] = {}
 EVOLVERS: defaultdict[type[Event], list[Callable[[State, Any], None]]] = defaultdict(list)
+REACTIONS: dict[type[Event], list[Callable[[Any, State, Context], list[Record]]]] = {}
 
 
 def decides(command: type[Write[R]], result: Callable[[Outcome], R] | None = None) -> Callable[[F], F]:
@@ -76,5 +85,19 @@ def evolves(*events: type[Event]) -> Callable[[F], F]:
         for event in events:
             EVOLVERS[event].append(evolve)
         return evolve
+
+    return register
+
+
+def reacts(*events: type[Event]) -> Callable[[F], F]:
+    """A rule for what follows from an event, whichever command made it. Its events go in the same append.
+
+    It sees the state after the whole command, and may neither refuse nor ask for history. Replay never runs it.
+    """
+
+    def register(react: F) -> F:
+        for event in events:
+            REACTIONS.setdefault(event, []).append(react)
+        return react
 
     return register

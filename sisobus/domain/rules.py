@@ -11,7 +11,10 @@ from sisobus.domain.catalogue import EVENT_TYPES
 from sisobus.domain.command import Caller, Command, Write
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record, type_of
-from sisobus.domain.registry import DECIDERS, EVOLVERS, Context
+from sisobus.domain.gates.holds import hold
+from sisobus.domain.gates.standing import check_standing
+from sisobus.domain.names import BUS
+from sisobus.domain.registry import DECIDERS, EVOLVERS, REACTIONS, Context
 from sisobus.domain.state import State
 
 _STEPS = {kind: (type_of(kind), tuple(EVOLVERS[kind])) for kind in EVENT_TYPES.values()}
@@ -36,21 +39,39 @@ def fingerprint(command: Write[Any]) -> str:
     command = command.content()
     blank = {name: None for name in ("key", "team", "wait") if name in command.__struct_fields__}
     content = msgspec.json.encode(msgspec.structs.replace(command, **blank))
-    return hashlib.sha256(command.route.encode() + content).hexdigest()[:16]
+    return hashlib.sha256(getattr(command, "route", "").encode() + content).hexdigest()[:16]
 
 
 def handle(command: Write[Any], state: State, context: Context) -> list[Record]:
     """Decide a command, and return its events ready to be stored. The state is not changed."""
     authorise(context.caller, command)
-    records = stamp(DECIDERS[type(command)](command, state, context), state, context)
+    check_standing(command, context.caller, state)
+    records = DECIDERS[type(command)](command, state, context)
+    if command.work:  # Only after deciding, so that nobody is asked to approve what would be refused.
+        records = hold(command, records, state, context) or records
+    stamp(records, state, context)
     if records and command.key is not None:
         first = records[0][0]
         first.key, first.fingerprint, first.count = command.key, fingerprint(command), len(records)
     return records
 
 
-def stamp(records: list[Record], state: State, context: Context) -> list[Record]:
-    at, actor, commit = context.at, context.caller.name, context.commit
+def apply(events: list[Event], state: State, context: Context) -> list[Record]:
+    """Fold a command's events, then whatever follows from them. Returns the latter, which must be stored too."""
+    fold(state, events)
+    followed: list[Record] = []
+    causes = list(events)
+    for cause in causes:
+        for react in REACTIONS.get(cause.__class__, ()):
+            if records := react(cause, state, context):
+                followed += stamp(records, state, context, BUS)
+                fold(state, made := [event for event, _ in records])
+                causes += made
+    return followed
+
+
+def stamp(records: list[Record], state: State, context: Context, actor: str = "") -> list[Record]:
+    at, actor, commit = context.at, actor or context.caller.name, context.commit
     for seq, (event, _) in enumerate(records, state.seq + 1):
         event.seq = seq
         event.v = event.version

@@ -6,12 +6,18 @@ from msgspec import Struct, field
 
 from sisobus.domain.agents.state import Agent, OperatingModel
 from sisobus.domain.effects.state import Progress
+from sisobus.domain.gates.state import Gates, Said
 from sisobus.domain.installation.state import Directory
+from sisobus.domain.intents.state import Intents
+from sisobus.domain.jobs.state import Job, Schedule
+from sisobus.domain.leases.state import Lease
 from sisobus.domain.messages.state import Inbox, Latency
-from sisobus.domain.teams.state import Manifest, Surroundings
+from sisobus.domain.tasks.state import Board
+from sisobus.domain.teams.state import Manifest, Pin, Standing, Surroundings
 from sisobus.domain.turns.state import Turns
+from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 2
+FOLD_VERSION = 3
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 
@@ -30,7 +36,14 @@ class State(Struct):
     """Events so far, by type."""
     manifest: Manifest = field(default_factory=Manifest)
     operating_model: OperatingModel | None = None
+    charter: int | None = None
+    """The event whose body is its text."""
+    kit: Pin | None = None
     surroundings: Surroundings | None = None
+    standing: Standing = "active"
+    standing_since: int = 0
+    members: list[str] = []
+    """The personas of its templates. One is an agent only while it has work."""
     agents: dict[str, Agent] = {}
     tokens: dict[str, str] = {}
     """The hash of each current token, and the agent that it speaks for."""
@@ -39,6 +52,21 @@ class State(Struct):
     turns: dict[str, Turns] = {}
     """For each agent that has had a pane."""
     effects: dict[str, Progress] = {}
+    intents: Intents = field(default_factory=Intents)
+    board: Board = field(default_factory=Board)
+    jobs: dict[str, Job] = {}
+    schedules: dict[str, Schedule] = {}
+    handoffs: list[int] = []
+    """The last three."""
+    legacies: dict[str, int] = {}
+    """For each domain, its last handoff."""
+    checkpoints: dict[str, int] = {}
+    leases: list[Lease] = []
+    workspaces: dict[str, Workspace] = {}
+    """By task."""
+    gates: Gates = field(default_factory=Gates)
+    said: dict[str, dict[str, Said]] = {}
+    """For each sender and recipient, the last mail that was meant to wake."""
     refusals: dict[str, datetime] = {}
     directory: Directory = field(default_factory=Directory)
     """Empty except in the system log."""

@@ -16,5 +16,5 @@ def tools_for(role: str) -> dict[str, type[Command[Any]]]:
 
 
 def harmless_for(role: str) -> list[str]:
-    """What a harness lets this role do without asking. Each is the name of a tool and of a CLI command."""
+    """What a harness lets this role do without asking. With a space for `_`, a tool's name is its CLI command."""
     return [name for name, command in tools_for(role).items() if command.harmless]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sisobus.config.home import Home
 from sisobus.domain import rules
@@ -13,19 +13,26 @@ from sisobus.domain.agents.roster import Credential, TokenClaim, bad_token, iden
 from sisobus.domain.command import THE_HUB, Caller, Command, Write
 from sisobus.domain.errors import Denied, Refused, SisobusError, Unauthenticated
 from sisobus.domain.event import Event
+from sisobus.domain.gates.events import ApprovalRequested
+from sisobus.domain.gates.holds import held
+from sisobus.domain.gates.standing import check_active
 from sisobus.domain.installation.commands import CreateInstallation
-from sisobus.domain.names import EVERYONE, OPERATOR, SYSTEM, WORKER, quoted, suggest
+from sisobus.domain.jobs.commands import Brief
+from sisobus.domain.names import EVERYONE, OPERATOR, SYSTEM, TOP, TOP_ZERO, WORKER, ZERO, quoted, suggest
 from sisobus.domain.registry import Context, NeedsHistory, Outcome
 from sisobus.domain.state import State
 from sisobus.hub import tokens
 from sisobus.hub.peers import Peer, life_above
 from sisobus.hub.waiting import Waiting
-from sisobus.hub.writer import Refusal, Repeat, Shared, Writer
+from sisobus.hub.writer import Past, Refusal, Repeat, Shared, Writer
 from sisobus.store.connection import Store
 from sisobus.store.projection import Projection
 from sisobus.store.reader import Reader
 
+R = TypeVar("R")
+
 THE_OPERATOR = Caller(OPERATOR, "operator")
+THE_TOP_ZERO = Caller(TOP_ZERO, "top")
 
 
 class Bus:
@@ -63,7 +70,7 @@ class Bus:
     def writer(self, log: str) -> Writer:
         if log not in self.writers:
             projection = Projection(Reader(self.store, log), Path(self.home.file("derived", log)))
-            self.writers[log] = Writer(projection, self.shared)
+            self.writers[log] = Writer(projection, self.shared, self.home.file("teams", log))
         return self.writers[log]
 
     def _changed(self, state: State, events: list[Event] | None) -> None:
@@ -99,16 +106,23 @@ class Bus:
             return credential
         return identify(credential, await self.writer(credential.team).settled())
 
-    async def admit(self, command: Command[Any], credential: Credential) -> Writer:
-        """The writer that the command is for, provided that this caller may use the command there."""
+    async def admit(self, command: Command[Any], credential: Credential) -> tuple[Writer, Credential]:
+        """The writer that the command is for, and who the caller is there, provided that they may use the command."""
         if isinstance(credential, Caller):
-            caller, own = credential, self.system if command.system else self._team(command.team)
+            caller, own = credential, self.system if command.system else self._team(command.team or self._any(command))
         else:
             # The working state is good enough to turn callers away; the writer checks again.
             own = self.writer(credential.team)
             caller = identify(credential, own.projection.state if own.problem is None else await own.settled())
         try:
             rules.authorise(caller, command)
+            if own.team == TOP and caller.name == ZERO and THE_TOP_ZERO.role in command.allowed:
+                if isinstance(command, Brief) and "/" in command.to:
+                    command.team, _, command.to = command.to.partition("/")
+                if command.team not in (None, TOP):
+                    if isinstance(command, Write):
+                        check_active(own.projection.state, ZERO)
+                    return self._team(command.team), THE_TOP_ZERO
             if not isinstance(credential, Caller) and command.team not in (None, own.team):
                 raise Denied(
                     "other_team",
@@ -116,11 +130,19 @@ class Bus:
                 )
         except Denied as denied:
             await self.refuse(own, command, credential, denied)
-        return self.system if command.system else own
+        return self.system if command.system else own, credential
 
     async def refuse(self, writer: Writer, command: Command[Any], credential: Credential, denied: Denied) -> None:
         """Put the refusal on the record, and raise it."""
-        await writer.submit(Refusal(command.route, denied), credential, "", {})
+        await writer.submit(Refusal(command.route, denied), credential, "")
+
+    def _any(self, command: Command[Any]) -> str | None:
+        """A question about every team may be put to any."""
+        return (
+            next(iter(self.teams()), None)
+            if not isinstance(command, Write) and getattr(command, "all", False)
+            else None
+        )
 
     def _team(self, name: str | None) -> Writer:
         teams = self.teams()
@@ -136,21 +158,32 @@ class Bus:
     async def context(self, writer: Writer, credential: Credential) -> tuple[State, Context]:
         """What a read works from. Be done with the state before the next `await`."""
         state = await writer.settled()
-        return state, Context(identify(credential, state), datetime.now(UTC))
+        return state, Context(identify(credential, state), datetime.now(UTC), teams=self.teams())
+
+    async def ask(self, writer: Writer, credential: Credential, query: Callable[[State, Context], R]) -> R:
+        """Run a pure query, reading whatever history it turns out to need."""
+        past = Past()
+        while True:
+            state, context = await self.context(writer, credential)
+            context.past, context.bodies = past.events, past.bodies
+            try:
+                return query(state, context)
+            except NeedsHistory as need:
+                past.add(await writer.reader.get(need.seqs))
 
     async def write(self, writer: Writer, command: Write[Any], credential: Credential) -> Outcome:
         if command.key is not None:
             rules.check_key(command.key)
         token = tokens.mint(writer.team) if command.mints_token else ""
-        past: dict[int, Event] = {}
+        past = Past()
         while True:
             try:
                 done = await writer.submit(command, credential, token and tokens.hash_of(token), past)
                 break
             except NeedsHistory as need:
-                past.update((event.seq, event) for event, _ in await writer.reader.get(need.seqs))
+                past.add(await writer.reader.get(need.seqs))
         if not isinstance(done, Repeat):
-            return Outcome(writer.team, done, token)
+            return _unless_held(command, Outcome(writer.team, done, token))
         [(first, _)] = await writer.reader.get([done.seq])
         if first.key != command.key:
             raise SisobusError("index_damaged", "The history index is wrong. `sisobus replay` rebuilds it.")
@@ -163,4 +196,11 @@ class Bus:
         if again := command.again():
             return await self.write(writer, again, credential)
         rest = await writer.reader.get(range(first.seq + 1, first.seq + first.count))
-        return Outcome(writer.team, [first, *[event for event, _ in rest]])
+        return _unless_held(command, Outcome(writer.team, [first, *[event for event, _ in rest]]))
+
+
+def _unless_held(command: Write[Any], outcome: Outcome) -> Outcome:
+    first = outcome.events[0] if outcome.events else None
+    if isinstance(first, ApprovalRequested) and first.request.route == getattr(command, "route", None):
+        raise held(first)
+    return outcome

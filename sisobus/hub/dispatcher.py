@@ -9,15 +9,20 @@ import math
 import os
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import psutil
 from msgspec import Struct
 from redis import RedisError
 
+from sisobus.domain.command import THE_HUB
 from sisobus.domain.effects.owed import Effect, current_ref, owed
 from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import SisobusError
+from sisobus.domain.jobs.commands import Tick
+from sisobus.domain.jobs.schedules import first_due
 from sisobus.domain.state import State
+from sisobus.domain.workspaces.state import PREFIX
 from sisobus.hub.bus import Bus
 from sisobus.hub.queues import JOB_SECONDS, Queues, queue_for
 from sisobus.hub.workers import Workers
@@ -75,6 +80,7 @@ class Dispatcher:
             names = {
                 *state.agents,
                 *state.inboxes,
+                *[PREFIX + task for task in state.workspaces],
                 *[name for team, name in self._debts if team == state.team],
             }
         for name in names:
@@ -148,6 +154,8 @@ class Dispatcher:
                 with suppress(SisobusError):
                     if writer.problem is None:
                         self._notice_exits(await writer.settled())
+                        while first_due(await writer.settled(), datetime.now(UTC)):
+                            await self._bus.write(writer, Tick(), THE_HUB)
 
     async def _recover_jobs(self) -> None:
         for target, flight in list(self._flights.items()):

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from sisobus.domain import limits, rules
 from sisobus.domain.agents.roster import Credential, identify
-from sisobus.domain.command import THE_HUB, Caller, Write
+from sisobus.domain.command import THE_HUB, Write
 from sisobus.domain.errors import Damaged, Denied, NotNow, SisobusError
 from sisobus.domain.event import Event, Record
 from sisobus.domain.registry import Context, NeedsHistory
@@ -45,6 +45,20 @@ class Shared(Struct):
     """Told of each durable append, and with None of each load."""
 
 
+class Past(Struct):
+    """What has been read from the log for a decision or a query."""
+
+    events: dict[int, Event] = {}
+    bodies: dict[int, bytes] = {}
+
+    def add(self, records: list[Record]) -> None:
+        for event, body in records:
+            self.events[event.seq], self.bodies[event.seq] = event, body
+
+
+NO_PAST = Past()
+
+
 class Repeat(Struct):
     """The command's key is already on the log, on this event."""
 
@@ -62,7 +76,7 @@ class _Request(Struct):
     command: Write[Any] | Refusal
     credential: Credential
     token_hash: str
-    past: dict[int, Event]
+    past: Past
     reply: asyncio.Future[list[Event] | Repeat]
     outcome: list[Event] | Repeat | Exception | None = None
 
@@ -78,7 +92,8 @@ class _Batch(Struct):
 
 
 class Writer:
-    def __init__(self, projection: Projection, shared: Shared) -> None:
+    def __init__(self, projection: Projection, shared: Shared, folder: str) -> None:
+        self.folder = folder
         self.projection = projection
         self.reader = projection.reader
         self.team = projection.reader.team
@@ -104,7 +119,7 @@ class Writer:
         return self.projection.state
 
     def submit(
-        self, command: Write[Any] | Refusal, credential: Credential, token_hash: str, past: dict[int, Event]
+        self, command: Write[Any] | Refusal, credential: Credential, token_hash: str, past: Past = NO_PAST
     ) -> asyncio.Future[list[Event] | Repeat]:
         request = _Request(command, credential, token_hash, past, asyncio.get_running_loop().create_future())
         self._requests.append(request)
@@ -188,7 +203,7 @@ class Writer:
         self._shared.changed(self.projection.state, None)
         if reached := self.projection.rolled_back_from:
             self.projection.rolled_back_from = 0
-            self.submit(NoteRollback(reached), THE_HUB, "", {}).add_done_callback(asyncio.Future.exception)
+            self.submit(NoteRollback(reached), THE_HUB, "").add_done_callback(asyncio.Future.exception)
 
     async def _commit(self) -> None:
         state = self.projection.state
@@ -220,7 +235,8 @@ class Writer:
 
     def _apply(self, request: _Request, batch: _Batch, state: State) -> None:
         try:
-            records = self._decide(request, batch, state)
+            context = self._context(request, batch, state)
+            records = self._decide(request, batch, state, context)
             entries = codec.encode(records)
         except sqlite3.Error:
             raise
@@ -235,7 +251,9 @@ class Writer:
         events = [event for event, _ in records]
         self._durable = False
         try:
-            rules.fold(state, events)
+            if followed := rules.apply(events, state, context):
+                entries += codec.encode(followed)
+                records, events = records + followed, events + [event for event, _ in followed]
         except Exception as error:
             _settle(request.reply, self._explain(error))
             raise _Spoilt("an event could not be folded") from error
@@ -245,18 +263,15 @@ class Writer:
         if events[0].key is not None:
             batch.keys[key_term(events[0].actor, events[0].key)] = events[0].seq
 
-    def _decide(self, request: _Request, batch: _Batch, state: State) -> list[Record]:
-        command, shared = request.command, self._shared
-        caller: Caller = identify(request.credential, state)
-        context = Context(
-            caller,
-            batch.at,
-            batch.commit,
-            request.token_hash,
-            shared.teams(),
-            request.past,
-            shared.max_attempts,
+    def _context(self, request: _Request, batch: _Batch, state: State) -> Context:
+        shared, past = self._shared, request.past
+        return Context(
+            *(identify(request.credential, state), batch.at, batch.commit, request.token_hash, shared.teams()),
+            *(past.events, shared.max_attempts, past.bodies, self.folder),
         )
+
+    def _decide(self, request: _Request, batch: _Batch, state: State, context: Context) -> list[Record]:
+        command, caller = request.command, context.caller
         if not isinstance(command, Refusal):
             try:
                 rules.authorise(caller, command)
@@ -267,7 +282,7 @@ class Writer:
                 request.outcome = [event for event, _ in records]
                 return records
             except Denied as denied:
-                command = Refusal(command.route, denied)
+                command = Refusal(getattr(command, "route", ""), denied)
         request.outcome = command.denied
         return rules.stamp(record_refusal(command.route, command.denied, state, context), state, context)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from sisobus.config.manifest import TeamFile
+from sisobus.config.team_file import TeamFile
 from sisobus.domain.catalogue import COMMANDS, EVENT_TYPES
 
 _STAMPED = ("seq", "v", "at", "actor", "commit")

@@ -43,8 +43,15 @@ class Box(sandbox.Sandbox):
     def reaches(self, id, status):
         self.until(lambda: self.status(id) == status)
 
-    def stop(self, *message):
-        done = self.run("sisobus", "--json", "await", "zero", *message, "--timeout", "60")
+    def install(self, *harnesses):
+        for name in harnesses:
+            (self.box / "bin" / name).symlink_to(tools.need(tools.harness(name), f"{name} could not be installed"))
+
+    def events(self, type):
+        return list(map(json.loads, self.run("sisobus", "--json", "log", "--type", type).stdout.splitlines()))
+
+    def stop(self, *message, name="zero"):
+        done = self.run("sisobus", "--json", "await", name, *message, "--timeout", "60")
         assert done.returncode == 0, self.account()
         return json.loads(done.stdout)["stop"]
 

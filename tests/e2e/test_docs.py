@@ -15,6 +15,13 @@ def test_the_readmes_session_runs_as_written(own):
     assert own.json("close", "--all") == {"names": ["zero", "ada"], "bounced": 0}
 
 
+def test_the_manuals_team_session_runs_as_written(shared):
+    session = re.search(r"```sh team\n(.*?)```", (ROOT / "docs/teams.md").read_text(), re.DOTALL)[1]
+    env = shared.env | {"SISOBUS_TEAM": "shop"}
+    printed = subprocess.check_output(["sh", "-ec", session], env=env, cwd=shared.folder, text=True)
+    assert "> I want a cart." in printed and "T1 completed by ada" in printed
+
+
 def test_the_manual_lists_every_event_type():
     listed = set(re.findall(r"`([a-z]+\.[a-z_]+)`", (ROOT / "docs/events.md").read_text()))
     assert listed == set(EVENT_TYPES)

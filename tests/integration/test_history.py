@@ -11,6 +11,7 @@ from sisobus import Refused
 from sisobus.domain.history.commands import ReadLog
 from sisobus.store import snapshots
 from tests.support.waiting import until
+from tests.support.world import ARM_JOB
 
 
 def test_the_log_filters_by_seq_type_and_agent_across_pages(team):
@@ -61,10 +62,11 @@ def test_state_at_a_seq_or_a_time_is_the_state_as_it_was(team):
 def test_why_follows_a_handoff_back_to_the_operators_words(team):
     intent = team.json("intent", "add", "I want a login page.")
     team.json("brief", "ada", "Ship it.", "--intent", intent["id"], token=team.tokens["zero"])
-    team.ada.brief("lin", "Write the form.")
+    team.ada.brief("lin", ARM_JOB)
     handoff = team.json("handoff", "Written.", token=team.tokens["lin"])
     chain = team.json("why", str(handoff["seq"]))
-    assert [event["body"] for event in chain] == ["Written.", "Write the form.", "Ship it.", "I want a login page."]
+    assert [event["type"].partition(".")[0] for event in chain] == ["handoff", "brief", "brief", "intent"]
+    assert chain[-1]["body"] == "I want a login page."
     assert team.json("why", handoff["id"]) == chain
 
 

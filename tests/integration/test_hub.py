@@ -166,7 +166,8 @@ def test_scenario_6_with_redis_unreachable_a_send_never_succeeds(own, tmp_path):
     assert own.run("doctor").returncode == 1
     with external(tmp_path, port, *DURABLE):
         assert own.json("inbox", "zero") == []
-        assert own.json("send", "zero", "Once.", "--key", error["key"])["seq"] == 3
+        before = own.json("status")["seq"]
+        assert own.json("send", "zero", "Once.", "--key", error["key"])["seq"] == before + 1
 
 
 def test_a_send_that_timed_out_on_a_frozen_redis_is_stored_once_under_its_key(own, new_team):

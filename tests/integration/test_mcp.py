@@ -89,10 +89,11 @@ async def test_a_caller_sees_the_tools_of_its_role_as_they_are_declared(team):
     reader = team.operator.create_token(f"{team.name}-reader", "read").token
     async with connect(team.site, team.tokens["ada"]) as ada, connect(team.site, reader) as outsider:
         tools = {tool.name: tool for tool in (await ada.list_tools()).tools}
-        assert {tool.name for tool in (await outsider.list_tools()).tools} == {"inbox", "message", "screen", "status"}
+        offered = {tool.name for tool in (await outsider.list_tools()).tools}
+    assert offered == tools_for("read").keys() >= {"inbox", "message", "screen", "status"} and "send" not in offered
     assert tools.keys() == tools_for("owner").keys() >= {"send", "report", "handoff", "brief", "ack"}
     assert "send_many" not in tools
-    assert tools["handoff"].description == "Send the closing account of a piece of work to the caller's parent."
+    assert tools["handoff"].description.startswith("Close your job: `text` is what was done.")
     assert tools["handoff"].input_schema["required"] == ["text"]
     read_only = [tools[name].annotations.read_only_hint for name in ("status", "message", "inbox", "send")]
     assert read_only == [True, True, False, False]

@@ -25,8 +25,10 @@ def test_a_spawned_agent_gets_its_brief_and_its_mail_rests_at_sent_until_it_acks
     assert (spawned["name"], spawned["pane"][0], team.state_of("bo")) == ("bo", "%", "running")
     [brief] = team.operator.inbox("bo")
     until(lambda: team.operator.message(brief.id).status == "sent")
+    assert brief.text.endswith("\nBuild it.\r\nThen rest.\r\n")
+    order = brief.text.replace("\r", "")
     assert until(bo.submissions) == [
-        f"[sisobus {brief.id} brief from operator]\nBuild it.\nThen rest.\n[sisobus end {brief.id}]"
+        f"[sisobus {brief.id} brief from operator, action required]\n{order}[sisobus end {brief.id}]"
     ]
     acker = team.stand_in("cy", "--ack")
     stored = team.ada.send("cy", "Ack this.")

@@ -39,7 +39,7 @@ class Installation:
     def start(self, *words, token=None, env=(), **how):
         env = self.env | dict(env) | ({} if token is None else {"SISOBUS_TOKEN": token})
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(["sisobus", *words], env=env, cwd=self.folder, **pipes | how)
+        return subprocess.Popen(["sisobus", *words], env=env, **{"cwd": self.folder} | pipes | how)
 
     def run(self, *words, stdin=b"", **how):
         process = self.start(*words, **how)

@@ -6,23 +6,39 @@ from sisobus.domain.agents.commands import AddAgent, Close, IssueToken, Park, Re
 from sisobus.domain.effects import work
 from sisobus.domain.effects.commands import RetryDeadLetter
 from sisobus.domain.effects.owed import current_ref, progress_of
+from sisobus.domain.gates import commands as gates
 from sisobus.domain.ids import id_of
 from sisobus.domain.intents.commands import AddIntent
+from sisobus.domain.jobs import commands as jobs
+from sisobus.domain.jobs.commands import Brief
+from sisobus.domain.leases.commands import TakeLease
 from sisobus.domain.messages.addressing import open_agents
-from sisobus.domain.messages.commands import Ack, Brief, Handoff, ReadInbox, Report, Send, SendMany
+from sisobus.domain.messages.commands import Ack, ReadInbox, Report, Send, SendMany
 from sisobus.domain.messages.queries import unread
+from sisobus.domain.tasks import commands as tasks
+from sisobus.domain.teams import commands as teams
 from sisobus.domain.turns.commands import Await
 from sisobus.domain.turns.state import Stop
-from tests.support.world import PANE, spawn_command
+from tests.support.world import ARM_JOB, PANE, done, spawn_command
 
 NAMES = ["zero", "ada", "lin"]
 VERBS = ["send", "many", "report", "handoff", "brief", "reply", "ack", "take", "add", "token", "spawn", "close"]
 VERBS += ["intent", "retry", "urgent", "quiet", "await", "park", "resume", "close all"]
-JOBS = ["fail", "fail", "end", "stop", "stop", "trouble", "rest", *["work"] * 16]
+SETTINGS = """
+models: {m: {harness: pi}}
+reasoning_model: m
+zero: {folder: /srv}
+repositories: {shop: {path: /srv/shop, max_workspaces: 2}}
+limits: {agents: 4, wakeups: 3}
+"""
+WORK = ["task", "claim", "assign", "wave", "done", "block", "give up", "reopen", "release", "drop", "lease", "template"]
+WORK += ["accept", "reject", "approve", "signal", "plan", "pause", "go on", "dissolve", "cron", "tick", "checkpoint"]
+WORK += ["task", "wave", "accept", "handoff", "brief", "go on", "approve"]
+JOBS = ["answer", "step", "step", "step", "fail", "fail", "end", "stop", "stop", "trouble", "rest", *["work"] * 16]
 
 moves = st.tuples(
-    st.sampled_from(VERBS + JOBS),
-    st.sampled_from(NAMES),
+    st.sampled_from(VERBS + JOBS + WORK),
+    st.sampled_from([*NAMES, "t1", "auditor"]),
     st.sampled_from([*NAMES, "all", "operator", "ops/zero"]),
     st.text(min_size=1, max_size=8),
     st.booleans(),
@@ -34,6 +50,10 @@ def command_for(move, state):
     verb, name, other, text, flag = move
     who = name if name in open_agents(state) else "operator"
     ids = [id_of(mail) for mail in unread(state, name).values()]
+    task = list(state.board.open)[len(text) % len(state.board.open)] if state.board.open else "T1"
+    doubt = {1: 0.2, 2: 0.6}.get(len(text) + 4 * flag)
+    if verb == "step" and (refs := list(filter(None, (current_ref(state, f"@{id}") for id in state.workspaces)))):
+        return "worker", work.RecordStep(refs[-flag], work.StepResult("No." * (len(text) == 3), head="a1"))
     if verb in JOBS:
         ref = current_ref(state, other if flag and "/" in other else name)
         return ("worker", _job(verb, ref, state, ids, flag)) if ref else ("operator", spawn_command(name, "pi"))
@@ -41,8 +61,34 @@ def command_for(move, state):
         "send": (who, Send(other, text)),
         "many": (who, SendMany([(other, text), (name, text)])),
         "report": (who, Report(text)),
-        "handoff": (who, Handoff(text)),
-        "brief": ("zero", Brief(name, text)),
+        "handoff": (who, done(text, failed=len(text) == 3, confidence=doubt)),
+        "brief": ("operator" if flag else "zero", Brief(name, ARM_JOB, confidence=doubt)),
+        "task": (
+            "operator",
+            tasks.AddTask("A task", after=[task] * (len(text) == 2), repository="shop" if flag else None),
+        ),
+        "claim": (who, tasks.ClaimTask(task)),
+        "assign": ("zero", tasks.AssignTask(task, name, doubt)),
+        "wave": ("zero", tasks.SendWave(confidence=doubt)),
+        "done": ("operator", tasks.FinishTask(task)),
+        "block": (who, tasks.BlockTask(task, text)),
+        "give up": (who, tasks.FailTask(task, text)),
+        "reopen": (who, tasks.ReopenTask(task)),
+        "release": (who, tasks.ReleaseTask(task)),
+        "drop": (who, tasks.DropTask(task, text)),
+        "lease": (who, TakeLease(["src"])),
+        "template": ("operator", teams.AddTemplate("audit")),
+        "accept": ("operator" if flag else "zero", jobs.Accept(name, len(text) == 2, len(text) == 3)),
+        "reject": ("zero", jobs.Reject(name, text)),
+        "approve": ("operator" if flag else who, gates.Decide(next(iter(state.gates.waiting), "A1"), len(text) == 2)),
+        "signal": (who, gates.Signal("integrity" if doubt else "concern", text)),
+        "plan": (who, gates.SubmitPlan(text, ["src"])),
+        "pause": (who, teams.PauseTeam()),
+        "go on": ("operator", teams.ResumeTeam()),
+        "dissolve": (who, teams.DissolveTeam(flag, confidence=doubt)),
+        "cron": ("operator" if flag else who, Brief(other, ARM_JOB, cron="* * * * *", report_every_minutes=1)),
+        "tick": ("operator", jobs.Tick()),
+        "checkpoint": (who, jobs.SaveCheckpoint(text)),
         "reply": (who, Send(other, text, ids[0] if ids else None)),
         "ack": (who, Ack(ids[: 1 + flag])),
         "take": (who, ReadInbox(take=True, limit=1)),
@@ -77,6 +123,9 @@ def _job(verb, ref, state, ids, flag):
         turns = state.turns[ref.agent]
         if verb == "stop":
             return work.RecordStop(ref, turns.answering, Stop("failed" if flag else "idle", str(state.seq)))
+        if verb == "answer":
+            own = next((job.id for job in state.jobs.values() if job.agent == ref.agent), "")
+            return work.RecordAnswer(ref, str(state.seq), f"[RESULT {own}] Done." * flag)
         if verb == "trouble":
             return (work.RecordLoss if flag else work.RecordStall)(ref, "It is stuck.")
         if verb == "rest":

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 from sisobus import Refused
 from sisobus.domain import rules
+from sisobus.domain.agents.roster import free_seats
 from sisobus.domain.messages.events import Mail, Settled
 from sisobus.domain.state import State
 from sisobus.store import codec, snapshots
-from tests.support.stories import command_for, moves
+from tests.support.stories import SETTINGS, command_for, moves
 from tests.support.world import World
 
 
@@ -20,12 +21,20 @@ def stored_and_read_back(records):
     return codec.decode("labs", entries, range(1, len(records) + 1))
 
 
+def check_rules_hold(state):
+    assert free_seats(state) >= 0
+    assert all(job.agent in state.agents for job in state.jobs.values())
+    assert all(task.assignee in (None, *state.agents) for task in state.board.open.values())
+    held = [job.order.task for job in state.jobs.values() if job.order.holds]
+    assert len(held) == len(set(held)) and set(held) <= set(state.board.open)
+
+
 @settings(max_examples=120)
 @given(story=st.lists(moves, min_size=20, max_size=70), cut=st.floats(0, 1))
 def test_live_state_equals_the_full_fold_and_a_snapshot_plus_its_tail(tmp_path_factory, story, cut):
-    world = World()
+    world = World(SETTINGS)
     for move in story:
-        world.later(0.123457)
+        world.later(12.345678)
         with suppress(Refused):
             world.do(*command_for(move, world.state))
     records = stored_and_read_back(world.records)
@@ -45,3 +54,4 @@ def test_live_state_equals_the_full_fold_and_a_snapshot_plus_its_tail(tmp_path_f
     held = [(name, seq) for name, inbox in world.state.inboxes.items() for seq in inbox.mail]
     assert sorted(settled + held) == sorted(addressed)
     assert all(event.cause is None or 0 < event.cause < event.seq for event in events)
+    check_rules_hold(world.state)

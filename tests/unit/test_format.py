@@ -35,8 +35,10 @@ def decode_one(fields):
 
 
 def test_a_stored_sample_of_every_event_type_still_folds():
-    team, system = read("labs"), read("_system")
-    assert {type_of(event) for event in team + system} == set(EVENT_TYPES)
+    team, top, system = read("labs"), read("top"), read("_system")
+    assert {type_of(event) for event in team + top + system} == set(EVENT_TYPES)
+    ended = rules.fold(State("top"), top)
+    assert (ended.standing, ended.board.completed, ended.board.dissolved) == ("dissolved", 1, 2)
     state = rules.fold(State("labs"), team)
     assert {name: agent.state for name, agent in state.agents.items()} == {"zero": "gone", "ada": "gone"}
     assert [mail.kind for mail in unread(state, "zero").values()] == ["message", "handoff"]

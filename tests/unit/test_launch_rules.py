@@ -1,18 +1,17 @@
 import pytest
 
 from sisobus import Refused
-from sisobus.config.manifest import parse
 from sisobus.domain.agents.commands import Document, Spawn
 from sisobus.domain.agents.state import OperatingModel, Place, Pool
 from sisobus.domain.teams.commands import ApplyManifest
-from sisobus.domain.tools import harmless_for
-from tests.support.world import World, spawn_command
+from sisobus.domain.tools import harmless_for, tools_for
+from tests.support.world import World, manifest, spawn_command
 
 QWEN = "models:\n  qwen: {harness: codex, model: qwen3, url: 'http://gpu:8000/v1', key_variable: POOL_KEY}\n"
 
 
 def applied(world, text, place=None, document=None):
-    world.do("operator", ApplyManifest(parse(text, "team.yaml").resolved("/srv", place), document))
+    world.do("operator", ApplyManifest(manifest(text, place), document))
     return world
 
 
@@ -58,32 +57,10 @@ def test_a_named_model_brings_its_harness_and_pool_and_a_new_manifest_keeps_the_
 
 
 def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
-    assert harmless_for("arm") == ["ack", "brief", "handoff", "inbox", "message", "report", "send", "status"]
-    assert set(harmless_for("zero")) - set(harmless_for("arm")) == {"await", "park", "screen"}
-
-
-@pytest.mark.parametrize(
-    ("text", "says"),
-    [
-        ("host: tmux\nunatended: true", "line 2: unatended: there is no such key. Did you mean 'unattended'?"),
-        ("models:\n  a:\n    harness: vim", "line 3: models.a.harness: Input should be 'claude', 'codex' or 'pi'"),
-        ("models:\n  a: {harness: pi, model: b, url: 'http://c'}", "line 2: models.a: a pool needs `harness: codex`"),
-        (QWEN.replace("gpu", "me:hunter2@gpu"), "no password"),
-        (QWEN.replace("POOL_KEY", "sk-hunter2"), "not the key itself"),
-        ("unattended: false\nunattended: true", "line 2: unattended is given twice"),
-        ("park_after_minutes: off", "line 1: park_after_minutes: it must be a number of minutes"),
-        ("folders:\n\t- a", "line 2: this is not YAML"),
-        ("\n", "the file is empty"),
-        ("user: 2020-13-45", "put it in quotes"),
-        (QWEN.replace("v1", "vé"), "in ASCII"),
-        (QWEN.replace("POOL", "SISOBUS"), "the bus's own"),
-        ("- a list", "the file: it must be lines of `key: value`"),
-    ],
-)
-def test_a_faulty_manifest_is_refused_with_its_line_and_never_its_secret(text, says):
-    with pytest.raises(Refused) as refusal:
-        parse(text, "team.yaml")
-    assert says in str(refusal.value) and "hunter2" not in str(refusal.value)
+    asked_about = {
+        name for role in ("zero", "owner", "arm") for name in tools_for(role) if name not in harmless_for(role)
+    }
+    assert asked_about == {"accept", "approve", "close", "schedule_cancel", "spawn", "task_wave", "team_dissolve"}
 
 
 def test_an_agent_with_no_pane_passes_on_the_operators_surroundings_and_not_its_own():

@@ -4,9 +4,10 @@ from sisobus import Refused
 from sisobus.domain import limits
 from sisobus.domain.agents.commands import Close
 from sisobus.domain.ids import id_of, seq_of
-from sisobus.domain.messages.commands import Ack, Brief, Handoff, ReadInbox, Report, Send, SendMany
+from sisobus.domain.jobs.commands import Brief
+from sisobus.domain.messages.commands import Ack, ReadInbox, Report, Send, SendMany
 from sisobus.domain.messages.queries import unread, visible
-from tests.support.world import World, kinds
+from tests.support.world import World, done, kinds
 
 
 def code_of(world, who, command):
@@ -15,17 +16,17 @@ def code_of(world, who, command):
     return refused.value.code
 
 
-@pytest.mark.parametrize("command", [Report, Handoff])
+@pytest.mark.parametrize("command", [Report, done])
 @pytest.mark.parametrize(("who", "to"), [("lin", "ada"), ("ada", "zero"), ("zero", "operator")])
 def test_news_goes_to_the_parent(command, who, to):
-    [event] = World().do(who, command("Done."))
+    event = World().do(who, command("Done."))[-1]
     assert (event.sender, event.to) == (who, to)
 
 
 def test_a_report_is_caused_by_the_newest_brief():
     world = World()
-    world.do("zero", Brief("ada", "First."))
-    [brief] = world.do("zero", Brief("ada", "Second."))
+    world.do("operator", Brief("ada", "First."))
+    brief = world.do("zero", Brief("ada", "Second."))[-1]
     assert world.do("ada", Report("Done."))[0].cause == brief.seq
 
 

@@ -4,10 +4,10 @@ from sisobus import Refused
 from sisobus.domain.agents.commands import Close, Park
 from sisobus.domain.effects import work
 from sisobus.domain.effects.owed import owed
-from sisobus.domain.messages.commands import Handoff, Send
+from sisobus.domain.messages.commands import Send
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.turns.commands import Await
-from tests.support.world import World, kinds
+from tests.support.world import World, done, kinds
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_a_finished_job_wakes_its_parent_once_however_often_it_was_awaited(world
     world.do("zero", Await("ada", "Do it.", detach=True))
     world.do("zero", Await("ada", detach=True))
     world.take_a_turn("ada")
-    world.do("ada", Handoff("Done."))
+    world.do("ada", done())
     world.stop("ada", "done")
     assert [(mail.kind, mail.wakes()) for mail in unread(world.state, "zero").values()] == [
         ("handoff", True),

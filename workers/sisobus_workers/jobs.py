@@ -23,6 +23,7 @@ from sisobus_workers.effects.end import end
 from sisobus_workers.effects.forward import forward
 from sisobus_workers.effects.spawn import resume, spawn
 from sisobus_workers.effects.tend import alert, tend
+from sisobus_workers.effects.workspace import step
 from sisobus_workers.harnesses.base import CannotStart
 from sisobus_workers.job import Job
 from sisobus_workers.panes.host import PaneError
@@ -41,6 +42,7 @@ _EFFECTS: dict[EffectKind, Callable[[Job], None]] = {
     "resume": resume,
     "close": end,
     "alert": alert,
+    "workspace": step,
 }
 _site: Site
 

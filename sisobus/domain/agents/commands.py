@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, structs
 
 from sisobus.domain.agents.state import Conversation, Harness, Launch, Pane, Place
-from sisobus.domain.command import LEADS, OPERATORS, READERS, Command, Role, Write
+from sisobus.domain.command import LEADS, OPERATORS, READERS, THE_TOP, Command, Confidence, Paths, Role, Write
 
 START_SECONDS = 60
 """How long a harness may take to become ready. Too short fails a cold start; too long hides a hung one."""
@@ -85,6 +85,7 @@ class AddAgent(Write[AgentToken]):
     pane: str | None = None
     places: Annotated[Sequence[Place], Meta(max_length=4)] = ()
     harness: Harness | None = None
+    domain: str | None = None
 
     def again(self) -> IssueToken:
         return IssueToken(self.name)
@@ -118,10 +119,13 @@ class Spawn(Write[Spawned]):
     """Start an agent under you in a pane, and return once it is ready. `brief` becomes its first prompt.
 
     `model` may be a name from the manifest, which then gives the harness. `cwd` is an absolute path.
+    `task`, `intent`, `files` and `confidence` are as for `brief`.
     """
 
     route = "spawn"
     allowed = LEADS
+    work = "starts"
+    needs = "spawn"
     tool = True
 
     name: str
@@ -137,9 +141,16 @@ class Spawn(Write[Spawned]):
     brief: str | None = None
     operating_model: Document | None = None
     trust: bool = False
+    here: str = ""
+    """The caller's folder, for when neither `cwd` nor the manifest names one."""
+    domain: str | None = None
+    task: str | None = None
+    intent: str | None = None
+    files: Paths = ()
+    confidence: Confidence | None = None
 
     def content(self) -> "Spawn":
-        return structs.replace(self, home="", path="", umask=None)  # A repeat may come from another shell.
+        return structs.replace(self, home="", path="", umask=None, here="")  # A repeat may come from another shell.
 
     def patience(self) -> float:
         return START_SECONDS + 15
@@ -149,7 +160,8 @@ class Resume(Write[Spawned]):
     """Start a parked or gone agent again as it was launched, with its conversation."""
 
     route = "resume"
-    allowed = LEADS
+    allowed = LEADS | THE_TOP
+    work = "starts"
 
     name: str
 
@@ -161,7 +173,7 @@ class Park(Write[Parked]):
     """Free an idle agent's process and keep its conversation. Mail to it resumes it."""
 
     route = "park"
-    allowed = LEADS
+    allowed = LEADS | THE_TOP
     tool = True
     harmless = True
 
@@ -175,7 +187,8 @@ class Close(Write[Closed]):
     """End an agent under you, or with `all` every one: close its pane and bounce its unreceived mail."""
 
     route = "close"
-    allowed = LEADS
+    allowed = LEADS | THE_TOP
+    work = "finishes"
     tool = True
 
     name: str | None = None
@@ -189,7 +202,7 @@ class ShowScreen(Command[Screen]):
     """What the pane of an agent under you shows now."""
 
     route = "screen"
-    allowed = LEADS | READERS
+    allowed = LEADS | READERS | THE_TOP
     tool = True
     harmless = True
 

@@ -2,9 +2,10 @@
 
 from sisobus.domain.agents.commands import Close, Park
 from sisobus.domain.agents.events import AgentClosed, AgentRemoved, ParkRequested
-from sisobus.domain.agents.roster import agent_under, is_above
+from sisobus.domain.agents.roster import agent_under, children, is_above
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import Caller
+from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Record
 from sisobus.domain.messages.decide import bounce
@@ -35,7 +36,7 @@ def _to_close(command: Close, caller: Caller, state: State) -> list[Agent]:
     if command.name is None:
         return [a for a in state.agents.values() if a.state != "closing" and is_above(caller, a, state)]
     agent = agent_under(caller, command.name, state, "close")
-    if below := [other.name for other in state.agents.values() if other.parent == agent.name]:
+    if below := [other.name for other in children(agent.name, state)]:
         raise Refused(
             "has_children",
             f"{agent.name} still has {', '.join(below)} under it. Close those first, or all with `close --all`.",
@@ -43,15 +44,18 @@ def _to_close(command: Close, caller: Caller, state: State) -> list[Agent]:
     return [agent]
 
 
+def close_agents(draft: Draft, agents: list[Agent], closer: str) -> None:
+    state, leaving = draft.state, {agent.name for agent in agents}
+    for agent in agents:
+        name = agent.name
+        closed = draft.add(AgentClosed(name))
+        draft.extend(end_waits_on(name, "it was closed", closed, state, spare={*leaving, closer}))
+        draft.extend(bounce(name, unread(state, name).values(), f"{name} was closed", closed, state, leaving))
+        if agent.launch is None and not agent.has_terminals:
+            draft.add(AgentRemoved(name, cause=closed))
+
+
 @decides(Close)
 def close(command: Close, state: State, context: Context) -> list[Record]:
-    agents = _to_close(command, context.caller, state)
-    leaving, records = {agent.name for agent in agents}, list[Record]()
-    for agent in agents:
-        name, closed = agent.name, state.seq + len(records) + 1
-        records.append((AgentClosed(name), b""))
-        records += end_waits_on(name, "it was closed", closed, state, spare={*leaving, context.caller.name})
-        records += bounce(name, unread(state, name).values(), f"{name} was closed", closed, state, leaving)
-        if agent.launch is None and not agent.has_terminals:
-            records.append((AgentRemoved(name, cause=closed), b""))
-    return records
+    close_agents(draft := Draft(state, context), _to_close(command, context.caller, state), context.caller.name)
+    return draft.records

@@ -10,6 +10,8 @@ class AgentAdded(AgentEvent, tag="agent.added"):
 
     role: Role
     parent: str | None
+    domain: str | None = None
+    persona: str | None = None
 
 
 class TokenIssued(AgentEvent, tag="agent.token_issued"):
@@ -25,6 +27,8 @@ class SpawnRequested(AgentEvent, tag="spawn.requested"):
     launch: Launch
     resumes: Conversation | None = None
     by_mail: bool = False
+    dispatched: bool = False
+    """For a task, by a command that did not wait for it."""
 
 
 class PaneOpened(AgentEvent, tag="spawn.pane_opened"):

@@ -31,7 +31,16 @@ def retire_tokens(state: State, event: AgentEvent) -> None:
 @evolves(AgentAdded)
 def add(state: State, event: AgentAdded) -> None:
     state.agents[event.agent] = Agent(
-        event.agent, event.role, event.parent, event.seq, event.commit, event.seq, event.at
+        event.agent,
+        event.role,
+        event.parent,
+        event.seq,
+        event.commit,
+        event.seq,
+        event.at,
+        "pulling",
+        event.domain,
+        event.persona,
     )
 
 
@@ -47,7 +56,7 @@ def begin_life(state: State, event: SpawnRequested) -> None:
     agent = state.agents[event.agent]
     agent.life, agent.commit, agent.since, agent.state = event.seq, event.commit, event.at, "starting"
     agent.launch, agent.pane, agent.conversation = event.launch, None, event.resumes
-    agent.resumed_by_mail = event.by_mail
+    agent.unawaited = event.by_mail or event.dispatched
 
 
 @evolves(PaneOpened)

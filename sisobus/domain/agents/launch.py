@@ -1,12 +1,16 @@
 """From what a spawn asks for, who asks and what the manifest says, to how the life is started."""
 
+from msgspec import Struct
+
 from sisobus.domain.agents.commands import Document, Spawn
-from sisobus.domain.agents.state import Harness, Launch, OperatingModel, Place, Pool
-from sisobus.domain.command import Caller
+from sisobus.domain.agents.state import Launch, OperatingModel, Place
+from sisobus.domain.command import Caller, Role
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.names import suggest
+from sisobus.domain.paths import folder_of, inside
 from sisobus.domain.state import State
-from sisobus.domain.teams.state import Surroundings
+from sisobus.domain.teams.personas import LEAD, personas
+from sisobus.domain.teams.state import Manifest, NamedModel, Surroundings
 
 LAUNCH_BYTES = 64 * 1024
 """A launch is held in the state and in every snapshot. Long text belongs in the brief."""
@@ -42,26 +46,72 @@ def operating_text(document: Document | None) -> bytes:
     return body
 
 
-def _model(command: Spawn, state: State) -> tuple[Harness, str | None, Pool | None]:
+class Post(Struct):
+    """The place in the team that a life is launched for."""
+
+    role: Role
+    parent: str | None = None
+    domain: str | None = None
+    persona: str | None = None
+    workspace: str | None = None
+    dispatched: bool = False
+
+
+def _default_model(post: Post, manifest: Manifest) -> str | None:
+    own = manifest.zero if post.role == "zero" else manifest.domains.get(post.domain or "")
+    tier = "throughput" if post.role == "arm" else "reasoning"
+    if post.persona or post.role == "zero":
+        tier = personas(manifest)[post.persona or LEAD].model
+    tiers = {"reasoning": manifest.reasoning_model, "throughput": manifest.throughput_model or manifest.reasoning_model}
+    return (own.model if own and not post.persona else None) or tiers.get(tier, tier)
+
+
+def _model(command: Spawn, post: Post, state: State) -> NamedModel:
     models = state.manifest.models
     if named := models.get(command.model or ""):
         if command.harness not in (None, named.harness):
             raise Refused("invalid_launch", f"The model {command.model} runs in {named.harness}. Leave out --harness.")
-        return named.harness, named.model, named.pool
-    if command.harness is None:
-        raise Refused(
-            "invalid_launch",
-            f"Give --harness, or a --model that the manifest names: {', '.join(models) or 'it names none'}."
-            f"{suggest(command.model or '', models)}",
-        )
-    return command.harness, command.model, None
+        return named
+    usual = models.get(_default_model(post, state.manifest) or "")
+    if usual and not command.model and command.harness in (None, usual.harness) and command.harness != "command":
+        return usual
+    above = state.agents[post.parent].launch if post.parent else None
+    if harness := command.harness or (
+        above.harness if above and above.harness != "command" and not command.model else None
+    ):
+        return NamedModel(harness, command.model)
+    raise Refused(
+        "invalid_launch",
+        f"Nothing says what {command.name} runs in. Set `reasoning_model` in team.yaml, or give --harness, or "
+        "a --model "
+        f"that the manifest names: {', '.join(models) or 'it names none'}.{suggest(command.model or '', models)}",
+    )
 
 
-def launch_for(command: Spawn, parent: str | None, seq: int, caller: Caller, state: State) -> Launch:
+def _folder(command: Spawn, post: Post, caller: Caller, state: State) -> str:
+    manifest, domain = state.manifest, state.manifest.domains.get(post.domain or "")
+    declared = manifest.zero.folder if post.role == "zero" else None
+    if domain:
+        declared = domain.folder or (manifest.repositories[domain.repository].path if domain.repository else None)
+    if post.role == "arm" and post.parent and (post.parent == caller.name or not command.here):
+        declared = folder_of(post.parent, state)  # An arm works where its owner's task is.
+    above = state.agents[post.parent].launch if post.parent else None
+    near = [command.here, above.cwd if above else None]
+    others = [manifest.zero.folder, *[one.path for one in manifest.repositories.values()], *manifest.folders]
+    choices = [command.cwd, post.workspace, declared, *(near[::-1] if post.dispatched else near), *others]
+    return next(filter(None, choices), "")
+
+
+def _declared(manifest: Manifest) -> list[str]:
+    named = [manifest.zero.folder, *[domain.folder for domain in manifest.domains.values()]]
+    return [*manifest.folders, *filter(None, named), *[one.path for one in manifest.repositories.values()]]
+
+
+def launch_for(command: Spawn, post: Post, seq: int, caller: Caller, state: State) -> Launch:
     """`seq` is that of the event which will hold this launch."""
-    manifest = state.manifest
-    harness, model, pool = _model(command, state)
-    if harness == "command" or command.args:
+    manifest, parent = state.manifest, post.parent
+    chosen = _model(command, post, state)
+    if (chosen.harness == "command" and not chosen.args) or command.args:
         check_may_run_programs(caller, state, "Choosing a program or its arguments")
     above = state.agents[parent].launch if parent else None
     # An agent passes on what it was given, so that it cannot pick the program by way of PATH.
@@ -74,23 +124,30 @@ def launch_for(command: Spawn, parent: str | None, seq: int, caller: Caller, sta
         check_may_run_programs(caller, state, "Choosing an agent's PATH")
         given = command
     home, path, umask = given.home, given.path, given.umask
-    cwd = command.cwd or (own.cwd if own else "")
-    named = (cwd,) if command.trust and caller.role == "operator" else ()
+    cwd = _folder(command, post, caller, state)
+    named = [cwd] if command.trust and caller.role == "operator" else []
+    named += [
+        path
+        for path in (post.workspace, *[one.path for one in state.workspaces.values()])
+        if path and inside(path, cwd)
+    ]
+    giver = own or (above if post.dispatched else None)
     inherited = (above.operating_model if above else None) or state.operating_model
     launch = Launch(
-        harness=harness,
+        harness=chosen.harness,
         cwd=cwd,
         home=home,
         path=path,
         umask=0o077 if umask is None else umask,
-        args=tuple(command.args),
-        model=model,
-        pool=pool,
+        args=(*chosen.args, *command.args),
+        model=chosen.model,
+        pool=chosen.pool,
         operating_model=OperatingModel(command.operating_model.name, seq) if command.operating_model else inherited,
-        trusted=tuple(dict.fromkeys((*named, *(own.trusted if own else ()), *manifest.folders))),
+        trusted=tuple(dict.fromkeys((*named, *(giver.trusted if giver else ()), *_declared(manifest)))),
         unattended=manifest.unattended,
         user=manifest.user,
         place=manifest.place or Place(),
+        space=manifest.space,
     )
     if problem := _problem(launch):
         raise Refused("invalid_launch", problem)
@@ -106,7 +163,7 @@ def _problem(launch: Launch) -> str | None:
     if launch.model and launch.model.startswith("-"):
         return "A model's name cannot start with a dash."
     if not (launch.cwd.startswith("/") and launch.home.startswith("/")):
-        return "The folder and HOME of a pane must be absolute paths. Give `cwd`, and `home` if the team has none."
+        return "The folder and HOME of a pane must be absolute paths. Give --cwd, or `zero.folder` in team.yaml."
     if any("\0" in word for word in words):
         return "A program's arguments and paths cannot hold a NUL character."
     if sum(map(len, words)) > LAUNCH_BYTES:

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from sisobus.domain.agents.state import Agent
-from sisobus.domain.command import READERS, Caller
+from sisobus.domain.command import READERS, THE_TOP, Caller
 from sisobus.domain.errors import Denied, Refused, Unauthenticated
-from sisobus.domain.names import check_agent_name, suggest
+from sisobus.domain.names import ZERO, check_agent_name, suggest
 from sisobus.domain.state import State
 
 
@@ -65,11 +65,32 @@ def agent_named(name: str, state: State) -> Agent:
     return agent
 
 
+def lineage(name: str, state: State) -> list[str]:
+    """This name, then the agents above it."""
+    line = [name]
+    while (agent := state.agents.get(line[-1])) and agent.parent:
+        line.append(agent.parent)
+    return line
+
+
 def is_above(caller: Caller, agent: Agent, state: State) -> bool:
-    above = agent.parent
-    while above in state.agents and above != caller.name:
-        above = state.agents[above].parent
-    return caller.role in READERS or above == caller.name
+    return caller.role in READERS or caller.role in THE_TOP or caller.name in lineage(agent.name, state)[1:]
+
+
+def children(name: str, state: State) -> list[Agent]:
+    return [agent for agent in state.agents.values() if agent.parent == name and agent.state != "closing"]
+
+
+def owner_of(domain: str, state: State) -> Agent | None:
+    live = (agent for agent in state.agents.values() if agent.state not in ("gone", "closing"))
+    return next((agent for agent in live if agent.domain == domain), None)
+
+
+def free_seats(state: State, but: str = "") -> int:
+    """A parked Agent Zero keeps its seat, or a full team could never have its work accepted."""
+    seated = ("starting", "running", "parking")
+    taken = [a.name for a in state.agents.values() if a.state in seated or (a.name == ZERO and a.state == "parked")]
+    return state.manifest.limits.agents - len(taken) + (but in taken)
 
 
 def agent_under(caller: Caller, name: str, state: State, verb: str) -> Agent:

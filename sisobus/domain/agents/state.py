@@ -48,6 +48,8 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     unattended: bool = False
     user: str | None = None
     place: Place = Place()
+    space: str | None = None
+    """None for the team's name."""
     adopted: bool = False
     """Someone else started it, so it cannot be started again."""
 
@@ -84,13 +86,16 @@ class Agent(Struct):
     since: datetime
     """When the life began or, once it has one, got its pane."""
     state: AgentState = "pulling"
+    domain: str | None = None
+    persona: str | None = None
     launch: Launch | None = None
     pane: Pane | None = None
     conversation: Conversation | None = None
     brief: int | None = None
     """Its newest brief: the cause of what it reports."""
     park_request: int | None = None
-    resumed_by_mail: bool = False
+    unawaited: bool = False
+    """Mail or a wave began this life, so nobody is waiting to hear whether it starts."""
     has_terminals: bool = False
 
     @property

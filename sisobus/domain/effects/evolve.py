@@ -13,6 +13,8 @@ from sisobus.domain.event import AgentEvent
 from sisobus.domain.messages.events import MessagesForwarded, MessagesReceived, MessagesSent
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
+from sisobus.domain.workspaces.events import WorkspaceEvent
+from sisobus.domain.workspaces.state import PREFIX
 
 
 def _progress(state: State, event: EffectEvent) -> Progress:
@@ -75,3 +77,8 @@ def finish_if_received(state: State, event: MessagesReceived) -> None:
     leaving, mail = set(event.messages), state.inboxes[event.agent].mail
     if not any(seq in mail and seq not in leaving for seq in progress.attempt.messages):
         finish(state, event)
+
+
+@evolves(*WorkspaceEvent.__subclasses__())
+def finish_step(state: State, event: WorkspaceEvent) -> None:
+    state.effects.pop(effect_id("workspace", PREFIX + event.task), None)

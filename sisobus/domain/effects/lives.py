@@ -2,13 +2,13 @@
 
 from sisobus.domain.agents import events
 from sisobus.domain.agents.decide import token_of
+from sisobus.domain.agents.roster import free_seats
+from sisobus.domain.draft import Draft
 from sisobus.domain.effects import work
 from sisobus.domain.effects.decide import latest
 from sisobus.domain.effects.events import AttemptFailed
 from sisobus.domain.effects.owed import current, oldest_pending, stale
 from sisobus.domain.event import Record
-from sisobus.domain.messages.decide import bounce, notice
-from sisobus.domain.messages.events import BriefIssued
 from sisobus.domain.messages.queries import unread, wakes
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
@@ -41,21 +41,20 @@ def record_ready(command: work.RecordReady, state: State, context: Context) -> l
 def record_spawn_failure(command: work.RecordSpawnFailure, state: State, context: Context) -> list[Record]:
     ref, failed = command.ref, state.seq + 1
     current(ref, state)
-    # The spawn's own brief goes back with it, or trying the same spawn again would brief the agent twice.
-    brief = unread(state, ref.agent).get(ref.life + 1)
-    briefs = [brief] if isinstance(brief, BriefIssued) and brief.cause == ref.life else []
-    records: list[Record] = [
-        (events.SpawnFailed(ref.agent, cause=ref.life), command.account.encode()),
-        *end_waits_on(ref.agent, "it did not start", failed, state),
-        *bounce(ref.agent, briefs, "its spawn failed", failed, state),
-    ]
-    if state.agents[ref.agent].resumed_by_mail:  # Nobody is waiting for this spawn's answer.
+    draft, agent = Draft(state, context), state.agents[ref.agent]
+    draft.add(events.SpawnFailed(ref.agent, cause=ref.life), command.account)
+    draft.extend(end_waits_on(ref.agent, "it did not start", failed, state))
+    own = [job.order for job in state.jobs.values() if job.order.life == ref.life]
+    if agent.unawaited and own:
+        text = f"{ref.agent} did not start, so its brief went back. {command.account}"
+        draft.tell(own[0].sender, text, failed)
+    elif agent.unawaited:
         text = (
             f"Mail could not resume {ref.agent}, and is kept. When the cause is fixed, run "
             f"`sisobus resume {ref.agent} --team {state.team}`. {command.account}"
         )
-        records.append(notice(OPERATOR, text, failed))
-    return records
+        draft.tell(OPERATOR, text, failed)
+    return draft.records
 
 
 @decides(work.RecordConversation)
@@ -79,7 +78,7 @@ def begin_park(command: work.BeginPark, state: State, context: Context) -> list[
 def wake(command: work.Wake, state: State, context: Context) -> list[Record]:
     current(command.ref, state)
     agent = state.agents[command.ref.agent]
-    if agent.launch is None or not wakes(state, agent.name):
+    if agent.launch is None or not wakes(state, agent.name) or free_seats(state, but=agent.name) < 1:
         raise stale(command.ref)
     cause = next(mail.seq for mail in unread(state, agent.name).values() if mail.wakes(parked=True))
     return [(events.SpawnRequested(agent.name, agent.launch, agent.conversation, by_mail=True, cause=cause), b"")]

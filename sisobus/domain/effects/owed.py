@@ -5,18 +5,24 @@ from itertools import chain
 
 from msgspec import Struct
 
+from sisobus.domain.agents.roster import free_seats
 from sisobus.domain.effects.commands import ListDeadLetters
 from sisobus.domain.effects.state import DeadLetter, EffectKind, Progress, effect_id
 from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH
+from sisobus.domain.gates.standing import is_held
 from sisobus.domain.ids import id_of
+from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.addressing import is_remote
 from sisobus.domain.messages.events import Mail
 from sisobus.domain.messages.queries import unread, wakes
 from sisobus.domain.messages.state import Inbox
+from sisobus.domain.paths import inside
 from sisobus.domain.registry import Context, answers
 from sisobus.domain.state import State
+from sisobus.domain.teams.personas import persona_of
+from sisobus.domain.workspaces.state import PREFIX
 
 LOCAL = "local"
 
@@ -40,6 +46,9 @@ def current_ref(state: State, name: str) -> Ref | None:
     """The one kind of effect that can be owed to this agent or address as things stand."""
     if is_remote(name):
         return Ref("forward", name, 0)
+    if name.startswith(PREFIX):
+        workspace = state.workspaces.get(name.removeprefix(PREFIX))
+        return Ref("workspace", name, workspace.since) if workspace and workspace.step else None
     agent = state.agents.get(name)
     if agent is None or agent.state not in _KIND_WHILE:
         return None
@@ -63,20 +72,62 @@ def current(ref: Ref, state: State) -> Progress:
 def may_wake(state: State, name: str, now: datetime) -> bool:
     """Whether normal mail may go: one wake-up is outstanding at a time, and none while it rests after an error."""
     turns = state.turns[name]
-    return turns.handover is None and (turns.rest_until or EPOCH) <= now and wakes(state, name)
+    return (
+        turns.handover is None
+        and (turns.rest_until or EPOCH) <= now
+        and wakes(state, name)
+        and not is_held(state, name)
+    )
 
 
 def oldest_pending(state: State, name: str) -> Mail | None:
     """Of the mail that is yet to give this agent a turn."""
     inbox, handover = state.inboxes.get(name) or Inbox(), state.turns[name].handover
     handed = [inbox.mail[seq] for seq in handover.messages] if handover else []
-    unsent = filter(Mail.wakes, chain(inbox.unsent(True), inbox.unsent(False)))
+    unsent = filter(Mail.wakes, chain(inbox.unsent(True), () if is_held(state, name) else inbox.unsent(False)))
     return min(chain(handed, unsent), key=lambda mail: mail.seq, default=None)
+
+
+def unanswered(state: State, name: str) -> list[Job]:
+    """The jobs that the agent has been seen to get, and has not handed off."""
+    inbox = unread(state, name)
+    return [job for job in state.jobs.values() if job.agent == name and not job.handoff and job.mail not in inbox]
+
+
+def _may_rest(state: State, name: str) -> bool:
+    agent, jobs = state.agents[name], [job for job in state.jobs.values() if job.agent == name]
+    # Someone who resumes it by hand after its handoff wants it there.
+    done = all(job.handoff and (job.handoff > agent.life or agent.unawaited) for job in jobs)
+    return agent.resumable and (is_held(state, name) or (bool(jobs) and done and agent.role != "zero"))
+
+
+def _is_kept_waiting(state: State, ref: Ref) -> bool:
+    """By something that has no event of this agent's at its end, so its job just comes again."""
+    if ref.kind == "resume":
+        return free_seats(state, but=ref.agent) < 1
+    if ref.kind == "workspace":
+        own = state.workspaces[ref.agent.removeprefix(PREFIX)]
+        # One at a time in a repository, so that the gate sees what will be there after the landing.
+        return own.acceptance is not None and any(
+            other.acceptance
+            and other.acceptance.seq < own.acceptance.seq
+            and other.repository.path == own.repository.path
+            for other in state.workspaces.values()
+        )
+    agent = state.agents.get(ref.agent)
+    return ref.kind in ("spawn", "deliver") and any(
+        state.board.open[one.task].assignee == ref.agent
+        or bool(agent and agent.launch and inside(one.path, agent.launch.cwd))
+        for one in state.workspaces.values()
+        if one.step == "create" and one.task in state.board.open
+    )
 
 
 def _next_look(state: State, name: str) -> datetime | None:
     agent, turns, minutes = state.agents[name], state.turns[name], state.manifest.park_after_minutes
     if turns.handover or turns.answering or turns.waits or agent.park_request or wakes(state, name):
+        return EPOCH
+    if _may_rest(state, name) or unanswered(state, name):
         return EPOCH
     return turns.active_at + timedelta(minutes=minutes) if minutes and agent.resumable else None
 
@@ -130,7 +181,7 @@ def look(query: Look, state: State, context: Context) -> Work | None:
     return Work(
         ref=ref,
         agent=state.agents.get(ref.agent),
-        due=effect is not None and effect.not_before <= context.at,
+        due=effect is not None and effect.not_before <= context.at and not _is_kept_waiting(state, ref),
         attempt=attempt,
         turns=state.turns.get(ref.agent),
         mailbox=_mailbox(state, ref.agent, attempt.messages if attempt else (), context.at)
@@ -138,6 +189,11 @@ def look(query: Look, state: State, context: Context) -> Work | None:
         else Mailbox(),
         manifest=state.manifest,
         now=context.at,
+        owes_an_answer=delivering and bool(unanswered(state, ref.agent)),
+        may_rest=delivering and _may_rest(state, ref.agent),
+        persona=persona_of(ref.agent, state),
+        workspace=state.workspaces.get(ref.agent.removeprefix(PREFIX)) if ref.kind == "workspace" else None,
+        surroundings=state.surroundings,
     )
 
 

@@ -9,8 +9,9 @@ from sisobus.domain.agents.state import Agent, Conversation, Pane
 from sisobus.domain.command import WORKERS, Command, Write
 from sisobus.domain.effects.state import Attempt, EffectKind
 from sisobus.domain.messages.commands import Message
-from sisobus.domain.teams.state import Manifest
+from sisobus.domain.teams.state import Manifest, Surroundings
 from sisobus.domain.turns.state import Stop, Turns
+from sisobus.domain.workspaces.state import Workspace
 
 
 class Ref(Struct, frozen=True):
@@ -38,13 +39,29 @@ class Mailbox(Struct, frozen=True):
 class Work(Struct, frozen=True):
     ref: Ref
     agent: Agent | None
-    """None for mail to another team."""
+    """None for mail to another team, and for a workspace."""
     due: bool
     attempt: Attempt | None
     turns: Turns | None
     mailbox: Mailbox
     manifest: Manifest
     now: datetime
+    owes_an_answer: bool = False
+    may_rest: bool = False
+    """It is to be parked as soon as it is idle."""
+    persona: str | None = None
+    workspace: Workspace | None = None
+    surroundings: Surroundings | None = None
+
+
+class StepResult(Struct, frozen=True, omit_defaults=True):
+    """Of one step in a workspace."""
+
+    problem: str = ""
+    output: str = ""
+    head: str = ""
+    base: str = ""
+    files: tuple[str, ...] = ()
 
 
 class Parcel(Struct, frozen=True):
@@ -188,6 +205,26 @@ class RecordStop(Write[bool]):
     answering: int | None
     stop: Stop
     detail: str = ""
+
+
+class RecordAnswer(Write[bool]):
+    """The agent is idle, with this last reply. The result says whether anything came of it."""
+
+    route = "worker/reply"
+    allowed = WORKERS
+
+    ref: Ref
+    marker: str
+    reply: str
+    background: bool = False
+
+
+class RecordStep(Write[None]):
+    route = "worker/step"
+    allowed = WORKERS
+
+    ref: Ref
+    result: StepResult
 
 
 class RecordLoss(Write[None]):

@@ -2,11 +2,12 @@ from msgspec import Struct, structs
 
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.command import OPERATORS, READERS, Command, Scope, Write
-from sisobus.domain.teams.state import Manifest, Surroundings
+from sisobus.domain.teams.state import Manifest, Pin, Surroundings
 
 
 class Team(Struct, frozen=True):
     team: str
+    state: str = "active"
 
 
 class ServiceToken(Struct, frozen=True):
@@ -67,9 +68,12 @@ class NewTeam(Write[Team]):
     manifest: Manifest | None = None
     operating_model: Document | None = None
     surroundings: Surroundings | None = None
+    charter: Document | None = None
+    template: str | None = None
+    kit: Pin | None = None
 
     def content(self) -> "NewTeam":
-        return structs.replace(self, surroundings=None)  # A repeat may come from another shell.
+        return structs.replace(self, surroundings=None, kit=None)  # A repeat may come from another shell.
 
 
 class ListTeams(Command[list[Team]]):

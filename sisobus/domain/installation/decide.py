@@ -3,7 +3,6 @@ from sisobus.domain.event import Record
 from sisobus.domain.installation.commands import (
     CreateInstallation,
     CreateToken,
-    ListTeams,
     NewTeam,
     ReissueToken,
     Revoked,
@@ -19,7 +18,7 @@ from sisobus.domain.installation.events import (
 )
 from sisobus.domain.installation.state import Service
 from sisobus.domain.names import check_name, quoted, suggest
-from sisobus.domain.registry import Context, Outcome, answers, decides
+from sisobus.domain.registry import Context, Outcome, decides
 from sisobus.domain.state import State
 
 
@@ -34,11 +33,6 @@ def register_team(command: NewTeam, state: State, context: Context) -> list[Reco
     if command.slug in state.directory.teams:
         raise Refused("team_exists", f"Team {command.slug} exists. See `sisobus status --team {command.slug}`.")
     return [(TeamRegistered(command.slug), b"")]
-
-
-@answers(ListTeams)
-def list_teams(query: ListTeams, state: State, context: Context) -> list[Team]:
-    return [Team(name) for name in state.directory.teams]
 
 
 def _token(outcome: Outcome) -> ServiceToken:

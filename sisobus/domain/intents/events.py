@@ -6,3 +6,11 @@ class IntentRecorded(Event, tag="intent.recorded"):
 
     size: int
     source: str
+    origin: str | None = None
+    """For words that came down from the team `top`, their id there."""
+
+
+class IntentRelayed(Event, tag="intent.relayed"):
+    """The intent that is its cause went down to this team."""
+
+    team: str

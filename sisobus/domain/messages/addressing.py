@@ -20,6 +20,10 @@ def has_inbox(state: State, name: str) -> bool:
 
 
 def check_recipient(state: State, name: str) -> None:
+    if name in state.members and name not in state.agents:
+        raise Refused(
+            "unknown_recipient", f"{name} starts only when it has a task. `sisobus brief {name}` gives it one."
+        )
     if not has_inbox(state, name):
         hint = suggest(name, [*open_agents(state), OPERATOR, EVERYONE])
         raise Refused(

@@ -58,6 +58,7 @@ class Send(Write[Stored]):
     """Send text to an agent, `operator`, `all` or `TEAM/zero`. Returns once it is durable.
 
     `urgent` mail lands at the next tool boundary; `quiet` mail wakes nobody. `wait` waits for the receipt.
+    `thread` names a conversation.
     """
 
     route = "send"
@@ -71,6 +72,7 @@ class Send(Write[Stored]):
     urgent: bool = False
     quiet: bool = False
     wait: Seconds = 0
+    thread: str | None = None
 
 
 class SendMany(Write[list[Stored]]):
@@ -91,30 +93,6 @@ class Report(Write[Stored]):
     harmless = True
 
     text: str
-
-
-class Handoff(Write[Stored]):
-    """Send the closing account of a piece of work to the caller's parent."""
-
-    route = "handoff"
-    allowed = AGENTS
-    tool = True
-    harmless = True
-
-    text: str
-
-
-class Brief(Write[Stored]):
-    """Give work to an agent under the caller, optionally citing the intent that asked for it."""
-
-    route = "brief"
-    allowed = MEMBERS
-    tool = True
-    harmless = True
-
-    to: str
-    text: str
-    intent: str | None = None
 
 
 class ReadInbox(Write[list[Message]]):

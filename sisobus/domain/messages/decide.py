@@ -2,18 +2,15 @@ from collections import ChainMap, Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 
-from sisobus.domain.agents.roster import agent_under
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record
+from sisobus.domain.gates.standing import check_not_cut, is_held
 from sisobus.domain.ids import id_of, seq_of, unknown_id
-from sisobus.domain.intents.events import IntentRecorded
 from sisobus.domain.limits import body_of
 from sisobus.domain.messages.addressing import check_recipient, check_room, has_inbox, is_remote, resolve
 from sisobus.domain.messages.commands import (
     Ack,
     Acked,
-    Brief,
-    Handoff,
     ReadInbox,
     Relay,
     Report,
@@ -22,8 +19,6 @@ from sisobus.domain.messages.commands import (
     Stored,
 )
 from sisobus.domain.messages.events import (
-    BriefIssued,
-    HandoffSubmitted,
     Mail,
     MessagesBounced,
     MessagesReceived,
@@ -33,7 +28,7 @@ from sisobus.domain.messages.events import (
     ReportPublished,
 )
 from sisobus.domain.messages.queries import check_party, inbox_name, unread, visible
-from sisobus.domain.names import BUS, OPERATOR, ZERO
+from sisobus.domain.names import BUS, OPERATOR, ZERO, check_name, some
 from sisobus.domain.registry import Context, Outcome, decides
 from sisobus.domain.state import State
 
@@ -65,14 +60,14 @@ def cited_mail(id: str, state: State, context: Context) -> Mail:
 
 def as_reply(message: Mail, original: Mail) -> None:
     message.reply_to = id_of(original)
-    message.thread = original.thread or id_of(original)
+    message.thread = message.thread or original.thread or id_of(original)
     message.cause = original.seq
 
 
-def notice(to: str, text: str, cause: int, quiet: bool = False) -> Record:
+def notice(to: str, text: str, cause: int, quiet: bool = False, urgent: bool = False) -> Record:
     """Word from the bus itself. It ignores the inbox limit: bad news must not be refused."""
     body = text.encode()
-    return NoticeIssued(BUS, to, len(body), quiet=quiet, cause=cause), body
+    return NoticeIssued(BUS, to, len(body), urgent=urgent, quiet=quiet, cause=cause), body
 
 
 @decides(Send, stored)
@@ -86,7 +81,13 @@ def send(command: Send, state: State, context: Context) -> list[Record]:
         raise Refused("invalid_request", "Mail cannot be both urgent and quiet. Leave out one of them.")
     if command.wait and is_remote(to):
         raise Refused("invalid_request", "Receipts do not cross teams, so there is none to wait for. Ask for a reply.")
-    message = MessageStored(sender, to, len(body), recipients, urgent=command.urgent, quiet=command.quiet)
+    for name in () if command.quiet else recipients or (to,):
+        check_not_cut(state, sender, name)
+    urgent = command.urgent and not is_held(state, sender)  # Urgent mail is all that passes a pause or a stop.
+    message = MessageStored(sender, to, len(body), recipients, urgent=urgent, quiet=command.quiet)
+    if command.thread is not None:
+        check_name(command.thread.removeprefix("#"), "thread")
+        message.thread = f"#{command.thread.removeprefix('#')}"
     if command.reply_to is None:
         return [(message, body)]
     original = cited_mail(command.reply_to, state, context)
@@ -112,40 +113,20 @@ def send_many(command: SendMany, state: State, context: Context) -> list[Record]
         records.append((MessageStored(sender, to, len(body), recipients), body))
     for name, more in arriving.items():
         check_room(state, name, more)
+        check_not_cut(state, sender, name)
     return records
 
 
 @decides(Report, stored)
-@decides(Handoff, stored)
-def send_upwards(command: Report | Handoff, state: State, context: Context) -> list[Record]:
+def report(command: Report, state: State, context: Context) -> list[Record]:
     agent = state.agents.get(context.caller.name)
     to = (agent.parent or OPERATOR) if agent else ZERO
     check_recipient(state, to)
     body = body_of(command.text)
     check_room(state, to)
-    kind = ReportPublished if isinstance(command, Report) else HandoffSubmitted
+    check_not_cut(state, context.caller.name, to)
     cause = (agent.brief or agent.life) if agent else None
-    return [(kind(context.caller.name, to, len(body), cause=cause), body)]
-
-
-def brief_for(to: str, text: str, cause: int | None, state: State, context: Context) -> Record:
-    body = body_of(text)
-    check_room(state, to)
-    return BriefIssued(context.caller.name, to, len(body), cause=cause), body
-
-
-@decides(Brief, stored)
-def brief(command: Brief, state: State, context: Context) -> list[Record]:
-    check_recipient(state, command.to)
-    agent_under(context.caller, command.to, state, "brief")
-    sender = state.agents.get(context.caller.name)
-    cause = sender.brief if sender else None
-    if command.intent is not None:
-        intent = cited(command.intent, state, context)
-        if not isinstance(intent, IntentRecorded):
-            raise Refused("unknown_intent", f"{command.intent} is not an intent. See `sisobus log --type intent`.")
-        cause = intent.seq
-    return [brief_for(command.to, command.text, cause, state, context)]
+    return [(ReportPublished(context.caller.name, to, len(body), cause=cause), body)]
 
 
 @decides(Relay, stored)
@@ -211,7 +192,6 @@ def bounce(
         return []
     records: list[Record] = [(MessagesBounced(name, tuple(seqs), reason, cause=cause), b"")]
     for sender, ids in by_sender.items():
-        listed = ", ".join(ids[:20]) + (f" and {len(ids) - 20} more" if len(ids) > 20 else "")
-        text = f"Mail to {name} bounced, because {reason}: {listed}. `sisobus message ID` shows the text."
+        text = f"Mail to {name} bounced, because {reason}: {some(ids, 20)}. `sisobus message ID` shows the text."
         records.append(notice(sender, text, cause))
     return records

@@ -19,6 +19,12 @@ _MARKER = re.compile(rf"\[(?={_INVISIBLE}{_INVISIBLE.join('sisobus')})", re.IGNO
 
 def wrap(message: Message, repeat: bool) -> str:
     header = f"[sisobus {message.id} {message.kind} from {message.sender}"
+    if message.kind in ("brief", "rejection"):
+        header += ", action required"
+    if message.kind == "intent":
+        header += f", recorded as {message.thread}"
+    if message.thread and message.thread.startswith("#"):
+        header += f", in thread {message.thread}"
     if message.urgent:
         header += ", urgent"
     if message.reply_to:

@@ -7,6 +7,8 @@ from msgspec import field
 from sisobus.domain.event import AgentEvent, Event
 from sisobus.domain.ids import seq_of
 
+Doer = Literal["owner", "arms", "subagents"]
+
 
 class Mail(Event):
     """Text for someone's inbox. The text itself is the entry's body."""
@@ -20,7 +22,7 @@ class Mail(Event):
     """For a broadcast, who `all` was at the time."""
     reply_to: str | None = None
     thread: str | None = None
-    """The id of the first message of the conversation."""
+    """The id of the first message of the conversation, or `#` and its name."""
     origin: str | None = None
     """For mail from another team, its id there."""
     urgent: bool = False
@@ -60,6 +62,34 @@ class HandoffSubmitted(Mail, tag="handoff.submitted"):
 
     kind = "handoff"
 
+    job: str | None = None
+    task: str | None = None
+    done_by: Doer = "owner"
+    failed: bool = False
+    harvested: bool = False
+    """It was the closing line of a reply, not a command."""
+
+
+class HandoffRejected(Mail, tag="handoff.rejected"):
+    """The work goes back to whoever did it, with the reason."""
+
+    kind = "rejection"
+
+    job: str | None = None
+    task: str | None = None
+
+
+class VerdictSent(Mail, tag="approval.sent"):
+    """Word of an approval or a denial. Nobody can write one by hand, so its kind is proof."""
+
+    kind = "verdict"
+
+
+class IntentPassed(Mail, tag="intent.passed"):
+    """The operator's words, which the top Agent Zero sent down as they were recorded."""
+
+    kind = "intent"
+
 
 class NoticeIssued(Mail, tag="notice.issued"):
     """Word from the bus itself, such as of a bounce, a dead letter or an awaited stop."""
@@ -67,7 +97,16 @@ class NoticeIssued(Mail, tag="notice.issued"):
     kind = "notice"
 
 
-AnyMail = MessageStored | BriefIssued | ReportPublished | HandoffSubmitted | NoticeIssued
+AnyMail = (
+    MessageStored
+    | BriefIssued
+    | ReportPublished
+    | HandoffSubmitted
+    | HandoffRejected
+    | VerdictSent
+    | IntentPassed
+    | NoticeIssued
+)
 
 
 class TrailEvent(AgentEvent):

@@ -5,7 +5,8 @@ from typing import get_args
 from sisobus.domain import limits
 from sisobus.domain.command import READERS, Caller
 from sisobus.domain.errors import Denied
-from sisobus.domain.event import Event
+from sisobus.domain.event import Event, type_of
+from sisobus.domain.gates.standing import is_held
 from sisobus.domain.ids import id_of
 from sisobus.domain.messages.addressing import check_recipient
 from sisobus.domain.messages.commands import Message, Stage, Step, Trail
@@ -17,7 +18,7 @@ from sisobus.domain.messages.events import (
     MessagesReceived,
     MessagesSent,
 )
-from sisobus.domain.names import OPERATOR
+from sisobus.domain.names import EVERYONE, OPERATOR
 from sisobus.domain.state import State
 
 ANSWER_BYTES = 64 * limits.MIB
@@ -35,7 +36,8 @@ def wakes(state: State, name: str, only_urgent: bool = False) -> bool:
     """Whether mail is waiting that is worth a turn of this agent."""
     inbox, parked = state.inboxes.get(name), state.agents[name].state in ("parking", "parked")
     return inbox is not None and (
-        inbox.would_wake(True, parked) or (not only_urgent and inbox.would_wake(False, parked))
+        inbox.would_wake(True, parked)
+        or (not only_urgent and inbox.would_wake(False, parked) and not is_held(state, name))
     )
 
 
@@ -122,6 +124,12 @@ def trail_of(mail: Mail, body: bytes, later: Sequence[Event]) -> Trail:
         thread=mail.thread,
         replies=[id_of(event) for event in later if isinstance(event, Mail)],
     )
+
+
+def document_from(event: Event, body: bytes) -> Trail:
+    """Text that is on the log for the whole team to read, and was sent to nobody."""
+    steps = [Step("stored", event.at, event.seq, event.actor)]
+    return Trail(id_of(event), "stored", steps, event.actor, EVERYONE, type_of(event), body.decode(), None, None, [])
 
 
 def _step(mail: Mail, event: Event) -> Step | None:

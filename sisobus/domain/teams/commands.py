@@ -1,38 +1,90 @@
-from msgspec import Struct
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
 
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.agents.state import AgentState
-from sisobus.domain.command import MEMBERS, OPERATORS, READERS, Command, Role, Write
-from sisobus.domain.teams.state import Manifest, Surroundings
+from sisobus.domain.command import (
+    AGENTS,
+    MEMBERS,
+    OPERATORS,
+    READERS,
+    ROOTS,
+    THE_TOP,
+    Command,
+    Confidence,
+    Role,
+    Seconds,
+    Seq,
+    Write,
+)
+from sisobus.domain.teams.state import Manifest, Persona, Pin, Surroundings
+
+Notes = Annotated[Sequence[Annotated[str, Meta(min_length=1, max_length=4000)]], Meta(max_length=100)]
 
 
 class Member(Struct, frozen=True):
     name: str
     role: Role
     parent: str | None
-    state: AgentState
-    pane: str | None
-    harness: str | None
-    unread: int
+    state: AgentState | Literal["unstarted"]
+    pane: str | None = None
+    harness: str | None = None
+    unread: int = 0
+    model: str | None = None
+    persona: str | None = None
+    domain: str | None = None
+    task: str | None = None
+    note: str | None = None
+    """`stopped`, `handed off` or `landing`."""
+
+
+class Governance(Struct, frozen=True):
+    health: Literal["ok", "waiting", "stopped"]
+    held: int
+    """For an agent to review."""
+    escalated: int
+    stopped: list[str]
+    refusals: int
+    """In the team's whole life."""
 
 
 class Status(Struct, frozen=True):
     team: str
-    state: str
+    state: Literal["active", "stopped", "pausing", "paused", "dissolved"]
+    needs_operator: list[str]
     agents: list[Member]
     tasks: dict[str, int]
+    governance: Governance
     seq: int
     operator_unread: int
     dead_letters: int
 
 
 class ShowStatus(Command[Status]):
-    """The team's agents, and what waits for the operator."""
+    """What waits for the operator, and the team's members and tasks."""
 
     route = "status"
-    allowed = MEMBERS | READERS
+    allowed = MEMBERS | READERS | THE_TOP
     tool = True
     harmless = True
+
+
+class Setup(Struct, frozen=True):
+    team: str
+    manifest: Manifest
+    kit: Pin | None
+    members: list[str]
+    templates: dict[str, tuple[str, ...]]
+
+
+class ShowSetup(Command[Setup]):
+    """The manifest as it was applied, and the templates that it offers."""
+
+    route = "team/show"
+    allowed = READERS
 
 
 class FoundTeam(Write[None]):
@@ -43,16 +95,116 @@ class FoundTeam(Write[None]):
     manifest: Manifest | None = None
     operating_model: Document | None = None
     surroundings: Surroundings | None = None
+    charter: Document | None = None
+    template: str | None = None
+    kit: Pin | None = None
 
 
-class ApplyManifest(Write[None]):
-    """Replace the team's manifest. Agents that are running keep what they were launched with."""
+class ApplyManifest(Write[list[str]]):
+    """Replace the team's manifest, and give the keys that changed. Running agents keep what they were launched with."""
 
     route = "team/apply"
     allowed = OPERATORS
 
     manifest: Manifest
     operating_model: Document | None = None
+    charter: Document | None = None
+
+
+class AddTemplate(Write[list[str]]):
+    """Make a template's personas members of the team, and give the new ones. Each starts when it has a task."""
+
+    route = "team/template"
+    allowed = OPERATORS
+    work = "starts"
+
+    name: str
+
+
+class PinKit(Write[None]):
+    """Record that the operator has seen the kit as it is now."""
+
+    route = "team/upgrade"
+    allowed = OPERATORS
+
+    pin: Pin
+    personas: dict[str, Persona] | None = None
+
+
+class PauseTeam(Write[Status]):
+    """Let each agent finish its step and save its state, then park it. Waits up to `wait` seconds for that."""
+
+    route = "team/pause"
+    allowed = ROOTS | THE_TOP
+
+    wait: Seconds = 0
+
+
+class ResumeTeam(Write[Status]):
+    """Take up a paused or dissolved team again."""
+
+    route = "team/resume"
+    allowed = OPERATORS | THE_TOP
+
+
+class Dissolved(Struct, frozen=True):
+    team: str
+    tasks: list[str]
+    closed: list[str]
+    record: str
+
+
+class DissolveTeam(Write[Dissolved]):
+    """End the team: dissolve its open tasks and close its agents. Work in progress needs `force`."""
+
+    route = "team/dissolve"
+    allowed = ROOTS
+    work = "finishes"
+    tool = True
+
+    force: bool = False
+    lessons: Notes = ()
+    follow_ups: Notes = ()
+    confidence: Confidence | None = None
+
+
+class Change(Struct, frozen=True):
+    team: str
+    seq: int
+    at: datetime
+    text: str
+
+
+class ReadDigest(Command[list[Change]]):
+    """One dated line for each change, oldest first: the last `limit`, or the first after the event `since`.
+
+    With `all`, those of every team, for the operator and the top Agent Zero.
+    """
+
+    route = "digest"
+    allowed = MEMBERS | READERS | THE_TOP
+    tool = True
+    harmless = True
+
+    since: Seq | None = None
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 50
+    all: bool = False
+
+
+class Orientation(Struct, frozen=True):
+    name: str
+    sections: dict[str, str]
+
+
+class Orient(Command[Orientation]):
+    """All that you need on a cold start: who you are, your brief, the team, its tasks and your mail."""
+
+    route = "orient"
+    allowed = AGENTS | OPERATORS
+    tool = True
+    harmless = True
+
+    name: str | None = None
 
 
 class NoteRollback(Write[None]):

@@ -1,13 +1,33 @@
+"""The team at a glance."""
+
+from sisobus.domain.agents.state import Agent
 from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.gates.holds import describe
+from sisobus.domain.gates.standing import stop_on
+from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.queries import unread
-from sisobus.domain.names import OPERATOR
+from sisobus.domain.names import OPERATOR, ZERO, some
 from sisobus.domain.registry import Context, answers
 from sisobus.domain.state import State
-from sisobus.domain.teams.commands import Member, ShowStatus, Status
+from sisobus.domain.tasks.board import counts
+from sisobus.domain.teams.commands import Governance, Member, ShowStatus, Status
+from sisobus.domain.teams.personas import is_member, persona_of
+
+
+def _note(agent: Agent, job: Job | None, state: State) -> str | None:
+    if stop_on(state, agent.name):
+        return "stopped"
+    if job and job.handoff:
+        landing = any(one.acceptance and one.acceptance.job == job.id for one in state.workspaces.values())
+        return "landing" if landing else "handed off"
+    return None
 
 
 def members(state: State) -> list[Member]:
-    return [
+    jobs = {job.agent: job for job in state.jobs.values()}
+    tasks = {job.agent: job.order.task for job in state.jobs.values() if not job.order.holds}
+    tasks |= {task.assignee: task.id for task in state.board.open.values() if task.assignee}
+    agents = [
         Member(
             name=agent.name,
             role=agent.role,
@@ -16,18 +36,63 @@ def members(state: State) -> list[Member]:
             pane=agent.pane.id if agent.pane and agent.in_a_pane else None,
             harness=agent.launch.harness if agent.launch else None,
             unread=len(unread(state, agent.name)),
+            model=agent.launch.model if agent.launch else None,
+            persona=persona_of(agent.name, state),
+            domain=agent.domain,
+            task=tasks.get(agent.name),
+            note=_note(agent, jobs.get(agent.name), state),
         )
         for agent in state.agents.values()
     ]
+    waiting = [name for name in state.members if is_member(name, state) and name not in state.agents]
+    return [*agents, *[Member(name, "owner", ZERO, "unstarted", persona=name) for name in waiting]]
+
+
+def _needs_operator(state: State) -> list[str]:
+    def is_away(name: str | None) -> bool:
+        return name not in state.agents or state.agents[name].state in ("pulling", "gone")
+
+    approvals = [one for one in state.gates.waiting.values() if is_away(one.request.reviewer)]
+    handoffs = [job for job in state.jobs.values() if job.handoff and is_away(state.agents[job.agent].parent)]
+    letters, mail = len(dead_letters(state)), len(unread(state, OPERATOR))
+    failed = [task.id for task in state.board.open.values() if task.failed]
+    kept = [one.task for one in state.workspaces.values() if one.kept]
+    needs = [
+        *[f"{describe(one.request)}: `sisobus approve {one.id}`" for one in approvals],
+        *[f"{job.agent} has handed off: `sisobus accept {job.id}`" for job in handoffs],
+        state.agents[ZERO].state == "gone" and "Agent Zero is gone: `sisobus resume zero`",
+        letters and f"Dead letters, {letters}: `sisobus dead-letters`",
+        failed and f"Failed, {some(failed)}: `sisobus task list --status failed`",
+        kept and f"Work that never landed, {some(kept)}: `sisobus workspace list`",
+        mail and f"Unread mail, {mail}: `sisobus inbox`",
+    ]
+    return [need for need in needs if isinstance(need, str)]
+
+
+def is_pausing(state: State, but: str = "") -> bool:
+    awake = (a for a in state.agents.values() if a.state in ("starting", "running", "parking") and a.name != but)
+    return state.standing == "paused" and any(agent.resumable for agent in awake)
 
 
 @answers(ShowStatus)
 def status(query: ShowStatus, state: State, context: Context) -> Status:
+    requests = [approval.request for approval in state.gates.waiting.values()]
+    escalated = sum(request.reviewer == OPERATOR for request in requests)
+    stops = list(dict.fromkeys(request.stops for request in requests if request.stops))
+    standing = "stopped" if ZERO in stops and state.standing == "active" else state.standing
     return Status(
         team=state.team,
-        state="active",
+        state="pausing" if is_pausing(state) else standing,
+        needs_operator=_needs_operator(state),
         agents=members(state),
-        tasks={},
+        tasks=counts(state),
+        governance=Governance(
+            health="stopped" if stops else "waiting" if requests else "ok",
+            held=len(requests) - escalated,
+            escalated=escalated,
+            stopped=stops,
+            refusals=state.counts.get("command.refused", 0),
+        ),
         seq=state.seq,
         operator_unread=len(unread(state, OPERATOR)),
         dead_letters=len(dead_letters(state)),

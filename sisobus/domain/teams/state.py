@@ -1,10 +1,13 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from sisobus.domain.agents.state import Harness, Place, Pool
+from sisobus.domain.command import Ability
 
 Minutes = Annotated[float, Meta(ge=0, le=1_000_000)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Standing = Literal["active", "paused", "dissolved"]
 
 
 class Surroundings(Struct, frozen=True):
@@ -15,19 +18,91 @@ class Surroundings(Struct, frozen=True):
     umask: Annotated[int, Meta(ge=0, le=0o777)]
 
 
-class NamedModel(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Pin(Struct, frozen=True):
+    """The kit as a team last looked at it."""
+
+    files: dict[str, str]
+    """A hash of each."""
+    commit: str | None = None
+
+
+class _Setting(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class NamedModel(_Setting, frozen=True):
     harness: Harness
     model: str | None = None
     pool: Pool | None = None
+    args: tuple[str, ...] = ()
 
 
-class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What `team.yaml` says, with its paths resolved. `config/manifest.py` explains each field."""
+class Domain(_Setting, frozen=True):
+    about: str = ""
+    folder: str | None = None
+    repository: str | None = None
+    model: str | None = None
+
+
+class Root(_Setting, frozen=True):
+    folder: str | None = None
+    model: str | None = None
+
+
+class Repository(_Setting, frozen=True):
+    path: str
+    base: str | None = None
+    gate: str | None = None
+    land: str | None = None
+    worktree: str | None = None
+    max_workspaces: Count | None = None
+    minutes: Minutes = 30
+    read_only: bool = False
+    protected: tuple[str, ...] = ()
+
+
+class Persona(_Setting, frozen=True):
+    may: tuple[Ability, ...]
+    model: str = "throughput"
+    """`reasoning`, `throughput` or the name of a model."""
+
+
+class Limits(_Setting, frozen=True):
+    agents: Count = 12
+    wakeups: Count = 20
+    wakeup_minutes: Minutes = 10
+
+
+class Manifest(_Setting, frozen=True):
+    """What `team.yaml` says, with its paths resolved. `config/team_file.py` explains each field."""
 
     place: Place | None = None
+    source: str | None = None
+    """The file that it was read from."""
+    project: str | None = None
+    code: str | None = None
+    space: str | None = None
     user: str | None = None
     folders: tuple[str, ...] = ()
+    zero: Root = Root()
+    domains: dict[str, Domain] = {}
     models: dict[str, NamedModel] = {}
+    reasoning_model: str | None = None
+    throughput_model: str | None = None
+    repositories: dict[str, Repository] = {}
+    workspaces: str | None = None
+    tracker: dict[str, str] = {}
+    browser: dict[str, int | bool] = {}
+    front_page: dict[str, str] = {}
+    limits: Limits = Limits()
+    owners_spawn_arms: bool = True
+    human_only: tuple[str, ...] = ()
+    kit: str | None = None
+    skills: dict[str, tuple[str, ...]] = {}
+    personas: dict[str, Persona] = {}
+    persona_files: dict[str, str] = {}
+    templates: dict[str, tuple[str, ...]] = {}
+    labels: dict[str, str] = {}
     unattended: bool = False
     agents_run_programs: bool = False
     park_after_minutes: Minutes = 15

@@ -1,6 +1,6 @@
 from sisobus.domain.agents.commands import Spawn
 from sisobus.domain.agents.events import TokenIssued
-from sisobus.domain.agents.launch import launch_for
+from sisobus.domain.agents.launch import Post, launch_for
 from sisobus.domain.event import Record
 from sisobus.domain.names import check_name
 from sisobus.domain.registry import Context, decides
@@ -16,7 +16,9 @@ def request_terminal(command: NewTerminal, state: State, context: Context) -> li
     check_name(command.name, "terminal")
     args = command.args or _THE_USERS_SHELL
     like = Spawn(command.name, "command", args, command.cwd, command.home, command.path, command.umask)
-    records: list[Record] = [(TerminalRequested(command.name, launch_for(like, None, 0, context.caller, state)), b"")]
+    records: list[Record] = [
+        (TerminalRequested(command.name, launch_for(like, Post("arm"), 0, context.caller, state)), b"")
+    ]
     if context.caller.name in state.agents:  # With no token, what runs there would pass for the operator.
         records.append((TokenIssued(context.caller.name, context.token_hash, cause=state.seq + 1), b""))
     return records

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from sisobus.hub.bus import Bus
 from sisobus.hub.errands import Errands
 from sisobus.hub.writer import Writer
 
+R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
 
@@ -38,6 +40,9 @@ class Call(Struct):
     async def read(self) -> tuple[State, Context]:
         return await self.bus.context(self.writer, self.credential)
 
+    async def ask(self, query: Callable[[State, Context], R]) -> R:
+        return await self.bus.ask(self.writer, self.credential, query)
+
     async def write(self, command: Write[Any]) -> Outcome:
         if command.key is None:
             command.key = os.urandom(12).hex()
@@ -57,12 +62,12 @@ def handles(command: type[Command[Any]]) -> Callable[[F], F]:
 
 async def execute(host: Host, command: Command[Any], credential: Credential) -> Any:
     bus = host.bus
-    call = Call(host, bus, await bus.admit(command, credential), credential)
+    call = Call(host, bus, *await bus.admit(command, credential))
     if handler := HANDLERS.get(type(command)):
         try:
             return await handler(command, call)
         except Denied as denied:
-            await bus.refuse(call.writer, command, credential, denied)
+            await bus.refuse(call.writer, command, call.credential, denied)
     if isinstance(command, Write):
         return RESULTS[type(command)](await call.write(command))
-    return QUERIES[type(command)](command, *await call.read())
+    return await call.ask(partial(QUERIES[type(command)], command))

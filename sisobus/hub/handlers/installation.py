@@ -1,7 +1,8 @@
 import asyncio
 from pathlib import Path
 
-from sisobus.domain.installation.commands import Down, Info, LeftRunning, NewTeam, ShowInfo, Stopped, Team
+from sisobus.domain.errors import Refused
+from sisobus.domain.installation.commands import Down, Info, LeftRunning, ListTeams, NewTeam, ShowInfo, Stopped, Team
 from sisobus.domain.names import check_name
 from sisobus.domain.rules import check_key
 from sisobus.domain.teams.commands import FoundTeam
@@ -17,13 +18,32 @@ async def new_team(command: NewTeam, call: Call) -> Team:
     used = command.key and call.writer.first_use(context.caller.name, command.key)
     if command.slug not in state.directory.teams and not used:
         # No command writes two logs. The team's own comes first, so a registered team always has one.
-        found = FoundTeam(command.manifest, command.operating_model, command.surroundings)
+        found = FoundTeam(
+            command.manifest,
+            command.operating_model,
+            command.surroundings,
+            command.charter,
+            command.template,
+            command.kit,
+        )
         await call.bus.write(call.bus.writer(command.slug), found, call.credential)
+    elif not used and (await call.bus.writer(command.slug).settled()).standing == "paused":
+        raise Refused(
+            "team_paused",
+            f"Team {command.slug} is paused. `sisobus team resume --team {command.slug}` takes it up again.",
+        )
     await call.write(command)
     env = Path(call.bus.home.team_env(command.slug))
     env.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     env.touch(mode=0o600)
     return Team(command.slug)
+
+
+@handles(ListTeams)
+async def list_teams(query: ListTeams, call: Call) -> list[Team]:
+    await call.read()
+    writers = [call.bus.writer(team) for team in call.bus.teams()]
+    return [Team(one.team, "unavailable" if one.problem else one.projection.state.standing) for one in writers]
 
 
 @handles(ShowInfo)

@@ -5,10 +5,13 @@ from typing import cast
 
 from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.ids import id_of, seq_of, unknown_id
+from sisobus.domain.intents.events import IntentRecorded
+from sisobus.domain.jobs.events import CheckpointSaved
 from sisobus.domain.messages import queries
 from sisobus.domain.messages.commands import Message, ReadInbox, Send, ShowMessage, Stored, Trail
 from sisobus.domain.messages.decide import stored
 from sisobus.domain.messages.events import Mail, MessagesBounced
+from sisobus.domain.teams.events import TeamChartered, TeamDissolved
 from sisobus.hub.handlers.base import Call, handles
 
 
@@ -78,7 +81,10 @@ async def show_message(query: ShowMessage, call: Call) -> Trail:
     if not 1 <= seq <= state.seq:
         raise unknown_id(query.id)
     (mail, body), *later = await call.writer.reader.get([seq, *call.writer.projection.index.find(seq)])
+    if id_of(mail) == query.id and isinstance(mail, (CheckpointSaved, IntentRecorded, TeamChartered, TeamDissolved)):
+        return queries.document_from(mail, body)
     if not isinstance(mail, Mail) or id_of(mail) != query.id:
         raise unknown_id(query.id)
-    queries.check_party(context.caller, mail)
+    if mail.kind not in ("handoff", "rejection"):  # A successor, a critic and `orient` all point to those.
+        queries.check_party(context.caller, mail)
     return queries.trail_of(mail, body, [event for event, _ in later])

@@ -44,5 +44,5 @@ async def _until_ended(name: str, began: int, deadline: float, call: Call) -> No
             await call.bus.waiting.until_touched(state.team, name, left)
     except asyncio.CancelledError:
         # Nobody is left to hear whether this worked. If not, the wait ends unheard at the next stop.
-        call.writer.submit(CancelWait(name, began), call.credential, "", {}).add_done_callback(asyncio.Future.exception)
+        call.writer.submit(CancelWait(name, began), call.credential, "").add_done_callback(asyncio.Future.exception)
         raise

@@ -13,7 +13,7 @@ from sisobus.domain.agents.commands import START_SECONDS
 from sisobus.domain.agents.state import Pane
 from sisobus.domain.effects.work import IssueLifeToken, ReadBody, RecordPane, RecordReady, RecordSpawnFailure, Wake
 from sisobus.domain.tools import harmless_for, tools_for
-from sisobus.kit import contract
+from sisobus.kit import Unreadable, contract
 from sisobus_workers import pools
 from sisobus_workers.effects.end import clear_away
 from sisobus_workers.harnesses import HARNESSES, dialogs
@@ -26,6 +26,8 @@ from sisobus_workers.seat import Seat, find_seat, why_ended
 
 LAUNCHER_SECONDS = 2
 LOOK_AGAIN_SECONDS = 0.1
+INSTRUCTION_BYTES = 100 * 1024
+"""They are one argument, of which Linux allows 128 KiB."""
 
 
 def resume(job: Job) -> None:
@@ -76,7 +78,7 @@ def _open(job: Job) -> None:
         clear_away(job)  # Or two lives might share one conversation.
         if not job.begin_or_take_over():
             return
-        pane = job.host.open(job.team, job.agent.name, job.tag, launcher_command(_orders_file(job)))
+        pane = job.host.open(job.launch.space or job.team, job.agent.name, job.tag, launcher_command(_orders_file(job)))
     deadline = time.monotonic() + LAUNCHER_SECONDS
     while time.monotonic() < deadline:
         if (launcher := _launcher(job, pane.pid)) and (born := processes.born(launcher.pid)):
@@ -121,10 +123,18 @@ def _orders(job: Job) -> tuple[Orders, list[str]]:
     earlier = agent.conversation
     if earlier and earlier.transcript and not os.path.exists(earlier.transcript):
         raise CannotStart(f"Its conversation, {earlier.transcript}, is no longer there. `sisobus spawn` starts anew.")
+    manifest = job.work.manifest
+    orders.env["SISOBUS_HUMAN_ONLY"] = "\n".join(manifest.human_only)
+    try:
+        instructions = "\n\n".join([*ahead, contract(job.team, agent, job.work.persona, manifest)])
+    except Unreadable as error:
+        raise CannotStart(str(error)) from error
+    if len(instructions.encode()) > INSTRUCTION_BYTES:
+        raise CannotStart("Its operating model, skills and persona are over 100 KiB together. Shorten them.")
     plan = Plan(
         launch=launch,
         title=f"{job.team}-{agent.name}",
-        instructions="\n\n".join([*ahead, contract(job.team, agent.name, agent.role, agent.parent)]),
+        instructions=instructions,
         resumes=earlier if earlier and earlier.transcript else None,
         harmless=harmless_for(agent.role),
         tools=list(tools_for(agent.role)),

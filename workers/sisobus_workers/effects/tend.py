@@ -2,7 +2,7 @@
 
 import time
 
-from sisobus.domain.effects.work import BeginPark, RecordConversation, RecordGone, RecordStall, RecordStop
+from sisobus.domain.effects.work import BeginPark, RecordAnswer, RecordConversation, RecordGone, RecordStall, RecordStop
 from sisobus.domain.turns.state import Stop, Turns
 from sisobus_workers.effects import deliver
 from sisobus_workers.harnesses import HARNESSES
@@ -18,6 +18,9 @@ REST_SECONDS = 3.0
 LONG_TURN = 6
 """Mail may wait this many times as long for a busy agent before the operator is told."""
 PARK_RETRY_SECONDS = 60
+JOB_SECONDS = 10
+"""Between looks at an idle agent that has a job, or is to rest: a person may be working with it at its pane."""
+REPLY_CHARACTERS = 16_000
 
 
 def tend(job: Job) -> None:
@@ -36,7 +39,11 @@ def tend(job: Job) -> None:
         return
     if work.attempt and not work.attempt.failed:
         deliver.finish(job, harness, seat, sight, work.attempt)
-    elif _report_stop(job, sight, turns) or deliver.give_up_on_the_channel(job, harness, seat, sight, turns):
+    elif (
+        _report_answer(job, sight)
+        or _report_stop(job, sight, turns)
+        or deliver.give_up_on_the_channel(job, harness, seat, sight, turns)
+    ):
         return
     elif work.mailbox.normal or work.mailbox.urgent:
         if obstacle := deliver.begin(job, harness, seat, sight, turns):
@@ -47,13 +54,26 @@ def tend(job: Job) -> None:
         job.pause = min(REST_SECONDS, (turns.rest_until - work.now).total_seconds())
     elif turns.answering and not turns.waits:
         job.pause = TURN_SECONDS if time.time() - sight.since > TURN_SECONDS else None
-    if job.agent.park_request or (job.agent.resumable and work.manifest.park_after_minutes and not turns.answering):
+    sleepy = work.may_rest or (job.agent.resumable and work.manifest.park_after_minutes)
+    if job.agent.park_request or (sleepy and not turns.answering):
         _consider_parking(job, harness, seat, sight, turns)
+    if (
+        (work.owes_an_answer or work.may_rest)
+        and not (turns.answering or turns.waits)
+        and work.mailbox.pending_for is None
+    ):
+        job.pause = min(job.pause or JOB_SECONDS, JOB_SECONDS if sight.at_rest else TURN_SECONDS)
 
 
 def alert(job: Job) -> None:
     if job.work.due:
         job.bus.call(RecordStall(job.ref, "the agent is gone"))
+
+
+def _report_answer(job: Job, sight: Sight) -> bool:
+    if not job.work.owes_an_answer or sight.state != "idle":
+        return False
+    return job.bus.call(RecordAnswer(job.ref, sight.marker, sight.reply[-REPLY_CHARACTERS:], bool(sight.background)))
 
 
 def _report_stop(job: Job, sight: Sight, turns: Turns) -> bool:
@@ -85,7 +105,7 @@ def _consider_parking(job: Job, harness: Harness, seat: Seat, sight: Sight, turn
         return
     if job.work.mailbox.pending_for is not None:
         return
-    period = job.work.manifest.park_after_minutes * 60
+    period = 0 if job.work.may_rest else job.work.manifest.park_after_minutes * 60
     left = max(sight.since, turns.active_at.timestamp()) + period - time.time()
     if left <= 0 and not seat.pane.watched and not _objection(job, harness, seat, sight):
         job.bus.call(BeginPark(job.ref, sight.marker))

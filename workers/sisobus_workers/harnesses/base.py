@@ -44,6 +44,8 @@ class Sight(Struct):
     """Though busy, it takes normal mail. Otherwise that waits for the end of the turn, and then goes as one."""
     background: str = ""
     """What parking it would lose, besides processes and a draft."""
+    reply: str = ""
+    """While it is idle, the text with which its last turn ended."""
 
     @property
     def at_rest(self) -> bool:
@@ -56,6 +58,10 @@ class Row(Struct):
     kind: Literal["queued", "heard", "working", "ended", "interrupted", "failed"]
     text: str = ""
     at: float = 0
+
+    @property
+    def reply(self) -> str:
+        return self.text if self.kind == "ended" else ""
 
 
 class Dialog(Struct):

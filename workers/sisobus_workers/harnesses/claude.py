@@ -92,7 +92,12 @@ class Claude(Harness):
         launch = plan.launch
         return [
             *("claude", *launch.args, "--name", plan.title, "--append-system-prompt", plan.instructions),
-            *("--plugin-dir", _PLUGIN, "--allowedTools", *[f"Bash(sisobus {name} *)" for name in plan.harmless]),
+            *(
+                "--plugin-dir",
+                _PLUGIN,
+                "--allowedTools",
+                *[f"Bash(sisobus {name.replace('_', ' ')} *)" for name in plan.harmless],
+            ),
             *(("--model", launch.model) if launch.model else ()),
             *(("--resume", plan.resumes.session) if plan.resumes else ()),
             *(("--dangerously-skip-permissions", "--settings", _UNATTENDED) if launch.unattended else ()),
@@ -120,6 +125,7 @@ class Claude(Harness):
             # A prompt with no answer is either about to start a turn, or was interrupted.
             if time.time() - sight.since > SETTLE_SECONDS * (1 if ending.row.kind in ("ended", "failed") else 4):
                 sight.state, sight.detail = ("failed", ending.row.text) if ending.row.kind == "failed" else ("idle", "")
+            sight.reply = ending.row.reply
             sight.background = "it has a background shell" if session.status == "shell" else _schedules(seat)
         return sight
 
@@ -145,7 +151,7 @@ class Claude(Harness):
                 Row("heard", transcripts.text_of(row.message.content)) if _from_a_sender(row.origin) else Row("working")
             )
         if row.type == "assistant" and row.message:
-            return Row("failed", transcripts.text_of(row.message.content)) if row.is_api_error_message else Row("ended")
+            return Row("failed" if row.is_api_error_message else "ended", transcripts.text_of(row.message.content))
         return None
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:

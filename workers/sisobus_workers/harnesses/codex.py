@@ -43,6 +43,7 @@ class _Payload(Struct):
     item: _Item | None = None
     error: _Error | None = None
     thread_source: str | None = None
+    last_agent_message: str | None = None
 
 
 class _Line(Struct):
@@ -142,7 +143,9 @@ class Codex(Harness):
         endings = {thread: self._ending(thread, began) for thread in threads.newest_first}
         working = {thread for thread, ending in endings.items() if ending.row.kind in ("heard", "working")}
         main, row = own[0], endings[own[0]].row
-        sight = Sight("busy", main, f"{main.session} {endings[main].offset}", listening=main not in working)
+        sight = Sight(
+            "busy", main, f"{main.session} {endings[main].offset}", listening=main not in working, reply=row.reply
+        )
         sight.since = max(ending.written_at for ending in endings.values())
         # Its queue exists only once there is a transcript, and is paused after an interruption.
         sight.channel = main.session if main.transcript and row.kind != "interrupted" else None
@@ -175,7 +178,9 @@ class Codex(Harness):
             case "item_completed" if event.item and event.item.type == "UserMessage":
                 return Row("heard", transcripts.text_of(event.item.content), row.timestamp.timestamp())
             case "task_complete":
-                return Row("failed", event.error.message) if event.error else Row("ended")
+                return (
+                    Row("failed", event.error.message) if event.error else Row("ended", event.last_agent_message or "")
+                )
             case "turn_aborted":
                 return Row("interrupted")
         return None

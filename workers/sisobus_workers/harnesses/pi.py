@@ -76,6 +76,7 @@ class Pi(Harness):
         ending = transcripts.ending(transcript, self.read_row)
         conversation, failed = Conversation(answer.session, transcript), ending.row.kind == "failed"
         sight = Sight("busy", conversation, f"{answer.session} {ending.offset}", ending.written_at, channel=socket)
+        sight.reply = ending.row.reply
         # It calls itself idle at these times, but a turn begun while it compacts is missing from its transcript.
         if answer.idle and (box := self.find_box(seat)) and self.is_spinning(box):
             sight.state, sight.detail = "unknown", "it is compacting, or about to try a request again"
@@ -95,7 +96,9 @@ class Pi(Harness):
             return None
         if message.role == "user":
             return Row("heard", transcripts.text_of(message.content))
-        return Row("failed", message.error_message) if message.stop_reason == "error" else Row("ended")
+        if message.stop_reason == "error":
+            return Row("failed", message.error_message)
+        return Row("ended", transcripts.text_of(message.content))
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         return "extension" if sight.channel else None

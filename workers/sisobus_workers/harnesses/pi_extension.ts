@@ -1,5 +1,6 @@
 // Lets a sisobus worker ask pi how it is, and hand it mail without a keystroke. One JSON line each way.
-// It only listens, so nothing here waits for the hub, and no fault here may reach pi.
+// It also puts each tool call to `sisobus hook`. No fault here may reach pi.
+import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import * as net from "node:net";
 
@@ -34,6 +35,22 @@ export default function (pi) {
       });
     });
     server.on("error", () => {}).listen(path).unref();
+  });
+
+  pi.on("tool_call", (event, ctx) => {
+    if (["read", "grep", "find", "ls"].includes(event.toolName)) return;
+    return new Promise((resolve) => {
+      const hook = execFile("sisobus", ["hook"], { timeout: 20000 }, (_error, printed) => {
+        try {
+          resolve({ block: true, reason: JSON.parse(printed).hookSpecificOutput.permissionDecisionReason });
+        } catch {
+          resolve(undefined);
+        }
+      });
+      const { command, path } = event.input;
+      const use = { tool_name: event.toolName, tool_input: { command, path }, cwd: ctx.cwd };
+      hook.stdin?.on("error", () => {}).end(JSON.stringify(use));
+    });
   });
 
   pi.on("session_shutdown", () => {

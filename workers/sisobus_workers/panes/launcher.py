@@ -32,7 +32,8 @@ def main(path: str) -> None:
     try:
         if account := orders["account"]:
             name, user, group = account
-            os.fchown(0, user, -1)
+            if os.isatty(0):
+                os.fchown(0, user, -1)
             os.initgroups(name, group)
             os.setgid(group)
             os.setuid(user)

@@ -1,0 +1,1 @@
+"""Governance: what is held for approval, who is stopped, and what an agent may do with its tools."""

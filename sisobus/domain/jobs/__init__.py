@@ -1,0 +1,1 @@
+"""Jobs: a brief, from its work order to the acceptance of its handoff."""

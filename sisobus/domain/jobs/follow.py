@@ -1,0 +1,94 @@
+"""What becomes of jobs and tasks when their agent or their task goes, or comes back."""
+
+from sisobus.domain.agents.events import AgentClosed, AgentGone, SpawnFailed, SpawnSucceeded
+from sisobus.domain.draft import Draft
+from sisobus.domain.event import Record
+from sisobus.domain.jobs.briefs import jobs_of
+from sisobus.domain.jobs.events import JobCancelled, ScheduleCancelled
+from sisobus.domain.jobs.state import Job
+from sisobus.domain.messages.events import BriefIssued, MessagesBounced
+from sisobus.domain.messages.queries import unread
+from sisobus.domain.names import ZERO, some
+from sisobus.domain.registry import Context, reacts
+from sisobus.domain.state import State
+from sisobus.domain.tasks import events as tasks
+from sisobus.domain.tasks.board import held_by
+from sisobus.domain.tasks.decide import ending
+
+_GONE = "its agent is gone"
+
+
+def cancel(draft: Draft, job: Job, reason: str, cause: int) -> None:
+    """A brief that has not been received is taken back. An agent that has it is told to stop."""
+    state, name = draft.state, job.agent
+    seq = draft.add(JobCancelled(name, job.id, reason, cause=cause))
+    inbox = unread(state, name)
+    briefs = [
+        mail
+        for mail in inbox.values()
+        if mail.seq == job.mail or (isinstance(mail, BriefIssued) and mail.seq in job.briefs)
+    ]
+    if briefs:
+        draft.add(MessagesBounced(name, tuple(mail.seq for mail in briefs), reason, cause=seq))
+    unseen = job.briefs[0] in inbox and not state.inboxes[name].was_offered(inbox[job.briefs[0]])
+    agent = state.agents.get(name)
+    if agent and agent.state != "closing" and not (unseen or job.handoff or name == draft.context.caller.name):
+        working = agent.state in ("running", "pulling")
+        draft.tell(name, f"Stop work on {job.id}: {reason}.", seq, quiet=not working, urgent=working)
+
+
+@reacts(tasks.TaskAssigned, tasks.TaskReleased, tasks.TaskFailed, tasks.TaskCompleted, tasks.TaskDissolved)
+def end_jobs_on_the_task(event: tasks.TaskEvent, state: State, context: Context) -> list[Record]:
+    if isinstance(event, tasks.TaskReleased) and event.reason == _GONE:
+        return []  # It may come back before anyone else has taken the task.
+    draft, task = Draft(state, context), state.board.open.get(event.task)
+    reason = f"{event.task} was taken from it" if task and not task.failed else f"{event.task} has ended"
+    for job in state.jobs.values():
+        if job.order.holds and job.order.task == event.task and (task is None or task.assignee != job.agent):
+            cancel(draft, job, reason, event.seq)
+    return draft.records
+
+
+@reacts(AgentGone, SpawnFailed)
+def requeue(event: AgentGone | SpawnFailed, state: State, context: Context) -> list[Record]:
+    """A claim belongs to a life. Work that was handed off needs no agent any more."""
+    draft, agent = Draft(state, context), state.agents[event.agent]
+    jobs = jobs_of(agent.name, state)
+    stillborn = [job for job in jobs if isinstance(event, SpawnFailed) and job.order.life == agent.life]
+    for job in stillborn:  # Or trying the same spawn again would brief the agent twice.
+        cancel(draft, job, "its spawn failed", event.seq)
+    done = {job.order.task for job in jobs if job.handoff}
+    released = [task for task in held_by(agent.name, state) if task.id not in done]
+    for task in released:
+        if any(job.order.own_task and job.order.task == task.id for job in stillborn):
+            draft.add(ending(tasks.TaskDissolved, task), "The spawn that it was made for failed.")
+        else:
+            draft.add(tasks.TaskReleased(task.id, agent.name, _GONE, cause=event.seq))
+    left = [*[task.id for task in released], *[job.id for job in jobs if not job.handoff and not job.order.holds]]
+    if isinstance(event, AgentGone) and left and state.standing == "active":
+        back = f"`sisobus resume {agent.name}` lets it go on. " if agent.resumable else ""
+        text = f"{agent.name} is gone ({event.reason}), and had not finished {some(left)}. {back}"
+        draft.tell(agent.parent, f"{text}A task is pending again, and can be assigned to another.", event.seq)
+    return draft.records
+
+
+@reacts(SpawnSucceeded)
+def take_up_again(event: SpawnSucceeded, state: State, context: Context) -> list[Record]:
+    own = [state.board.open.get(job.order.task or "") for job in jobs_of(event.agent, state) if job.order.holds]
+    return [
+        (tasks.TaskAssigned(task.id, event.agent, cause=event.seq), b"") for task in own if task and not task.assignee
+    ]
+
+
+@reacts(AgentClosed)
+def leave(event: AgentClosed, state: State, context: Context) -> list[Record]:
+    draft, name = Draft(state, context), event.agent
+    for job in jobs_of(name, state):
+        cancel(draft, job, f"{name} was closed", event.seq)
+    for task in held_by(name, state):
+        draft.add(tasks.TaskReleased(task.id, name, cause=event.seq))
+    lasts = name in (*state.members, *state.manifest.domains)
+    for schedule in state.schedules.values():
+        if name != ZERO and (name == schedule.sender or (name == schedule.to and not lasts)):
+            draft.add(ScheduleCancelled(schedule.id, cause=event.seq))
+    return draft.records

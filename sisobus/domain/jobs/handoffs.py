@@ -1,0 +1,182 @@
+"""Handing off, and what the parent makes of it."""
+
+from datetime import timedelta
+
+from sisobus.domain.agents.ending import close_agents
+from sisobus.domain.agents.roster import agent_under, children
+from sisobus.domain.draft import Draft
+from sisobus.domain.errors import Refused
+from sisobus.domain.event import Record
+from sisobus.domain.ids import id_at
+from sisobus.domain.jobs import events
+from sisobus.domain.jobs.briefs import job_id, jobs_of
+from sisobus.domain.jobs.commands import Accept, Handoff, Reject, SaveCheckpoint
+from sisobus.domain.jobs.state import Job, Order
+from sisobus.domain.limits import body_of
+from sisobus.domain.messages.addressing import check_recipient, check_room, is_remote
+from sisobus.domain.messages.decide import stored
+from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted, MessagesReceived
+from sisobus.domain.messages.queries import unread
+from sisobus.domain.names import OPERATOR, ZERO, quoted, some
+from sisobus.domain.registry import Context, decides
+from sisobus.domain.state import State
+from sisobus.domain.tasks.board import held_by
+from sisobus.domain.tasks.decide import ending
+from sisobus.domain.tasks.events import TaskCompleted, TaskFailed, TaskReleased
+from sisobus.domain.workspaces.events import LandingRequested
+from sisobus.domain.workspaces.state import Workspace
+
+CHECKPOINT_BYTES = 64 * 1024
+_DOERS = {"owner": "{} itself", "arms": "arms of {}", "subagents": "built-in sub-agents of {}"}
+
+
+def unsettled_arms(name: str, state: State) -> list[str]:
+    return [agent.name for agent in children(name, state) if jobs_of(agent.name, state)]
+
+
+def _own_job(command: Handoff, name: str, state: State) -> Job | None:
+    own = jobs_of(name, state)
+    own = [job for job in own if command.job is None or command.job.upper() in (job.id, job.order.task)]
+    if command.job is not None and not own:
+        raise Refused("unknown_job", f"You have no job {quoted(command.job)}. `sisobus orient` shows yours.")
+    waiting = [job for job in own if not job.handoff]
+    if len(waiting) > 1:
+        raise Refused("ambiguous_job", f"You have {some(job.id for job in waiting)}. Say which, with --job.")
+    if own and not waiting and (command.job or all(task.handoff for task in held_by(name, state))):
+        raise Refused("handed_off", f"You have handed off {own[-1].id}. End your turn, or add to it with a report.")
+    return waiting[0] if waiting else None
+
+
+def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
+    state, agent = draft.state, draft.state.agents[draft.context.caller.name]
+    body_of(command.text.strip())
+    job = _own_job(command, agent.name, state)
+    given = {"--evidence": command.evidence, "--remains": command.remains}
+    if (
+        agent.role == "owner"
+        and not harvested
+        and (missing := [n for n, text in given.items() if not (text or "").strip()])
+    ):
+        raise Refused("incomplete_handoff", f"The handoff lacks {' and '.join(missing)}. If nothing remains, say so.")
+    if agent.role == "owner" and (arms := unsettled_arms(agent.name, state)):
+        raise Refused("arms_unsettled", f"Settle your arms first: accept, reject or close {some(arms)}.")
+    to = agent.parent or (job.order.sender if job and is_remote(job.order.sender) else OPERATOR)
+    if not is_remote(to):
+        check_recipient(state, to)
+    check_room(state, to)
+    if job and job.mail in unread(state, agent.name):
+        draft.add(MessagesReceived(agent.name, (job.mail,), "reply", cause=job.mail))
+    if job:
+        id, order, cause = job.id, job.order, job.mail
+    else:  # It claimed its task, or a person gave it the work at its pane.
+        briefed = {other.order.task for other in jobs_of(agent.name, state)}
+        task = next((task.id for task in held_by(agent.name, state) if task.id not in briefed), None)
+        id, cause = job_id(draft, agent.name, command.text), agent.life
+        order = Order(to, id_at(draft.seq + 1, draft.context.commit), task, holds=task is not None)
+        draft.add(events.JobOpened(agent.name, id, order, cause=cause))
+    done_by = command.done_by or ("arms" if job and job.used_arms else "owner")
+    workspace = state.workspaces.get(order.task or "") if order.holds else None
+    about = f"{id}, task {order.task}" if order.task else id
+    lines = [
+        f"{'FAILED' if command.failed else 'Result of'} {about}: {command.text}",
+        command.evidence and f"Evidence: {command.evidence}",
+        command.remains and f"Remains: {command.remains}",
+        f"Done by: {_DOERS[done_by].format(agent.name)}",
+        workspace and f"Workspace: {workspace.path}, on the branch {workspace.branch}",
+        (agent.parent or order.holds) and f"Audit it, then `sisobus accept {id}` or `sisobus reject {id} REASON`.",
+    ]
+    body = body_of("\n".join(line for line in lines if isinstance(line, str) and line))
+    handoff = HandoffSubmitted(agent.name, to, len(body), thread=order.thread, job=id, cause=cause)
+    handoff.task, handoff.done_by = order.task if order.holds else None, done_by
+    handoff.failed, handoff.harvested = command.failed, harvested
+    handoff.reply_to = order.thread if job and not is_remote(to) else None
+    draft.add(handoff, body)
+
+
+@decides(Handoff, stored)
+def handoff(command: Handoff, state: State, context: Context) -> list[Record]:
+    hand_off(draft := Draft(state, context), command)
+    return draft.records
+
+
+def _handed_off(asked: str, state: State, context: Context, verb: str) -> Job:
+    jobs = jobs_of(asked, state) or [
+        job
+        for job in state.jobs.values()
+        if asked.upper() == job.id or (job.order.holds and asked.upper() == job.order.task)
+    ]
+    if jobs or asked in state.agents:
+        agent_under(context.caller, jobs[0].agent if jobs else asked, state, verb)
+    if not (waiting := [job for job in jobs if job.handoff]):
+        listed = some(f"{job.id} of {job.agent}" for job in state.jobs.values() if job.handoff) or "none"
+        raise Refused("no_handoff", f"No handoff of {quoted(asked)} is waiting. These are: {listed}.")
+    if len(waiting) > 1:
+        raise Refused("ambiguous_job", f"{asked} has handed off {some(job.id for job in waiting)}. Name one of those.")
+    if (workspace := workspace_of(waiting[0], state)) and workspace.acceptance:
+        raise Refused("landing", f"{workspace.task} is being landed. Wait for word of how that ended.")
+    return waiting[0]
+
+
+def workspace_of(job: Job, state: State) -> Workspace | None:
+    return state.workspaces.get(job.order.task or "") if job.order.holds else None
+
+
+def _read(draft: Draft, job: Job) -> None:
+    """Whoever decides on a handoff has read it, and it need not wake the parent any more."""
+    parent = draft.state.agents[job.agent].parent or OPERATOR
+    if job.handoff and job.handoff in unread(draft.state, parent) and parent == draft.context.caller.name:
+        draft.add(MessagesReceived(parent, (job.handoff,), "reply", cause=job.handoff))
+
+
+def conclude(draft: Draft, job: Job, accepted: events.HandoffAccepted, keep: bool, partial: bool = False) -> None:
+    state, name = draft.state, job.agent
+    task = state.board.open.get(job.order.task or "") if job.order.holds else None
+    accepted.task, accepted.cause = task.id if task else None, job.handoff
+    seq = draft.add(accepted)
+    if task and job.failed:
+        draft.add(TaskFailed(task.id, name, cause=seq), f"{name} handed it off as failed.")
+    elif task:
+        draft.add(TaskReleased(task.id, name, cause=seq) if partial else ending(TaskCompleted, task))
+    needed = len(jobs_of(name, state)) > 1 or any(held is not task for held in held_by(name, state))
+    needed |= any(name in (one.to, one.sender) for one in state.schedules.values()) or bool(unsettled_arms(name, state))
+    if not (keep or needed or name == ZERO):
+        close_agents(draft, [*children(name, state), state.agents[name]], accepted.by)
+
+
+@decides(Accept)
+def accept(command: Accept, state: State, context: Context) -> list[Record]:
+    job, draft, by = (
+        _handed_off(command.name, state, context, "accept the work of"),
+        Draft(state, context),
+        context.caller.name,
+    )
+    workspace = workspace_of(job, state)
+    _read(draft, job)
+    if workspace is None or command.partial or job.failed:
+        conclude(draft, job, events.HandoffAccepted(job.agent, job.id, by=by), command.keep, command.partial)
+    elif workspace.step:
+        raise Refused("landing", f"The workspace of {workspace.task} is not ready. See `sisobus workspace list`.")
+    else:
+        until = context.at + timedelta(seconds=command.wait)
+        draft.add(LandingRequested(workspace.task, job.id, by, until, command.keep, command.commit, cause=job.handoff))
+    return draft.records
+
+
+@decides(Reject, stored)
+def reject(command: Reject, state: State, context: Context) -> list[Record]:
+    job, draft = _handed_off(command.name, state, context, "reject the work of"), Draft(state, context)
+    body_of(command.reason.strip())
+    _read(draft, job)
+    found = f"\n\nWhen it was tried: {draft.text(job.objection)}" if job.objection else ""
+    body = body_of(f"{job.id} is not accepted: {command.reason}{found}\n\nPut that right, and hand it off again.")
+    rejected = HandoffRejected(context.caller.name, job.agent, len(body), thread=job.order.thread, job=job.id)
+    rejected.task, rejected.cause = job.order.task if job.order.holds else None, job.handoff
+    draft.add(rejected, body)
+    return draft.records
+
+
+@decides(SaveCheckpoint, stored)
+def save_checkpoint(command: SaveCheckpoint, state: State, context: Context) -> list[Record]:
+    if len(body := body_of(command.text)) > CHECKPOINT_BYTES:
+        raise Refused("text_too_large", "A checkpoint is at most 64 KiB. Keep to what is not in `sisobus orient`.")
+    return [(events.CheckpointSaved(context.caller.name), body)]

@@ -1,0 +1,1 @@
+"""Leases on paths, which keep two agents out of the same files."""

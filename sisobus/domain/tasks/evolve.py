@@ -1,0 +1,97 @@
+from sisobus.domain.agents.events import AgentClosed
+from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted
+from sisobus.domain.registry import evolves
+from sisobus.domain.state import State
+from sisobus.domain.tasks import events
+from sisobus.domain.tasks.state import Task
+from sisobus.domain.teams.events import TeamResumed
+
+
+@evolves(events.TaskAdded)
+def add(state: State, event: events.TaskAdded) -> None:
+    board = state.board
+    waits_for = [id for id in event.terms.after if id in board.open]
+    board.open[event.task] = Task(event.task, event.seq, event.terms, waits_for, event.agent)
+    board.ends.append(0)
+    if event.imported:
+        board.imported[event.terms.authority.issue or ""] = None
+
+
+@evolves(events.TaskReserved)
+def reserve(state: State, event: events.TaskReserved) -> None:
+    task = state.board.open[event.task]
+    task.member, task.news = event.agent, True
+
+
+@evolves(events.TaskAssigned)
+def assign(state: State, event: events.TaskAssigned) -> None:
+    task = state.board.open[event.task]
+    task.assignee, task.failed, task.blocked, task.news = event.agent, False, None, False
+    task.member = task.member if task.member == event.agent else None
+
+
+@evolves(events.TaskReleased)
+def release(state: State, event: events.TaskReleased) -> None:
+    task = state.board.open[event.task]
+    task.assignee, task.member = None, None
+    task.news = not event.reason  # With a reason, someone is told of it in other words.
+
+
+@evolves(events.TaskBlocked, events.TaskFailed)
+def block(state: State, event: events.TaskEvent) -> None:
+    task = state.board.open[event.task]
+    task.blocked, task.failed = event.seq, isinstance(event, events.TaskFailed)
+    task.assignee = None if task.failed else task.assignee
+
+
+@evolves(events.TaskReopened)
+def reopen(state: State, event: events.TaskReopened) -> None:
+    task = state.board.open[event.task]
+    task.blocked, task.failed, task.news = None, False, task.assignee is None
+
+
+@evolves(events.TaskCompleted, events.TaskDissolved)
+def end(state: State, event: events.TaskEnded) -> None:
+    board = state.board
+    del board.open[event.task]
+    board.ends[int(event.task[1:]) - 1] = event.seq
+    if isinstance(event, events.TaskDissolved):
+        board.dissolved += 1
+        return
+    board.completed += 1
+    for task in board.open.values():
+        if event.task in task.waits_for:
+            task.waits_for.remove(event.task)
+            task.news = True
+
+
+@evolves(events.WaveSent, TeamResumed)
+def leave_waiting(state: State, event: events.WaveSent | TeamResumed) -> None:
+    for task in state.board.open.values():
+        task.news |= task.status == "pending"
+
+
+@evolves(events.TasksAnnounced)
+def announce(state: State, event: events.TasksAnnounced) -> None:
+    state.board.announcement = event.seq + 1
+    for id in event.tasks:
+        state.board.open[id].news = False
+
+
+@evolves(HandoffSubmitted)
+def keep_handoff(state: State, event: HandoffSubmitted) -> None:
+    if task := state.board.open.get(event.task or ""):
+        task.handoff, task.rejection = event.seq, None
+
+
+@evolves(HandoffRejected)
+def keep_rejection(state: State, event: HandoffRejected) -> None:
+    if task := state.board.open.get(event.task or ""):
+        task.rejection = event.seq
+
+
+@evolves(AgentClosed)
+def unreserve(state: State, event: AgentClosed) -> None:
+    if event.agent not in (*state.members, *state.manifest.domains):
+        for task in state.board.open.values():
+            task.member = None if task.member == event.agent else task.member

@@ -1,0 +1,137 @@
+"""Getting tasks to agents, who are started if need be, and telling Agent Zero when more can go."""
+
+from itertools import count
+
+from sisobus.domain.agents.commands import Spawn
+from sisobus.domain.agents.decide import begin_life
+from sisobus.domain.agents.events import AgentClosed, AgentGone, AgentParked, AgentRemoved, SpawnFailed
+from sisobus.domain.agents.roster import agent_under, free_seats, owner_of
+from sisobus.domain.draft import Draft
+from sisobus.domain.errors import Refused
+from sisobus.domain.event import Event, Record
+from sisobus.domain.gates.events import ApprovalDecided
+from sisobus.domain.gates.standing import is_held
+from sisobus.domain.jobs import briefs
+from sisobus.domain.jobs.commands import Brief
+from sisobus.domain.jobs.events import HandoffAccepted, JobOpened
+from sisobus.domain.messages.queries import unread
+from sisobus.domain.names import ZERO, check_known, some
+from sisobus.domain.registry import Context, Outcome, decides, reacts
+from sisobus.domain.state import State
+from sisobus.domain.tasks import events
+from sisobus.domain.tasks.adding import takers
+from sisobus.domain.tasks.board import open_task
+from sisobus.domain.tasks.commands import AssignTask, SendWave, Wave
+from sisobus.domain.tasks.state import Task
+from sisobus.domain.teams.events import TeamConfigured, TeamResumed
+from sisobus.domain.teams.personas import is_member
+from sisobus.domain.workspaces.decide import has_room
+from sisobus.domain.workspaces.events import WorkspaceKept, WorkspaceRemoved
+
+REASONS = 50
+"""A wave says why for this many of the tasks that it leaves."""
+
+
+def must_start(name: str, state: State) -> bool:
+    agent = state.agents.get(name)
+    return agent is None or agent.state == "gone"
+
+
+def give(draft: Draft, brief: Brief, model: str | None = None, here: str = "", schedule: str | None = None) -> None:
+    """Brief an agent. A member or a domain's owner that is not there is started with the brief."""
+    state = draft.state
+    if not must_start(brief.to, state):
+        reader = briefs.Reader.of(agent_under(draft.context.caller, brief.to, state, "brief"))
+        briefs.issue(draft, brief, reader, schedule=schedule)
+        return
+    task = open_task(brief.task, state) if brief.task and brief.to not in (*state.agents, *state.members) else None
+    spawn = Spawn(brief.to, model=model, domain=task.terms.domain if task else None, here=here)
+    begin_life(draft, spawn, brief, dispatched=True, schedule=schedule)
+
+
+def _taker(task: Task, state: State) -> str:
+    meant = task.member or task.terms.domain
+    if meant and (task.member is None or meant not in state.agents) and (owner := owner_of(meant, state)):
+        return owner.name
+    names = (task.id.lower() + (f"-{nth}" if nth > 1 else "") for nth in count(1))
+    return meant or next(name for name in names if must_start(name, state))
+
+
+def _obstacle(task: Task, name: str, draft: Draft) -> str | None:
+    state, agent = draft.state, draft.state.agents.get(name)
+    started = len({opened.agent for opened in draft.made(JobOpened) if opened.order.life})
+    if must_start(name, state) and free_seats(state) <= started:
+        return f"the team is at its limit of {state.manifest.limits.agents} agents"
+    if agent and (agent.state == "closing" or is_held(state, name)):
+        return f"{name} is {'being closed' if agent.state == 'closing' else 'stopped'}"
+    busy = [job.order for job in state.jobs.values() if job.agent == name and not must_start(name, state)]
+    busy += [opened.order for opened in draft.made(JobOpened) if opened.agent == name]
+    if other := next((order.task for order in busy if order.holds and order.task != task.id), None):
+        return f"{name} is busy with {other}"
+    if not has_room(draft, task):
+        return f"the repository {task.terms.repository} is at its limit of workspaces"
+    return None
+
+
+@decides(AssignTask)
+def assign(command: AssignTask, state: State, context: Context) -> list[Record]:
+    task, draft = open_task(command.id, state), Draft(state, context)
+    check_known(command.name, takers(state), "agent", "agent, member or domain")
+    owner = None if command.name in state.agents else owner_of(command.name, state)
+    name = owner.name if owner else command.name
+    for other in filter(None, (name if name in state.agents else None, task.assignee)):
+        if other != context.caller.name or other == name:
+            agent_under(context.caller, other, state, "assign work to or from")
+    if task.assignee == name and any(job.order.task == task.id and job.agent == name for job in state.jobs.values()):
+        return []
+    if task.assignee not in (None, name):
+        draft.add(events.TaskReleased(task.id, task.assignee, f"it was given to {name}", cause=task.seq))
+    if task.waits_for or (task.blocked and not task.failed) or _obstacle(task, name, draft):
+        draft.add(events.TaskReserved(task.id, name, cause=task.seq))
+    else:
+        give(draft, Brief(name, briefs.DO_THE_TASK, task=task.id))
+    return draft.records
+
+
+def _wave(outcome: Outcome) -> Wave:
+    return Wave(outcome.events[-1].dispatched, outcome.events[-1].waiting) if outcome.events else Wave((), {})
+
+
+@decides(SendWave, _wave)
+def send_wave(command: SendWave, state: State, context: Context) -> list[Record]:
+    draft, dispatched, waiting = Draft(state, context), list[events.Dispatched](), dict[str, str]()
+    for task in [task for task in state.board.open.values() if task.status == "pending"]:
+        name, before = _taker(task, state), len(draft.records)
+        if not (obstacle := _obstacle(task, name, draft)):
+            try:
+                give(
+                    draft,
+                    Brief(name, briefs.DO_THE_TASK, task=task.id),
+                    None if is_member(name, state) else command.model,
+                    command.here,
+                )
+                dispatched.append(events.Dispatched(task.id, name, draft.made(JobOpened)[-1].job))
+            except Refused as refusal:
+                del draft.records[before:]
+                obstacle = refusal.message
+        if obstacle and len(waiting) < REASONS:
+            waiting[task.id] = obstacle
+    return [*draft.records, (events.WaveSent(tuple(dispatched), waiting), b"")] if dispatched or waiting else []
+
+
+@reacts(HandoffAccepted, events.TaskCompleted, events.TaskDissolved, events.TaskReleased, events.TaskReopened)
+@reacts(events.TaskFailed, AgentClosed, AgentRemoved, AgentParked, AgentGone, SpawnFailed)
+@reacts(WorkspaceRemoved, WorkspaceKept, TeamConfigured, TeamResumed, ApprovalDecided)
+def announce(event: Event, state: State, context: Context) -> list[Record]:
+    draft = Draft(state, context)
+    news = [task for task in state.board.open.values() if task.news and task.status == "pending"]
+    ready = tuple(task.id for task in news if not _obstacle(task, _taker(task, state), draft))
+    if not ready or is_held(state, ZERO) or state.agents[ZERO].state == "closing":
+        return []
+    earlier = unread(state, ZERO).get(state.board.announcement)
+    if earlier and not earlier.quiet and not state.inboxes[ZERO].was_offered(earlier):
+        return []  # That one will wake it, and a wave takes whatever is ready by then.
+    seq = draft.add(events.TasksAnnounced(ready, cause=event.seq))
+    knows = isinstance(event, HandoffAccepted) and event.by == ZERO and event.awaited
+    draft.tell(ZERO, f"Ready to go: {some(ready)}. `sisobus task wave` dispatches what it can.", seq, quiet=knows)
+    return draft.records

@@ -1,0 +1,56 @@
+"""The digest: one line for each change that someone who follows the team would care about."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sisobus.domain.agents import events as agents
+from sisobus.domain.effects.events import EffectAbandoned
+from sisobus.domain.event import Event
+from sisobus.domain.gates import events as gates
+from sisobus.domain.gates.holds import describe
+from sisobus.domain.ids import id_of
+from sisobus.domain.intents.events import IntentRecorded, IntentRelayed
+from sisobus.domain.jobs import events as jobs
+from sisobus.domain.messages import events as mail
+from sisobus.domain.names import first_line, some
+from sisobus.domain.tasks import events as tasks
+from sisobus.domain.teams import events as teams
+from sisobus.domain.workspaces import events as workspaces
+
+# Each is given the event and the first line of its text.
+LINES: dict[type[Event], Callable[[Any, str], str]] = {
+    teams.TeamFounded: lambda e, text: "The team was made",
+    teams.TeamConfigured: lambda e, text: f"The manifest changed: {some(e.changed)}",
+    teams.TemplateAdded: lambda e, text: f"The template {e.template} added {some(e.members)}",
+    teams.TeamPaused: lambda e, text: f"{e.actor} paused the team",
+    teams.TeamResumed: lambda e, text: f"{e.actor} resumed the team",
+    teams.TeamDissolved: lambda e, text: text,
+    IntentRecorded: lambda e, text: f"Intent {id_of(e)}: {text}",
+    IntentRelayed: lambda e, text: f"An intent went down to team {e.team}",
+    tasks.TaskAdded: lambda e, text: f"{e.task} added: {text}",
+    tasks.TaskAssigned: lambda e, text: f"{e.task} went to {e.agent}",
+    tasks.TaskReleased: lambda e, text: f"{e.task} is pending again" + (f": {e.reason}" if e.reason else ""),
+    tasks.TaskBlocked: lambda e, text: f"{e.task} is blocked: {text}",
+    tasks.TaskReopened: lambda e, text: f"{e.task} was reopened",
+    tasks.TaskFailed: lambda e, text: f"{e.task} failed: {text}",
+    tasks.TaskCompleted: lambda e, text: f"{e.task} completed" + (f" by {e.agent}" if e.agent else ""),
+    tasks.TaskDissolved: lambda e, text: f"{e.task} dissolved: {text}",
+    agents.AgentGone: lambda e, text: f"{e.agent} is gone: {e.reason}",
+    agents.SpawnFailed: lambda e, text: f"{e.agent} did not start: {text}",
+    agents.AgentClosed: lambda e, text: f"{e.agent} was closed",
+    mail.ReportPublished: lambda e, text: f"{e.sender} reports: {text}",
+    mail.HandoffSubmitted: lambda e, text: f"{e.sender} handed off. {text}",
+    mail.HandoffRejected: lambda e, text: f"{e.sender} sent {e.to}'s work back. {text}",
+    jobs.HandoffAccepted: lambda e, text: f"{e.by} accepted {e.job} of {e.agent}",
+    jobs.AcceptFailed: lambda e, text: f"{e.job} of {e.agent} did not land: {text}",
+    workspaces.WorkspaceLanded: lambda e, text: f"{e.task} passed its gate and landed: {e.branch} at {e.head[:12]}",
+    workspaces.WorkspaceKept: lambda e, text: f"The workspace of {e.task} is kept: {text}",
+    gates.ApprovalRequested: lambda e, text: f"{e.approval} waits for {e.request.reviewer}: {describe(e.request)}",
+    gates.ApprovalDecided: lambda e, text: f"{e.actor} {'approved' if e.approved else 'denied'} {e.approval}",
+    gates.SignalRaised: lambda e, text: f"{e.actor} has a concern: {text}",
+    EffectAbandoned: lambda e, text: f"Gave up the {e.effect} for {e.agent}: {e.reason}",
+}
+
+
+def line_of(event: Event, body: bytes) -> str:
+    return first_line(LINES[type(event)](event, first_line(body[:2000].decode(errors="ignore"), 200)), 300)

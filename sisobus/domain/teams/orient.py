@@ -1,0 +1,148 @@
+"""What an agent needs on a cold start, cut to a size that does not grow with the team."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import cast
+
+from sisobus.domain.agents.roster import agent_named, lineage
+from sisobus.domain.errors import Denied
+from sisobus.domain.event import Record
+from sisobus.domain.gates.holds import describe
+from sisobus.domain.gates.standing import stop_on
+from sisobus.domain.ids import id_of
+from sisobus.domain.jobs.briefs import jobs_of
+from sisobus.domain.messages.events import Mail, MessageStored
+from sisobus.domain.messages.queries import unread
+from sisobus.domain.names import OPERATOR, ZERO, first_line, some
+from sisobus.domain.registry import Context
+from sisobus.domain.state import State
+from sisobus.domain.tasks.board import counts
+from sisobus.domain.teams.commands import Orient, Orientation
+from sisobus.domain.teams.personas import persona_of, personas
+from sisobus.domain.teams.queries import members
+
+TOKENS = 3700
+"""With the headings and the notes of what was cut, under 4,000."""
+LINES = 40
+
+# No tokeniser is at hand, and each model has its own. These pieces are smaller than the tokens of any in use.
+_PIECE = re.compile(rb"\s?(?:[a-z]{1,3}(?![0-9A-Z])|[A-Z][a-z]{2}|[^\s])|\s", re.DOTALL)
+
+
+def tokens(text: str) -> int:
+    return len(_PIECE.findall(text[: TOKENS * 4].encode()))
+
+
+def _cut(text: str, budget: int, whole: str) -> str:
+    if tokens(text) <= budget:
+        return text
+    kept = b"".join(_PIECE.findall(text[: budget * 4].encode())[:budget]).decode(errors="ignore")
+    return f"{kept}\n[cut: {whole}]"
+
+
+def _share(sections: dict[str, tuple[str, str]]) -> dict[str, str]:
+    """Each gets an equal share, and what a short one leaves goes to the longer ones."""
+    left, budgets = TOKENS, {}
+    for done, name in enumerate(sorted(sections, key=lambda name: tokens(sections[name][0]))):
+        budgets[name] = min(tokens(sections[name][0]), left // (len(sections) - done))
+        left -= budgets[name]
+    return {name: _cut(text, budgets[name], whole) for name, (text, whole) in sections.items() if text}
+
+
+def subject_of(query: Orient, state: State, context: Context) -> str:
+    name = context.caller.name
+    if name != OPERATOR and query.name not in (None, name):
+        raise Denied("not_allowed", "An agent orients only itself. Leave out the name.")
+    return agent_named(query.name or (ZERO if name == OPERATOR else name), state).name
+
+
+def _identity(name: str, state: State) -> str:
+    agent, manifest, persona = state.agents[name], state.manifest, persona_of(name, state)
+    stop = stop_on(state, name)
+    facts = [
+        f"You are {name} ({agent.role}) in team {state.team}, and answer to {agent.parent or 'the operator'}.",
+        manifest.project and f"Project: {manifest.project}" + (f" ({manifest.code})." if manifest.code else "."),
+        agent.domain in manifest.domains and f"Your domain is {agent.domain}.",
+        persona and f"As the {persona} you may: {', '.join(personas(manifest)[persona].may) or 'only read and talk'}.",
+        state.standing != "active" and f"The team is {state.standing}.",
+        stop and f"You are stopped until {stop.id} is decided.",
+        name == ZERO and manifest.domains and f"Domains: {some(manifest.domains)}.",
+        name == ZERO and manifest.repositories and f"Repositories: {some(manifest.repositories)}.",
+        agent.role != "arm" and manifest.models and f"Models: {some(manifest.models)}.",
+    ]
+    return " ".join(fact for fact in facts if isinstance(fact, str) and fact)
+
+
+def _unanswered(name: str, recent: Sequence[Record], state: State) -> list[int]:
+    """Messages that it has received, from someone to whom it has not written since."""
+    inbox, said = unread(state, name), state.said.get(name, {})
+    mail = [event for event, _ in recent if isinstance(event, Mail)]
+    spoke = {to: last.seq for to, last in said.items()} | {one.to: one.seq for one in mail if one.sender == name}
+    asked = [one for one in mail if isinstance(one, MessageStored) and one.to == name and one.seq not in inbox]
+    return [one.seq for one in asked if one.seq > spoke.get(one.sender, 0)][-10:]
+
+
+def orient(query: Orient, recent: Sequence[Record], state: State, context: Context) -> Orientation:
+    """`recent` are the last events that concern the agent."""
+    name = subject_of(query, state, context)
+    inbox, jobs, intents = unread(state, name), jobs_of(name, state)[-3:], state.intents
+    mail, unanswered = list(islice(inbox, 15)), _unanswered(name, recent, state)
+    tasks = sorted(state.board.open.values(), key=lambda task: (task.assignee != name, task.status != "in_progress"))[
+        :LINES
+    ]
+    said = sorted({*intents.newest, *islice(reversed(intents.missed), 10)}, reverse=True)
+    briefs = [seq for job in jobs for seq in dict.fromkeys([job.briefs[0], job.mail])]
+    texts = [state.charter or 0, state.checkpoints.get(name, 0)]
+    context.recall(state, [*mail, *unanswered, *said, *briefs, *texts, *state.handoffs, *[task.seq for task in tasks]])
+
+    def whole(seq: int | None) -> str:
+        return context.text(state, seq) if seq else ""
+
+    def id(seq: int) -> str:
+        return id_of(context.past[seq])
+
+    def listed(seqs: Iterable[int]) -> str:
+        found = [cast(Mail, context.past[seq]) for seq in seqs]
+        return "\n".join(f"{id_of(one)} {one.kind} from {one.sender}: {first_line(whole(one.seq))}" for one in found)
+
+    line = lineage(name, state)
+    roster = sorted(members(state), key=lambda one: (one.name not in line, one.parent != name))
+    waiting = [
+        f"{job.id} of {job.agent}"
+        for job in state.jobs.values()
+        if job.handoff and state.agents[job.agent].parent == name
+    ]
+    waiting += [
+        f"{one.id}: {describe(one.request)}" for one in state.gates.waiting.values() if one.request.reviewer == name
+    ]
+    totals = ", ".join(f"{count} {status}" for status, count in counts(state).items())
+    sections = {
+        "You": (_identity(name, state), "sisobus status"),
+        "Charter": (whole(state.charter), f"sisobus message {id(state.charter)}" if state.charter else ""),
+        "Your checkpoint": (whole(texts[1]), f"sisobus message {id(texts[1])}" if texts[1] else ""),
+        "Your brief": ("\n\n".join(map(whole, briefs)), f"sisobus message {id(briefs[-1])}" if briefs else ""),
+        f"Roster ({len(roster)})": (
+            "\n".join(
+                " ".join(filter(None, [one.name, one.role, one.state, one.task, one.note])) for one in roster[:LINES]
+            ),
+            "sisobus status",
+        ),
+        f"Tasks ({totals or 'none'})": (
+            "\n".join(
+                f"{t.id} {t.status} {t.assignee or t.member or '-'}: {first_line(whole(t.seq), 80)}" for t in tasks
+            ),
+            "sisobus task list",
+        ),
+        f"Waiting for your decision ({len(waiting)})": ("\n".join(waiting[:LINES]), "sisobus status"),
+        f"Unread mail ({len(inbox)})": (listed(mail), "sisobus inbox"),
+        "Unanswered mail": (listed(unanswered), "sisobus message ID"),
+        f"Newest intents ({len(intents.missed)} without a task)": (
+            "\n".join(
+                f"{id(seq)}{' (no task)' * (seq in intents.missed)}: {first_line(whole(seq), 200)}" for seq in said
+            ),
+            "sisobus intent list",
+        ),
+        "Last handoffs": (listed(reversed(state.handoffs)), "sisobus digest"),
+    }
+    return Orientation(name, _share(sections))
