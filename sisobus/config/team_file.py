@@ -8,18 +8,19 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from sisobus.domain.command import Ability, Role
+from sisobus.domain.names import NAME
 
 
 def _no_switch(value: object) -> object:
-    if isinstance(value, bool):  # YAML reads `on` as true, which would pass for one minute.
-        raise ValueError("it must be a number of minutes, or 0 for never")
+    if isinstance(value, bool):  # YAML reads `on` as true, which would pass for 1.
+        raise ValueError("it must be a number. For a time, 0 is never")
     return value
 
 
 _Minutes = Annotated[float, BeforeValidator(_no_switch), Field(ge=0, le=1_000_000)]
 _Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 _Shell = Annotated[str, Field(pattern=r"^[^\x00]+$")]
-_Count = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
+_Count = Annotated[int, BeforeValidator(_no_switch), Field(ge=1, le=1_000_000)]
 _Words = Annotated[list[_Word], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -152,7 +153,7 @@ class PersonaHead(_Strict):
 class TeamFile(_Strict):
     """A sisobus team. Paths are relative to this file."""
 
-    team: _Word | None = None
+    team: Annotated[str, Field(pattern=f"^{NAME}$")] | None = None
     """Its slug. Commands that are run in this file's folder, or below it, go to that team."""
     project: _Word | None = None
     code: Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,12}$")] | None = None

@@ -82,6 +82,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
 
 _PATTERNS = {
     "key_variable": "it must be the name of a variable in capitals, such as POOL_KEY, and not the key itself",
+    "team": "it must be the team's slug: lower-case letters, digits, '-' or '_'",
     "code": "it must be up to 12 letters and digits, such as LABS",
     "base": "it must be the name of a branch",
 }

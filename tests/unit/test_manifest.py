@@ -24,7 +24,7 @@ TESTER = "---\nmay: [run]\nmodel: reasoning\n---\nYou test, {{name}}.\n"
         (QWEN.replace("gpu", "me:hunter2@gpu"), "no password"),
         (QWEN.replace("POOL_KEY", "sk-hunter2"), "not the key itself"),
         ("unattended: false\nunattended: true", "line 2: unattended is given twice"),
-        ("park_after_minutes: off", "line 1: park_after_minutes: it must be a number of minutes"),
+        ("park_after_minutes: off", "line 1: park_after_minutes: it must be a number"),
         ("folders:\n\t- a", "line 2: this is not YAML"),
         ("\n", "the file is empty"),
         ("user: 2020-13-45", "put it in quotes"),

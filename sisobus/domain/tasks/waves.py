@@ -97,26 +97,36 @@ def _wave(outcome: Outcome) -> Wave:
     return Wave(outcome.events[-1].dispatched, outcome.events[-1].waiting) if outcome.events else Wave((), {})
 
 
+def _lane(task: Task, state: State) -> tuple[object, ...]:
+    """What stands in the way of one task stands in the way of all in its lane, of which there may be thousands."""
+    return task.member, task.terms.domain, task.terms.repository, task.id in state.workspaces
+
+
+def _dispatch(draft: Draft, task: Task, command: SendWave) -> str | None:
+    name, before = _taker(task, draft.state), len(draft.records)
+    if obstacle := _obstacle(task, name, draft):
+        return obstacle
+    try:
+        model = None if is_member(name, draft.state) else command.model
+        give(draft, Brief(name, briefs.DO_THE_TASK, task=task.id), model, command.here)
+    except Refused as refusal:
+        del draft.records[before:]
+        return refusal.message
+    return None
+
+
 @decides(SendWave, _wave)
 def send_wave(command: SendWave, state: State, context: Context) -> list[Record]:
-    draft, dispatched, waiting = Draft(state, context), list[events.Dispatched](), dict[str, str]()
-    for task in [task for task in state.board.open.values() if task.status == "pending"]:
-        name, before = _taker(task, state), len(draft.records)
-        if not (obstacle := _obstacle(task, name, draft)):
-            try:
-                give(
-                    draft,
-                    Brief(name, briefs.DO_THE_TASK, task=task.id),
-                    None if is_member(name, state) else command.model,
-                    command.here,
-                )
-                dispatched.append(events.Dispatched(task.id, name, draft.made(JobOpened)[-1].job))
-            except Refused as refusal:
-                del draft.records[before:]
-                obstacle = refusal.message
+    draft, waiting, obstacles = Draft(state, context), dict[str, str](), dict[object, str | None]()
+    ready = [task for task in state.board.open.values() if task.status == "pending"]
+    context.recall(state, [task.seq for task in ready[: state.manifest.limits.agents]])
+    for task in ready:
+        lane = _lane(task, state)
+        obstacle = obstacles[lane] = obstacles.get(lane) or _dispatch(draft, task, command)
         if obstacle and len(waiting) < REASONS:
             waiting[task.id] = obstacle
-    return [*draft.records, (events.WaveSent(tuple(dispatched), waiting), b"")] if dispatched or waiting else []
+    dispatched = tuple(events.Dispatched(one.order.task or "", one.agent, one.job) for one in draft.made(JobOpened))
+    return [*draft.records, (events.WaveSent(dispatched, waiting), b"")] if ready else []
 
 
 @reacts(HandoffAccepted, events.TaskCompleted, events.TaskDissolved, events.TaskReleased, events.TaskReopened)
@@ -125,7 +135,9 @@ def send_wave(command: SendWave, state: State, context: Context) -> list[Record]
 def announce(event: Event, state: State, context: Context) -> list[Record]:
     draft = Draft(state, context)
     news = [task for task in state.board.open.values() if task.news and task.status == "pending"]
-    ready = tuple(task.id for task in news if not _obstacle(task, _taker(task, state), draft))
+    lanes = {_lane(task, state): task for task in news}
+    free = {lane for lane, task in lanes.items() if not _obstacle(task, _taker(task, state), draft)}
+    ready = tuple(task.id for task in news if _lane(task, state) in free) if free else ()
     if not ready or is_held(state, ZERO) or state.agents[ZERO].state == "closing":
         return []
     earlier = unread(state, ZERO).get(state.board.announcement)

@@ -27,7 +27,7 @@ TOKENS = 3700
 LINES = 40
 
 # No tokeniser is at hand, and each model has its own. These pieces are smaller than the tokens of any in use.
-_PIECE = re.compile(rb"\s?(?:[a-z]{1,3}(?![0-9A-Z])|[A-Z][a-z]{2}|[^\s])|\s", re.DOTALL)
+_PIECE = re.compile(rb"\s?(?:[a-z]{1,3}(?![0-9A-Z]|[a-z]{12})|[A-Z][a-z]{2}|[^\s])|\s", re.DOTALL)
 
 
 def tokens(text: str) -> int:
