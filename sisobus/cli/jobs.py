@@ -113,7 +113,8 @@ def handoff(
 def _describe_accepted(accepted: Accepted) -> str:
     if accepted.landing:
         return f"{accepted.task} is still being gated and landed. A message will tell you how that ends."
-    landed = f" {accepted.task} has landed as {accepted.commit[:12]}." if accepted.commit else ""
+    landed = f" {accepted.task} has landed on {accepted.base} as {accepted.commit[:12]}." if accepted.commit else ""
+    landed = landed or (" Its workspace had no changes, so nothing has landed." if accepted.branch else "")
     ready = f" Ready for `sisobus task wave`: {some(accepted.ready)}." if accepted.ready else ""
     return f"Accepted {accepted.job} of {accepted.agent}.{landed}{ready}"
 
@@ -122,12 +123,15 @@ def _describe_accepted(accepted: Accepted) -> str:
 @click.argument("name", metavar="AGENT|JOB|TASK")
 @click.option("--keep", is_flag=True, help="Do not close the agent.")
 @click.option("--partial", is_flag=True, help="Land nothing, and leave the task and its workspace to a successor.")
-@click.option("--commit", is_flag=True, help="First commit what is uncommitted in the workspace.")
+@click.option("--commit", is_flag=True, help="Also take what is uncommitted, or was committed after the handoff.")
+@click.option("--message", metavar="TEXT", help="For the commit that --commit makes.")
 @seconds_option("--wait", 90, "For the gate and the landing. After that, the outcome comes as a message.")
 @key_option
-def accept(name: str, keep: bool, partial: bool, commit: bool, wait: float, key: str | None) -> None:
+def accept(
+    name: str, keep: bool, partial: bool, commit: bool, message: str | None, wait: float, key: str | None
+) -> None:
     """Accept a handoff: check, gate and land its workspace, complete its task, and close the agent."""
-    accepted = client().accept(name, keep, partial, commit, wait, key=key)
+    accepted = client().accept(name, keep, partial, commit, wait, message, key=key)
     show(accepted, lambda: _describe_accepted(accepted))
 
 

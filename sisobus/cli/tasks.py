@@ -30,7 +30,7 @@ def _board(tasks: list[TaskView]) -> str:
 
 
 def _show(one: TaskView) -> None:
-    whom = f" {'for' if one.status in ('pending', 'blocked') else 'by'} {one.assignee}" if one.assignee else ""
+    whom = f" ({one.assignee})" if one.assignee else ""
     show(one, lambda: f"{one.id} {one.status}{whom}: {one.title}" + (f" ({one.note})" if one.note else ""))
 
 
@@ -178,6 +178,15 @@ def drop(id: str, reason: str, key: str | None) -> None:
     _show(client().drop_task(id, read_text(reason), key=key))
 
 
+@task.command()
+@_id
+@click.argument("earlier", metavar="[EARLIER...]", nargs=-1)
+@key_option
+def after(id: str, earlier: tuple[str, ...], key: str | None) -> None:
+    """Make a task come after these, and no others."""
+    _show(client().reorder_task(id, earlier, key=key))
+
+
 @task.command("import")
 @click.argument("github", metavar="[OWNER/REPO]", required=False)
 @click.option("--label", "labels", multiple=True, help="Only issues that have it.")
@@ -209,7 +218,7 @@ def _leases(found: list[Lease]) -> str:
 
 @lease.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("--minutes", type=float, default=60, show_default=True, help="At most a day.")
+@click.option("--minutes", type=click.FloatRange(0, 1440, min_open=True), default=60, show_default=True)
 @key_option
 def take(paths: tuple[str, ...], minutes: float, key: str | None) -> None:
     """Lease files, folders or quoted patterns: all of them or none. Taking one again renews it."""

@@ -95,6 +95,7 @@ def new(
     unsaved = {name: text for name, text in unsaved.items() if not (folder / name).exists()}
     files = TeamFiles(unsaved.get("team.yaml") or read_file(path), path, unsaved)
     _check_team(files.said.team, slug, path)
+    files.check_repositories()
     host = host or files.said.host
     settings = files.manifest(places.place_for(host) if host else places.herdr_here())
     try:
@@ -132,6 +133,7 @@ def apply(file: str | None, key: str | None) -> None:
         raise Refused("unreadable_file", "The team's manifest came from no file. Name one: `sisobus team apply FILE`.")
     files = TeamFiles(read_file(file), file)
     _check_team(files.said.team, Client(team=options().team).team, file)
+    files.check_repositories()
     manifest = files.manifest(places.place_for(files.said.host) if files.said.host else None)
     documents = files.document("operating_model"), files.document("charter")
     changed = bus.apply_manifest(manifest, *documents, team=files.said.team, key=key)
@@ -159,7 +161,12 @@ def template(name: str | None, key: str | None) -> None:
         added = bus.add_template(name, key=key)
     except Refused as error:
         return _resume_instead(error, bus)
-    return show(added, lambda: f"New members: {some(added) or 'none'}. Each starts when it has a task.")
+    return show(
+        added,
+        lambda: (
+            f"New members: {some(added) or 'none'}. The lead is Agent Zero, and any other starts when it has a task."
+        ),
+    )
 
 
 @team.command()

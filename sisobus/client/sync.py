@@ -99,6 +99,7 @@ class Client(Session):
     fail_task = _method(tasks.FailTask)
     reopen_task = _method(tasks.ReopenTask)
     release_task = _method(tasks.ReleaseTask)
+    reorder_task = _method(tasks.ReorderTask)
     drop_task = _method(tasks.DropTask)
     wave = _method(tasks.SendWave)
 

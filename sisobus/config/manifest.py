@@ -62,6 +62,11 @@ class TeamFiles:
         written = getattr(self.said, key)
         return Document(os.path.basename(written), self._read(written, key)) if written else None
 
+    def check_repositories(self) -> None:
+        for name, repository in self.said.repositories.items():
+            if not os.path.isdir(path := self._path(repository.path)):
+                raise self._written.problem(("repositories", name, "path"), f"{path} is not a folder")
+
     def manifest(self, place: Place | None) -> Manifest:
         said = self.said
         fields: dict[str, Any] = said.model_dump(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from sisobus.domain.event import Event, Record
-from sisobus.domain.messages.addressing import has_inbox
+from sisobus.domain.messages.addressing import has_inbox, is_remote
 from sisobus.domain.messages.decide import notice
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context
@@ -36,7 +36,13 @@ class Draft:
     def tell(self, name: str | None, text: str, cause: int, quiet: bool = False, urgent: bool = False) -> None:
         """A notice. For someone who is not here, the operator gets it."""
         self.records.append(
-            notice(name if name and has_inbox(self.state, name) else OPERATOR, text, cause, quiet, urgent)
+            notice(
+                name if name and (has_inbox(self.state, name) or is_remote(name)) else OPERATOR,
+                text,
+                cause,
+                quiet,
+                urgent,
+            )
         )
 
     def text(self, seq: int) -> str:

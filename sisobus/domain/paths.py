@@ -51,7 +51,7 @@ def overlap(one: str, other: str) -> bool:
     for left, right in zip(*names, strict=False):
         if "**" in (left, right):
             last = [path[-1] for path in names]
-            return not all("." in name[1:] for name in last) or _may_meet(*last)
+            return not all(re.search(r".\.[A-Za-z]\w*$", name) for name in last) or _may_meet(*last)
         if left != right and not _may_meet(left, right):
             return False
     return True

@@ -13,8 +13,9 @@ from sisobus.domain.agents.roster import Credential, TokenClaim, bad_token, iden
 from sisobus.domain.command import THE_HUB, Caller, Command, Write
 from sisobus.domain.errors import Denied, Refused, SisobusError, Unauthenticated
 from sisobus.domain.event import Event
+from sisobus.domain.gates.commands import Signal
 from sisobus.domain.gates.events import ApprovalRequested
-from sisobus.domain.gates.holds import held
+from sisobus.domain.gates.holds import STOP, held
 from sisobus.domain.gates.standing import check_active
 from sisobus.domain.installation.commands import CreateInstallation
 from sisobus.domain.jobs.commands import Brief
@@ -115,14 +116,12 @@ class Bus:
             own = self.writer(credential.team)
             caller = identify(credential, own.projection.state if own.problem is None else await own.settled())
         try:
-            rules.authorise(caller, command)
             if own.team == TOP and caller.name == ZERO and THE_TOP_ZERO.role in command.allowed:
                 if isinstance(command, Brief) and "/" in command.to:
                     command.team, _, command.to = command.to.partition("/")
                 if command.team not in (None, TOP):
-                    if isinstance(command, Write):
-                        check_active(own.projection.state, ZERO)
-                    return self._team(command.team), THE_TOP_ZERO
+                    return await self._from_the_top(command, credential), THE_TOP_ZERO
+            rules.authorise(caller, command)
             if not isinstance(credential, Caller) and command.team not in (None, own.team):
                 raise Denied(
                     "other_team",
@@ -131,6 +130,18 @@ class Bus:
         except Denied as denied:
             await self.refuse(own, command, credential, denied)
         return self.system if command.system else own, credential
+
+    async def _from_the_top(self, command: Command[Any], credential: Credential) -> Writer:
+        """The top Agent Zero acts in another team only while its own lets it act, and is stopped in its own."""
+        top, other = self.writer(TOP), self._team(command.team)
+        if isinstance(command, Write):
+            check_active(top.projection.state, ZERO)
+        if isinstance(command, Brief) and command.confidence is not None and command.confidence < STOP:
+            doubt = (
+                f"Its confidence in a brief to team {other.team} is only {command.confidence:g}. That is held there."
+            )
+            await self.write(top, Signal("integrity", doubt), credential)
+        return other
 
     async def refuse(self, writer: Writer, command: Command[Any], credential: Credential, denied: Denied) -> None:
         """Put the refusal on the record, and raise it."""

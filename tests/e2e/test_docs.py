@@ -29,7 +29,9 @@ def test_the_manual_lists_every_event_type():
 
 def test_the_manuals_manifest_applies(team, tmp_path):
     (tmp_path / "team.yaml").write_text(
-        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/manifest.md").read_text(), re.DOTALL)[1]
+        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/manifest.md").read_text(), re.DOTALL)[1].replace(
+            "~/code/shop", "."
+        )
     )
     (tmp_path / "ways.md").write_text("Measure twice.")
     team.json("team", "apply", tmp_path / "team.yaml")

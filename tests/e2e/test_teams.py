@@ -12,7 +12,7 @@ MANIFEST = """
 models: {deep: {harness: claude}, quick: {harness: pi}, bulk: {harness: codex}}
 reasoning_model: deep
 throughput_model: quick
-zero: {folder: /box/shop}
+zero: {folder: /box/bin}
 repositories: {shop: {path: /box/shop, gate: test -s cart, protected: [secrets]}}
 human_only: [git push]
 unattended: true
@@ -98,6 +98,20 @@ def test_from_an_intent_to_the_digest(fleet):
     assert box.events("handoff.submitted")[-1]["done_by"] == "arms"
     story = r"Intent .*I want a cart.*T1 added.*to t1.*count handed.*t1 handed.*landed.*T1 completed.*t1 was closed"
     assert re.search(story, box.run("sisobus", "digest").stdout, re.DOTALL)
+
+
+def test_a_result_survives_mail_that_follows_it_at_once_and_a_dialog_is_reported(box):
+    box.apply("escalate_after_minutes: 0.02")
+    box.spawn("--brief", "-", name="bo", stdin="please run: touch asked")
+    box.until(lambda: "bo waits at a dialog" in " ".join(box.json("status")["needs_operator"]))
+    box.keys("Enter")
+    assert box.stop("Go on.", name="bo") == "idle"
+    (box.box / "hold").touch()
+    box.json("send", "bo", f"please say: [RESULT {job_of(box, 'bo')}] It is there.")
+    box.until(lambda: box.heard("It is there."))
+    box.reaches(box.json("send", "bo", "One more thing.")["id"], "sent")
+    (box.box / "hold").unlink()
+    assert "It is there." in box.until(lambda: box.events("handoff.submitted"))[0]["body"]
 
 
 def test_a_template_is_paused_killed_resumed_and_dissolved(fleet):

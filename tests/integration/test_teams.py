@@ -113,6 +113,10 @@ def test_the_top_agent_zero_follows_every_team_and_relays_words_unchanged(own, n
     own.json("brief", f"{team.name}/zero", "Tell me the costs.", **top)
     team.zero.handoff("Ten dollars.")
     assert "Ten dollars." in own.json("inbox", "--wait", "30", **top)[0]["text"]
+    assert own.refusal("brief", f"{team.name}/zero", "Perhaps.", "--confidence", "0.1", **top)["code"] == "held"
+    assert (own.client("top").status().state, team.operator.status().state) == ("stopped", "active")
+    own.client("top").approve("A1"), team.operator.approve("A1", deny=True)
+    until(lambda: any("A1 is denied" in mail["text"] for mail in own.json("inbox", **top)))
     assert team.json("close", "lin", **top)["names"] == ["lin"]
     assert team.refusal("task", "add", "Mine", **top)["code"] == "other_team"
     assert own.refusal("digest", "--all", token=team.tokens["zero"])["code"] == "not_allowed"

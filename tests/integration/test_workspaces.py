@@ -1,17 +1,19 @@
 """Real git: from a task's worktree through the gate to the landing, and what clean-up leaves alone."""
 
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from sisobus import Refused
-from tests.support.waiting import until
+from tests.support.waiting import running, until
 
 
-def git(folder, *words):
+def git(folder, *words, **env):
     who = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-    return subprocess.check_output(["git", "-C", folder, *who, *words], text=True).strip()
+    return subprocess.check_output(["git", "-C", folder, *who, *words], text=True, env=os.environ | env).strip()
 
 
 def commit(folder, name, text="Some words."):
@@ -39,12 +41,14 @@ def hand_off(client):
 
 
 def test_work_is_checked_gated_with_the_base_merged_in_landed_and_cleaned_up(team, shop):
-    folder = begin(team, shop, "gate: 'cat cart news && ! sisobus status'", files=["cart", "junk"])
+    folder = begin(team, shop, "gate: 'touch litter; cat cart news && ! sisobus status'", files=["cart", "junk"])
     assert folder.parts[-2:] == ("workspaces", "T1")
     commit(folder, "stray")
     hand_off(team.ada)
     zero = {"token": team.tokens["zero"]}
     assert "stray is outside the FILES" in team.refusal("accept", "ada", **zero)["message"]
+    git(folder, "commit", "-qm", "Late", "--amend", GIT_COMMITTER_DATE="2099-01-01T00:00:00")
+    assert "committed after the handoff" in team.refusal("accept", "ada", **zero)["message"]
     git(folder, "reset", "-q", "--hard", "main")
     (folder / "cart").write_text("A cart.")
     assert "uncommitted changes: cart" in team.refusal("accept", "T1", **zero)["message"]
@@ -61,6 +65,7 @@ def test_work_is_checked_gated_with_the_base_merged_in_landed_and_cleaned_up(tea
     assert gates == [(False, accepted["branch"]), (True, accepted["branch"])]
     until(lambda: not team.operator.list_workspaces())
     assert (folder.exists(), git(shop, "branch", "--format=%(refname:short)")) == (False, "main")
+    assert git(shop, "ls-files").split() == ["README", "cart", "news"]
 
 
 def test_a_conflict_lands_nothing_and_clean_up_keeps_unmerged_and_uncommitted_work(team, shop):
@@ -109,3 +114,34 @@ def test_a_workspace_that_cannot_be_made_fails_its_task_with_the_cause(team, tmp
     team.ada.claim_task(team.operator.add_task("Cart", repository="shop").id)
     assert "not a git repository" in team.zero.inbox(wait=30)[0].text
     assert team.operator.task("T1").status == "failed"
+
+
+def test_work_that_is_pushed_is_there_for_the_next_task_even_if_its_folder_was_deleted(team, shop, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", shop, "origin")
+    git(shop, "remote", "add", "origin", tmp_path / "origin")
+    git(shop, "fetch", "-q", "origin")
+    for name in ("cart", "till"):
+        commit(folder := begin(team, shop, "land: 'git push origin HEAD:main'"), name)
+        assert (folder / "cart").exists()
+        shutil.rmtree(folder)
+        hand_off(team.ada)
+        team.zero.accept("ada", keep=True)
+        until(lambda: not team.operator.list_workspaces())
+    assert git(tmp_path / "origin", "ls-tree", "--name-only", "main").split() == ["README", "cart", "till"]
+
+
+def test_nothing_lands_over_an_ignored_file_or_past_a_gate_that_changes_files_and_a_gate_can_be_called_off(team, shop):
+    commit(folder := begin(team, shop, "gate: 'echo fixed >.env'"), ".env")
+    (shop / ".git/info/exclude").write_text(".env")
+    (shop / ".env").write_text("My secrets.")
+    hand_off(team.ada)
+    assert "The gate changed .env" in team.refusal("accept", "ada")["message"]
+    assert "would be overwritten" in team.refusal("accept", "ada", "--commit")["message"]
+    assert (shop / ".env").read_text() == "My secrets."
+
+    team.apply(f"repositories: {{shop: {{path: '{shop}', gate: 'echo $$ >pid.new; mv pid.new pid; sleep 600'}}}}")
+    team.zero.accept("ada", wait=0)
+    until((folder / "pid").exists)
+    team.zero.reject("ada", "It hangs.")
+    until(lambda: team.operator.list_workspaces()[0].state == "ready")
+    assert not running(int((folder / "pid").read_text()))

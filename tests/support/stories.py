@@ -53,7 +53,9 @@ def command_for(move, state):
     task = list(state.board.open)[len(text) % len(state.board.open)] if state.board.open else "T1"
     doubt = {1: 0.2, 2: 0.6}.get(len(text) + 4 * flag)
     if verb == "step" and (refs := list(filter(None, (current_ref(state, f"@{id}") for id in state.workspaces)))):
-        return "worker", work.RecordStep(refs[-flag], work.StepResult("No." * (len(text) == 3), head="a1"))
+        return "worker", work.RecordStep(
+            refs[-flag], work.StepResult("No." * (len(text) == 3), head="a1", files=("a",) * flag)
+        )
     if verb in JOBS:
         ref = current_ref(state, other if flag and "/" in other else name)
         return ("worker", _job(verb, ref, state, ids, flag)) if ref else ("operator", spawn_command(name, "pi"))

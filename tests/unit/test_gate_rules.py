@@ -4,11 +4,11 @@ from sisobus.domain.agents.commands import AddAgent, Close
 from sisobus.domain.effects import work
 from sisobus.domain.gates.commands import CheckTool, Decide, ListApprovals, Signal, SubmitPlan
 from sisobus.domain.gates.shell import is_bus_command, reserved_by
-from sisobus.domain.jobs.commands import Accept, Brief
+from sisobus.domain.jobs.commands import Accept, Brief, Reject
 from sisobus.domain.leases.commands import TakeLease
 from sisobus.domain.messages.commands import Ack, Report, Send
 from sisobus.domain.messages.queries import unread, wakes
-from sisobus.domain.tasks.commands import AssignTask, ClaimTask
+from sisobus.domain.tasks.commands import AssignTask, ClaimTask, FinishTask, ReleaseTask
 from sisobus.domain.teams.commands import DissolveTeam, ShowStatus
 from tests.support.world import ARM_JOB, World, done, kinds
 
@@ -51,7 +51,10 @@ def test_each_gated_action_goes_ahead_at_seven_tenths_and_a_denial_drops_it(who,
     world.task()
     assert kinds(world.do(who, command(0.6))) == ["approval.requested", "notice.issued"]
     assert kinds(world.do("operator", Decide("A1", deny=True)))[0] == "approval.decided"
-    assert "approval.requested" not in kinds(world.do(who, command(0.7)))
+    assert world.refusal(who, command(None)).code == "denied"
+    sure = World()
+    sure.task()
+    assert "approval.requested" not in kinds(sure.do(who, command(0.7)))
 
 
 def test_a_stop_takes_in_those_under_the_sender_and_nobody_else():
@@ -163,11 +166,17 @@ def test_a_bus_action_for_humans_only_waits_for_the_operator():
         ("cat <<EOF\nit's\nEOF\ngit push", True),
         ("git commit -m 'push it'", False),
         ("git status; echo push", False),
+        ("git stash push", False),
+        ("cat >README <<EOF\nThen git push.\nEOF", False),
+        ("bash <<'EOF'\ngit push\nEOF", True),
+        ("git commit -m \"$(cat <<'EOF'\nAllow git push\nEOF\n)\" && ls", False),
+        ("sudo rm -f -r x", True),
+        ("rm -f x", False),
         ("sisobus report - <<'EOF'\ngit push is needed\nEOF", False),
     ],
 )
 def test_which_commands_are_for_humans_only(command, caught):
-    assert bool(reserved_by(command, ["git push"])) == caught
+    assert bool(reserved_by(command, ["git push", "rm -rf"])) == caught
 
 
 @pytest.mark.parametrize(
@@ -208,3 +217,36 @@ def test_slow_talk_progress_and_one_way_streams_are_not_cut():
     for _ in range(30):
         world.do("ada", Send("bo", "More.")), world.do("bo", Send("ada", "More."))
     assert not world.state.gates.waiting
+
+
+def test_a_loop_of_handoffs_and_rejections_is_cut_too():
+    world = World()
+    world.brief("ada")
+    for _ in range(10):
+        world.do("ada", done())
+        world.do("ada", Ack([world.id("zero", Reject("ada", "No."))]))
+    world.do("ada", done())
+    assert world.refusal("zero", Reject("ada", "No.")).code == "exchange_cut" and world.mail("operator")
+
+
+def test_an_approval_carries_out_only_what_was_held():
+    world = World("human_only: [sisobus accept]")
+    world.brief("ada")
+    world.do("ada", done())
+    world.do("zero", Accept("ada"))
+    world.do("zero", Reject("ada", "Again."))
+    world.do("ada", done("Version two."))
+    assert world.refusal("operator", Decide("A1")).code == "held_action_changed"
+
+
+def test_no_other_command_is_a_way_around_a_hold_or_a_stop():
+    world = World("human_only: [sisobus accept]")
+    world.do("zero", Brief("ada", "Do it.", task=world.task(), confidence=0.4))
+    assert world.refusal("zero", AssignTask("T1", "ada")).code == "already_held"
+    world.do("operator", Decide("A1"))
+    world.do("ada", done(confidence=0.1))
+    assert world.refusal("zero", Close("lin")).code == "stopped"
+    world.do("zero", ReleaseTask("T1"))
+    assert kinds(world.do("zero", FinishTask("T1")))[0] == "approval.requested"
+    world.do("operator", Close("lin")), world.do("operator", Close("ada"))
+    assert "approval.lapsed" in kinds(world.followed)

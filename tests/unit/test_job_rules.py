@@ -4,11 +4,13 @@ import pytest
 
 from sisobus.domain.agents.commands import AddAgent, Close
 from sisobus.domain.effects import work
+from sisobus.domain.gates.commands import Decide
+from sisobus.domain.ids import id_of
 from sisobus.domain.intents.commands import AddIntent
 from sisobus.domain.jobs.commands import Accept, Brief, CancelSchedule, Handoff, Reject, Tick
 from sisobus.domain.jobs.parts import REQUIRED, files_of
 from sisobus.domain.messages.commands import Report, Send
-from sisobus.domain.tasks.commands import AssignTask, ClaimTask, FinishTask
+from sisobus.domain.tasks.commands import AssignTask, ClaimTask, FinishTask, ReleaseTask
 from sisobus.domain.turns.commands import Await
 from tests.support.world import ARM_JOB, World, done, kinds
 
@@ -96,7 +98,7 @@ def test_a_closing_result_line_is_the_handoff_and_wakes_the_parent_once(working,
 
 
 @pytest.mark.parametrize(
-    "reply", ["[RESULT {}] Done.\nOr is it?", "I will write [RESULT {}] later", "[RESULT JOB-000000] Done."]
+    "reply", ["[RESULT {}] Done.\n\nOr is it?", "I will write [RESULT {}] later", "[RESULT JOB-000000] Done."]
 )
 def test_no_other_line_is_a_result(working, reply):
     assert kinds(working.answer("ada", reply.format(working.job))) == ["job.stalled", "notice.issued"]
@@ -225,3 +227,57 @@ def test_a_cron_brief_keeps_its_zone_and_never_piles_up():
 )
 def test_a_faulty_schedule_is_refused(cron, zone):
     assert World().refusal("operator", Brief("ada", "Sweep.", cron=cron, zone=zone)).code == "invalid_schedule"
+
+
+@pytest.mark.parametrize(
+    ("reply", "says", "failed"),
+    [
+        ("All done. [RESULT {}] It works.", "It works.", False),
+        ("[RESULT {}]", "Done.", False),
+        ("[RESULT {}] It works,\nmostly.", "It works,\nmostly.", False),
+        ("[RESULT {}] FAILED: no key", "FAILED: no key", True),
+    ],
+)
+def test_a_result_as_models_write_it(working, reply, says, failed):
+    [handoff] = working.answer("ada", reply.format(working.job))
+    assert f"T1: {says}\n" in working.body(handoff) and handoff.failed == failed
+
+
+@pytest.mark.parametrize(
+    ("written", "files"),
+    [
+        ("FILES: a.py\n\nPlease do not touch docs at all.", ("a.py",)),
+        ("Files (only these):\n- a.py (the parser)\n- `my notes.md` and b/", ("a.py", "my notes.md", "b/")),
+        ("- file: data.csv\n- files: more.csv", ()),
+        ("FILES: a.py, but not src/secret", None),
+        ("FILES: src/*.{ts,tsx}", None),
+    ],
+)
+def test_files_never_takes_prose_for_a_path(written, files):
+    if files is None:
+        assert "which is no path" in World().refusal("ada", Brief("lin", f"{ARM_JOB}\n{written}")).message
+    else:
+        assert files_of(f"{ARM_JOB}\n{written}") == files
+
+
+def test_a_brief_leaves_a_waiting_handoff_alone_and_a_decided_one_wakes_nobody(working):
+    working.do("ada", done())
+    assert working.refusal("zero", Brief("ada", "More.", task="T1")).code == "handed_off"
+    assert working.brief("ada", "Something else.") != working.job
+    working.do("operator", Accept(working.job))
+    assert (working.wakers("zero"), working.standing("T2")) == ([], ("in_progress", "ada"))
+
+
+def test_briefed_work_is_not_completed_around_its_audit(working):
+    assert working.refusal("zero", FinishTask("T1")).code == "needs_handoff"
+    working.do("ada", ReleaseTask("T1")), working.do("ada", ClaimTask("T1"))
+    assert working.refusal("ada", FinishTask("T1")).code == "needs_handoff" and "put back" in working.mail("zero")[0]
+
+
+def test_a_denied_handoff_is_not_harvested_from_the_reply_that_followed_it(working):
+    working.do("ada", done(confidence=0.6))
+    assert working.answer("ada", f"[RESULT {working.job}] Done.") == []
+    working.do("zero", Decide("A1", deny=True))
+    assert working.answer("ada", f"[RESULT {working.job}] Done.") == []
+    working.take_a_turn("ada")
+    assert working.ask("worker", work.Look("deliver", "ada")).unanswered == {working.job: id_of(working.records[-4][0])}

@@ -10,7 +10,7 @@ from sisobus.domain.messages.commands import Send
 from sisobus.domain.paths import covers, overlap
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams.commands import AddTemplate, ShowStatus
-from tests.support.world import World, done, kinds, spawn_command
+from tests.support.world import ARM_JOB, World, done, kinds, spawn_command
 
 PI = "models: {m: {harness: pi}}\nreasoning_model: m\nzero: {folder: /srv/shop}\n"
 
@@ -197,6 +197,7 @@ def test_a_lease_keeps_out_all_but_its_holders_arms_until_it_expires():
     assert world.refusal("bo", TakeLease(["/srv/free", "/srv/src/a.py"])).code == "path_leased"
     assert world.refusal("bo", ReleaseLease(name="ada")).code == "not_allowed"
     world.do("lin", TakeLease(["/srv/src/a.py"]))
+    world.do("ada", TakeLease(["/srv/src"], minutes=10))
     world.do("bo", TakeLease(["/srv/docs/logo.png"]))
     world.later(601)
     world.do("bo", TakeLease(["/srv/src/b.py"]))
@@ -213,7 +214,7 @@ def test_a_lease_keeps_out_all_but_its_holders_arms_until_it_expires():
         ("/a/src/*.py", "/a/src/*.md", False),
         ("/a/src/*.py", "/a/**", True),
         ("/a/src/*", "/a/lib/*", False),
-        ("/a/**/*.py", "/a/src", True),
+        ("/a/**/*.py", "/a/v1.2", True),
         ("/a/*/b.py", "/a/src", True),
         ("/a/**/*.py", "/a/src/b.md", False),
         ("/a/app/[id]", "/a/app/[id]/page.tsx", True),
@@ -226,3 +227,49 @@ def test_which_leases_clash(one, other, clash):
 
 def test_a_pattern_is_anchored_and_takes_in_hidden_files():
     assert covers("/a/**/*.py", "/a/.hidden/b.py") and not covers("/a/*.py", "/a/src/b.py")
+
+
+def test_a_members_task_stays_its_own_when_it_dies():
+    world = World(PI)
+    world.do("operator", AddTemplate("audit"))
+    world.brief("auditor", task=world.task())
+    world.do("worker", work.RecordGone(world.started("auditor"), "it crashed"))
+    assert dispatched(world)[0] == {"T1": "auditor"}
+
+
+def test_an_owner_that_a_wave_started_is_closed_with_its_task_and_told_of_a_block():
+    world = World(PI)
+    world.task()
+    dispatched(world)
+    world.started("t1")
+    world.do("zero", tasks.BlockTask("T1", "Wrong spec."))
+    assert world.mail("t1")[-1].startswith("Stop work: zero says")
+    world.do("zero", tasks.DropTask("T1", "Not wanted."))
+    assert (world.state.agents["t1"].state, world.wakers("zero")) == ("closing", [])
+
+
+def test_an_owners_own_tasks_are_kept_from_waves_until_it_leaves():
+    world = World(PI)
+    world.do("ada", tasks.ClaimTask(world.task()))
+    world.task(member="ada")
+    job, spare = world.task("Count", "ada", description=ARM_JOB), world.task("Later", "ada")
+    assert dispatched(world) == ({}, {"T2": "ada is busy with T1"})
+    world.do("ada", tasks.AssignTask(job, "lin"))
+    world.do("lin", done())
+    world.do("ada", Accept("lin")), world.do("ada", done()), world.do("operator", Accept("ada"))
+    assert spare in world.wakers("zero")[0]
+
+
+def test_an_agent_zero_in_a_pane_hears_of_the_operators_new_tasks_once():
+    world = World(PI)
+    world.running("zero", "pi")
+    world.task(), world.task()
+    assert len(world.wakers("zero")) == 1
+
+
+def test_what_a_task_comes_after_can_be_changed_but_not_into_a_circle():
+    world = World()
+    world.task(after=[world.task(after=[world.task()])])
+    assert world.refusal("zero", tasks.ReorderTask("T1", ["T3"])).code == "task_cycle"
+    world.do("zero", tasks.ReorderTask("T3"))
+    assert world.standing("T3") == ("pending", None)

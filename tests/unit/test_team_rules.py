@@ -194,3 +194,18 @@ def test_orientation_stays_small_in_a_large_team(words):
     world.brief("ada", long)
     text = oriented(world, "ada")
     assert tokens(text) < 4000 and text.count("\n## ") == 7
+
+
+def test_the_parent_of_a_program_that_died_in_a_pause_is_told_at_the_resume():
+    world = World()
+    ref = world.running("lin", brief=ARM_JOB)
+    world.do("operator", teams.PauseTeam())
+    world.do("worker", work.RecordGone(ref, "it exited"))
+    world.do("operator", teams.ResumeTeam())
+    assert ["lin is gone" in text for text in world.mail("ada")] == [True]
+
+
+def test_a_long_quotation_does_not_push_the_instruction_out_of_orient():
+    world = World()
+    world.brief("ada", "Use blue.", intent=world.id("operator", AddIntent("Many words here.\n" * 900)))
+    assert "Use blue." in oriented(world, "ada")

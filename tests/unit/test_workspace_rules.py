@@ -1,9 +1,9 @@
 import pytest
 
-from sisobus.domain.agents.commands import AddAgent, Close
+from sisobus.domain.agents.commands import AddAgent, Close, Spawn
 from sisobus.domain.effects import work
 from sisobus.domain.gates.commands import CheckTool
-from sisobus.domain.jobs.commands import Accept, Brief, Reject
+from sisobus.domain.jobs.commands import Accept, Reject
 from sisobus.domain.leases.commands import TakeLease
 from sisobus.domain.tasks.commands import AddTask, FinishTask, SendWave
 from sisobus.domain.teams.commands import DissolveTeam
@@ -71,14 +71,14 @@ def test_work_lands_only_after_its_gate_and_one_at_a_time():
     first, second = handed_off(world), handed_off(world, "bo")
     assert world.refusal("zero", FinishTask(first)).code == "needs_handoff"
     world.do("zero", Accept(first)), world.do("zero", Accept(second, wait=1))
-    assert world.refusal("zero", Brief("ada", "More.")).code == world.refusal("zero", Accept(first)).code == "landing"
+    assert world.refusal("zero", Accept(first)).code == "landing"
     assert [world.ask("worker", work.Look("workspace", f"@{task}")).due for task in (first, second)] == [True, False]
-    world.step(first, head="b2"), world.step(first, head="b2", problem="The gate failed.")
+    world.step(first, head="b2", files=("a",)), world.step(first, head="b2", problem="The gate failed.")
     assert (world.state.workspaces[first].gate, world.standing(first)) == ("failed", ("in_progress", "ada"))
     world.later(5)
-    world.step(second, head="c3"), world.step(second, head="d4")
+    world.step(second, head="c3", files=("a",)), world.step(second, head="d4")
     assert kinds(world.step(second, head="d4"))[:3] == ["workspace.landed", "handoff.accepted", "task.completed"]
-    assert [text[:20] for text in world.wakers("zero")] == ["T2 has landed as d4,"]
+    assert [text[:28] for text in world.wakers("zero")] == ["T2 has landed on main as d4,"]
     assert world.state.workspaces[second].step == "remove"
 
 
@@ -95,3 +95,24 @@ def test_closing_an_agent_stops_its_landing_and_keeps_its_workspace_for_a_succes
     assert (world.standing(task), world.state.workspaces[task].step) == (("pending", None), None)
     world.do("operator", DissolveTeam())
     assert world.state.workspaces[task].step is None
+
+
+def test_an_owner_edits_only_its_own_checkout_and_scratch_files():
+    world = World(SHOP)
+    world.do("operator", AddAgent("bo"))
+    handed_off(world, files=["src"]), handed_off(world, "bo")
+    for path in ("/srv/shop/src/a", "/data/workspaces/T2/src/a"):
+        assert world.refusal("ada", CheckTool(path=path)).code == "other_checkout"
+    assert world.do("lin", CheckTool(path="src/a")) == world.do("ada", CheckTool(path="/tmp/brief.md")) == []
+
+
+def test_an_owner_that_outlives_its_task_gets_a_new_life_in_the_next_workspace():
+    world = World(SHOP.replace("max_workspaces: 2", "max_workspaces: 1"))
+    world.do("zero", Spawn("bo", task=world.task(repository="shop")))
+    world.step("T1", head="a1", base="main")
+    world.started("bo")
+    world.do("bo", done())
+    world.do("zero", Accept("bo", keep=True))
+    assert world.step("T1", head="a1")[1].landed is None  # It had no changes.
+    world.brief("bo", task=world.task(repository="shop"))
+    assert (world.state.agents["bo"].launch.cwd, world.state.workspaces["T1"].step) == ("/data/workspaces/T2", "remove")

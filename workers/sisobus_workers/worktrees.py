@@ -4,10 +4,12 @@ It takes the workspace as JSON, and prints a `StepResult`. Each step looks befor
 """
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 
 import msgspec
 
@@ -16,6 +18,8 @@ from sisobus.domain.names import some
 from sisobus.domain.workspaces.state import Workspace
 
 OUTPUT_BYTES = 8000
+MOST_LITTER = 200
+"""A gate that leaves more needs a line in .gitignore."""
 
 
 class Problem(Exception):
@@ -50,7 +54,7 @@ class Worktree:
         """The manifest's own words are the command. Everything else reaches it as a variable."""
         minutes = self.workspace.repository.minutes
         values = {"WORKSPACE": self.path, "BRANCH": self.branch, "BASE": self.base, "COMMIT": head}
-        values |= {"TASK": self.workspace.task, "REPOSITORY": self.home}
+        values |= {"START": self._tip(), "TASK": self.workspace.task, "REPOSITORY": self.home}
         env = os.environ | {f"SISOBUS_{name}": value for name, value in values.items()}
         with tempfile.TemporaryFile() as log:
             shell = subprocess.Popen(command, shell=True, cwd=folder, env=env, stdout=log, stderr=log, process_group=0)
@@ -70,12 +74,36 @@ class Worktree:
             raise Problem(f"{self.path} is not a worktree on its branch, {self.branch}.")
         return git(self.path, "rev-parse", "HEAD")
 
-    def _uncommitted(self) -> str:
-        rows = git(self.path, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal").split("\0")
-        return some(row[3:] for row in rows if row)
+    def _status(self) -> tuple[list[str], list[str]]:
+        """The tracked files that have changed, and the untracked ones."""
+        rows = git(self.path, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")
+        return [row[3:] for row in rows if row and row[0] != "?"], [row[3:] for row in rows if row[:1] == "?"]
+
+    def _uncommitted(self) -> list[str]:
+        changed, untracked = self._status()
+        return [*changed, *[path for path in untracked if path not in self.workspace.litter]]
+
+    def _remote_base(self) -> str | None:
+        """A landing command may push, and leave the local base behind."""
+        if not self.workspace.repository.land:
+            return None
+        names = (f"{self.base}@{{upstream}}", f"refs/remotes/origin/{self.base}", f"refs/remotes/{self.base}")
+        found = (_try_git(self.home, "rev-parse", "--verify", "-q", "--symbolic-full-name", name) for name in names)
+        return next((one.stdout.strip() for one in found if one.stdout.startswith("refs/remotes/")), None)
+
+    def _fetch(self) -> None:
+        if remote := self._remote_base():
+            with suppress(Problem):  # Offline, the last fetch will do. A push would then fail and say so.
+                self._run("fetch", f"git fetch --quiet {shlex.quote(remote.split('/')[2])}", self.home)
+
+    def _tip(self) -> str:
+        remote = self._remote_base()
+        return (
+            remote if remote and not works(self.home, "merge-base", "--is-ancestor", remote, self.base) else self.base
+        )
 
     def _is_merged(self, commit: str) -> bool:
-        return works(self.home, "merge-base", "--is-ancestor", commit, self.base)
+        return any(works(self.home, "merge-base", "--is-ancestor", commit, tip) for tip in {self.base, self._tip()})
 
     def _commit(self, *words: str) -> None:
         known = works(self.path, "var", "GIT_COMMITTER_IDENT")
@@ -83,66 +111,97 @@ class Worktree:
 
     def _discard(self) -> None:
         """Git itself refuses if there is uncommitted work."""
-        if works(self.home, "worktree", "remove", self.path) or not os.path.exists(self.path):
-            if self._is_merged(self.branch):
-                works(self.home, "branch", "-D", self.branch)
-        else:
+        if os.path.exists(self.path):
             git(self.home, "worktree", "remove", self.path)
+        else:
+            works(self.home, "worktree", "remove", self.path)
+        if self._is_merged(self.branch):
+            works(self.home, "branch", "-D", self.branch)
+
+    def _add(self) -> None:
+        self._discard()
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        if works(self.home, "rev-parse", "--verify", f"refs/heads/{self.branch}"):
+            git(self.home, "worktree", "add", self.path, self.branch)
+        elif script := self.workspace.repository.worktree:
+            self._run("worktree script", script, self.home)
+        else:
+            git(self.home, "worktree", "add", "--no-track", "-b", self.branch, self.path, self._tip())
 
     def create(self) -> StepResult:
+        if self.workspace.base and os.path.exists(self.path):
+            return StepResult(head=self.workspace.commit or "", base=self.base)
         if os.path.realpath(git(self.home, "rev-parse", "--show-toplevel")) != os.path.realpath(self.home):
             raise Problem(f"{self.home} is not the top folder of a git repository. Correct its path in team.yaml.")
         self.base = self.base or git(self.home, "branch", "--show-current")
-        if (
-            not works(self.home, "rev-parse", "--verify", "--end-of-options", f"{self.base}^{{commit}}")
-            or not self.base
-        ):
+        if not (self.base and works(self.home, "rev-parse", "--verify", f"{self.base}^{{commit}}")):
             raise Problem(
                 f"{self.home} has no branch {self.base!r} with a commit. Make one, or set `base` in team.yaml."
             )
-        if os.path.exists(self.path):  # A try that was cut short, perhaps in the middle of the script.
-            self._head()
-            self._discard()
-        os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        if script := self.workspace.repository.worktree:
-            self._run("worktree script", script, self.home)
-        elif works(self.home, "rev-parse", "--verify", f"refs/heads/{self.branch}"):
-            git(self.home, "worktree", "add", self.path, self.branch)
-        else:
-            git(self.home, "worktree", "add", "--no-track", "-b", self.branch, self.path, self.base)
+        if os.path.exists(self.path):
+            self._head()  # Only our own is made anew: a try that was cut short, perhaps in the middle of the script.
+        self._fetch()
+        self._add()
         return StepResult(head=self._head(), base=self.base)
 
     def inspect(self) -> StepResult:
-        self._head()
-        if (left := self._uncommitted()) and self.workspace.acceptance and self.workspace.acceptance.commit:
-            git(self.path, "add", "--all")
-            self._commit("commit", "--message", f"Finish {self.workspace.task}")
+        asked = self.workspace.acceptance
+        assert asked is not None
+        if not os.path.exists(self.path):
+            self._add()
+        head, left = self._head(), self._uncommitted()
+        late = int(git(self.path, "log", "-1", "--no-show-signature", "--format=%ct")) > asked.handed_at.timestamp()
+        if left and asked.message:
+            git(self.path, "add", "--all", "--", ".", *[f":(exclude,literal){path}" for path in self.workspace.litter])
+            self._commit("commit", "--message", asked.message)
         elif left:
-            raise Problem(f"The workspace has uncommitted changes: {left}. To take them too, accept with --commit.")
-        changed = git(self.path, "diff", "--name-only", "--no-renames", "-z", f"{self.base}...HEAD", "--")
+            raise Problem(
+                f"The workspace has uncommitted changes: {some(left)}. To take them too, accept with --commit."
+            )
+        elif late and not (asked.message or head == self.workspace.commit or self._is_merged(head)):
+            raise Problem(f"{head[:12]} was committed after the handoff. To take it too, accept with --commit.")
+        self._fetch()
+        changed = git(self.path, "diff", "--name-only", "--no-renames", "-z", f"{self._tip()}...HEAD", "--")
         return StepResult(head=self._head(), files=tuple(filter(None, changed.split("\0"))))
 
     def _check_unchanged(self, *allowed: str) -> None:
         if self.workspace.commit not in (self._head(), *allowed):
             raise Problem("The branch has changed since it was checked. Accept it again.")
 
-    def gate(self) -> StepResult:
-        merged = _try_git(self.path, "rev-list", "--parents", "-1", "HEAD").stdout.split()[1:]
-        self._check_unchanged(*(merged[:1] if self.again and len(merged) == 2 else ()))
+    def _merge_base_in(self) -> None:
         try:
-            self._commit("merge", "--no-edit", "--ff", self.base)
+            self._commit("merge", "--no-edit", "--ff", self._tip())
         except Problem as problem:
+            conflicts = git(self.path, "diff", "--name-only", "--diff-filter=U").splitlines()
             works(self.path, "merge", "--abort")
-            raise Problem(
-                f"It conflicts with {self.base}. Merge that into the branch.", problem.result.output
-            ) from problem
+            if conflicts:
+                raise Problem(f"It conflicts with {self._tip()} in {some(conflicts)}. Merge that in.") from problem
+            raise
+
+    def gate(self) -> StepResult:
+        parents = _try_git(self.path, "rev-list", "--parents", "-1", "HEAD").stdout.split()[1:]
+        self._check_unchanged(*(parents[:1] if self.again and len(parents) == 2 else ()))
+        self._merge_base_in()
         head, command = self._head(), self.workspace.repository.gate
-        return StepResult(head=head, output=self._run("gate", command, self.path, head) if command else "")
+        try:
+            result = StepResult(head=head, output=self._run("gate", command, self.path, head) if command else "")
+        except Problem as problem:
+            result = problem.result
+        changed, untracked = self._status()
+        fixed = (
+            f"The gate changed {some(changed)}, so it has not passed what would land. Accept with --commit to "
+            "take that."
+        )
+        return StepResult(
+            result.problem or (fixed if changed else ""), result.output, head, files=tuple(untracked[:MOST_LITTER])
+        )
 
     def land(self) -> StepResult:
         head, command = self.workspace.commit or "", self.workspace.repository.land
-        if self.again and self._is_merged(head):
-            return StepResult(head=head)
+        if self.again:
+            self._fetch()
+            if self._is_merged(head):
+                return StepResult(head=head)
         self._check_unchanged()
         if command and self.again:
             raise Problem("The landing command was cut short. See whether it landed, then accept again or `task done`.")
@@ -150,17 +209,20 @@ class Worktree:
             return StepResult(head=head, output=self._run("landing command", command, self.path, head))
         git(self.home, "rev-parse", "--verify", f"refs/heads/{self.base}")
         if checkout := git(self.home, "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.base}"):
-            return StepResult(head=head, output=git(checkout, "merge", "--ff-only", head)[-OUTPUT_BYTES:])
+            output = git(checkout, "merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", head)
+            return StepResult(head=head, output=output[-OUTPUT_BYTES:])
         return StepResult(head=head, output=git(self.home, "fetch", ".", f"{head}:refs/heads/{self.base}"))
 
     def remove(self) -> StepResult:
         if os.path.exists(self.path):
             head = self._head()
             if left := self._uncommitted():
-                raise Problem(f"It has uncommitted changes: {left}.")
+                raise Problem(f"It has uncommitted changes: {some(left)}.")
             # A landing that squashes leaves the branch unmerged. Then the folder can go, and the branch stays.
             if not (self._is_merged(head) or (self.workspace.landed and head == self.workspace.commit)):
                 raise Problem(f"Its branch, {self.branch}, has commits that are not in {self.base}.")
+            if self.workspace.litter:
+                git(self.path, "clean", "--force", "--", *[f":(literal){path}" for path in self.workspace.litter])
         self._discard()
         return StepResult()
 

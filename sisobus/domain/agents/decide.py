@@ -5,7 +5,8 @@ from msgspec import structs
 from sisobus.domain.agents.commands import AddAgent, Adopt, AgentToken, IssueToken, Resume, Spawn
 from sisobus.domain.agents.events import AgentAdded, PaneOpened, SpawnRequested, SpawnSucceeded, TokenIssued
 from sisobus.domain.agents.launch import Post, launch_for, operating_text
-from sisobus.domain.agents.roster import agent_named, agent_under, free_seats, owner_of
+from sisobus.domain.agents.roster import agent_named, agent_under
+from sisobus.domain.agents.seats import check_domain_is_free, check_may_come_back
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import Caller, Role
 from sisobus.domain.draft import Draft
@@ -28,25 +29,6 @@ def token_of(outcome: Outcome) -> AgentToken:
     return AgentToken(outcome.events[0].agent, outcome.token)
 
 
-def _check_domain_is_free(domain: str | None, name: str, state: State) -> None:
-    if domain and (owner := owner_of(domain, state)) and owner.name != name:
-        raise Denied(
-            "domain_owned", f"{owner.name} owns the domain {domain}. Brief {owner.name} instead, or close it first."
-        )
-
-
-def check_may_come_back(draft: Draft, name: str, domain: str | None) -> None:
-    """That there is a seat for a new life, and that nobody has its domain."""
-    state = draft.state
-    _check_domain_is_free(domain, name, state)
-    if free_seats(state, but=name) <= len(draft.made(SpawnRequested)):
-        raise Denied(
-            "too_many_agents",
-            f"The team is at its limit of {state.manifest.limits.agents} agents in panes. Park or close one, or do the "
-            "work yourself. The operator can raise `limits.agents` in team.yaml.",
-        )
-
-
 def _newcomer(name: str, role: Role | None, parent: str | None, domain: str | None, state: State) -> AgentAdded:
     check_agent_name(name)
     above = agent_named(ZERO if parent is None else parent, state)
@@ -61,7 +43,7 @@ def _newcomer(name: str, role: Role | None, parent: str | None, domain: str | No
     if domain is not None and state.manifest.domains:
         check_known(domain, state.manifest.domains, "domain")
     check_name(domain or name, "domain")
-    _check_domain_is_free(domain or name, name, state)
+    check_domain_is_free(domain or name, name, state)
     return AgentAdded(name, "owner", above.name, domain or name, name if is_member(name, state) else None)
 
 

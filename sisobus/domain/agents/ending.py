@@ -8,6 +8,7 @@ from sisobus.domain.command import Caller
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Record
+from sisobus.domain.gates.standing import stop_on, stopped
 from sisobus.domain.messages.decide import bounce
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.registry import Context, decides
@@ -57,5 +58,9 @@ def close_agents(draft: Draft, agents: list[Agent], closer: str) -> None:
 
 @decides(Close)
 def close(command: Close, state: State, context: Context) -> list[Record]:
-    close_agents(draft := Draft(state, context), _to_close(command, context.caller, state), context.caller.name)
+    agents = _to_close(command, context.caller, state)
+    for agent in agents if context.caller.role != "operator" else ():
+        if approval := stop_on(state, agent.name):  # Closing it would take the decision from the operator.
+            raise stopped(approval, agent.name)
+    close_agents(draft := Draft(state, context), agents, context.caller.name)
     return draft.records

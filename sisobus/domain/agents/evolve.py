@@ -57,6 +57,7 @@ def begin_life(state: State, event: SpawnRequested) -> None:
     agent.life, agent.commit, agent.since, agent.state = event.seq, event.commit, event.at, "starting"
     agent.launch, agent.pane, agent.conversation = event.launch, None, event.resumes
     agent.unawaited = event.by_mail or event.dispatched
+    agent.dispatched |= event.dispatched
 
 
 @evolves(PaneOpened)

@@ -96,6 +96,8 @@ class Agent(Struct):
     park_request: int | None = None
     unawaited: bool = False
     """Mail or a wave began this life, so nobody is waiting to hear whether it starts."""
+    dispatched: bool = False
+    """The bus started it for a task."""
     has_terminals: bool = False
 
     @property

@@ -22,7 +22,7 @@ from sisobus.domain.paths import inside
 from sisobus.domain.registry import Context, answers
 from sisobus.domain.state import State
 from sisobus.domain.teams.personas import persona_of
-from sisobus.domain.workspaces.state import PREFIX
+from sisobus.domain.workspaces.state import PREFIX, Workspace
 
 LOCAL = "local"
 
@@ -101,6 +101,13 @@ def _may_rest(state: State, name: str) -> bool:
     return agent.resumable and (is_held(state, name) or (bool(jobs) and done and agent.role != "zero"))
 
 
+def is_called_off(workspace: Workspace, state: State) -> bool:
+    """Its job was rejected or cancelled before the gate had passed."""
+    asked = workspace.acceptance
+    job = state.jobs.get(asked.job) if asked else None
+    return asked is not None and workspace.step != "land" and not (job and job.handoff and job.handoff < asked.seq)
+
+
 def _is_kept_waiting(state: State, ref: Ref) -> bool:
     """By something that has no event of this agent's at its end, so its job just comes again."""
     if ref.kind == "resume":
@@ -108,11 +115,15 @@ def _is_kept_waiting(state: State, ref: Ref) -> bool:
     if ref.kind == "workspace":
         own = state.workspaces[ref.agent.removeprefix(PREFIX)]
         # One at a time in a repository, so that the gate sees what will be there after the landing.
-        return own.acceptance is not None and any(
-            other.acceptance
-            and other.acceptance.seq < own.acceptance.seq
-            and other.repository.path == own.repository.path
-            for other in state.workspaces.values()
+        return (
+            own.acceptance is not None
+            and not is_called_off(own, state)
+            and any(
+                other.acceptance
+                and other.acceptance.seq < own.acceptance.seq
+                and other.repository.path == own.repository.path
+                for other in state.workspaces.values()
+            )
         )
     agent = state.agents.get(ref.agent)
     return ref.kind in ("spawn", "deliver") and any(
@@ -127,7 +138,7 @@ def _next_look(state: State, name: str) -> datetime | None:
     agent, turns, minutes = state.agents[name], state.turns[name], state.manifest.park_after_minutes
     if turns.handover or turns.answering or turns.waits or agent.park_request or wakes(state, name):
         return EPOCH
-    if _may_rest(state, name) or unanswered(state, name):
+    if turns.snag or _may_rest(state, name) or unanswered(state, name):
         return EPOCH
     return turns.active_at + timedelta(minutes=minutes) if minutes and agent.resumable else None
 
@@ -189,7 +200,9 @@ def look(query: Look, state: State, context: Context) -> Work | None:
         else Mailbox(),
         manifest=state.manifest,
         now=context.at,
-        owes_an_answer=delivering and bool(unanswered(state, ref.agent)),
+        unanswered={job.id: job.mail_id for job in unanswered(state, ref.agent)} if delivering else {},
+        held=is_held(state, ref.agent),
+        called_off=ref.kind == "workspace" and is_called_off(state.workspaces[ref.agent.removeprefix(PREFIX)], state),
         may_rest=delivering and _may_rest(state, ref.agent),
         persona=persona_of(ref.agent, state),
         workspace=state.workspaces.get(ref.agent.removeprefix(PREFIX)) if ref.kind == "workspace" else None,

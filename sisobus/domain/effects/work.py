@@ -46,7 +46,11 @@ class Work(Struct, frozen=True):
     mailbox: Mailbox
     manifest: Manifest
     now: datetime
-    owes_an_answer: bool = False
+    unanswered: dict[str, str] = {}
+    """Its open jobs, each with the id of the mail that it is to answer."""
+    held: bool = False
+    called_off: bool = False
+    """The landing that this step belongs to is not wanted any more."""
     may_rest: bool = False
     """It is to be parked as soon as it is idle."""
     persona: str | None = None
@@ -237,6 +241,14 @@ class RecordLoss(Write[None]):
 
 class RecordStall(Write[None]):
     route = "worker/stall"
+    allowed = WORKERS
+
+    ref: Ref
+    reason: str
+
+
+class RecordSnag(Write[None]):
+    route = "worker/snag"
     allowed = WORKERS
 
     ref: Ref

@@ -12,17 +12,17 @@ from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Record
 from sisobus.domain.gates.commands import ApprovalView, Asked, Decide, ListApprovals, Signal, SubmitPlan
-from sisobus.domain.gates.events import ApprovalDecided, ApprovalRequested, SignalRaised
-from sisobus.domain.gates.holds import ask, describe, words_of
+from sisobus.domain.gates.events import ApprovalDecided, ApprovalLapsed, ApprovalRequested, SignalRaised
+from sisobus.domain.gates.holds import aims_of, ask, describe, words_of
 from sisobus.domain.gates.standing import check_ability
 from sisobus.domain.gates.state import Approval, Request
 from sisobus.domain.limits import body_of
-from sisobus.domain.messages.addressing import has_inbox
+from sisobus.domain.messages.addressing import has_inbox, is_remote
 from sisobus.domain.messages.events import MessagesReceived, NoticeIssued, VerdictSent
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR, ZERO, quoted
 from sisobus.domain.paths import resolve
-from sisobus.domain.registry import DECIDERS, Context, Outcome, answers, decides
+from sisobus.domain.registry import DECIDERS, Context, Outcome, answers, decides, reacts
 from sisobus.domain.state import State
 
 
@@ -71,13 +71,12 @@ def _carry_out(draft: Draft, approval: Approval) -> None:
             raise Refused("team_paused", f"The team is {state.standing}.")
         if command.needs:
             check_ability(request.by, command.needs, state)
-        draft.extend(
-            DECIDERS[kind](
-                command, state, msgspec.structs.replace(draft.context, caller=Caller(request.by, request.role))
-            )
-        )
+        asker = msgspec.structs.replace(draft.context, caller=Caller(request.by, request.role))
+        draft.extend(DECIDERS[kind](command, state, asker))
+        if aims_of(draft.records) != request.aims:
+            raise Refused("held_action_changed", "The task or handoff that it was about has changed since.")
     except Refused as refusal:
-        advice = f"Approve it once that has changed, or `sisobus approve {approval.id} --deny`."
+        advice = f"To drop it: `sisobus approve {approval.id} --deny`."
         raise Refused(refusal.code, f"{approval.id} cannot be carried out now. {refusal} {advice}") from refusal
 
 
@@ -115,10 +114,25 @@ def decide(command: Decide, state: State, context: Context) -> list[Record]:
     body = f"{id} is {verdict}: {describe(request)}. {outcome}\n{command.note}".strip().encode()
     parties = [request.by, *([request.subject] if request.kind == "exchange" else [])]
     for name in dict.fromkeys([*parties, *released]):
-        if has_inbox(state, name) and name != caller and name not in leaving:
-            done = name == request.by and request.route == "handoff" and not command.deny
+        if (has_inbox(state, name) or is_remote(name)) and name != caller and name not in leaving:
+            handoff = name == request.by and request.route == "handoff"
             text = body if name in parties else f"{id} is decided. Go on with your work.".encode()
-            draft.add(VerdictSent(caller, name, len(text), quiet=done or request.kind == "exchange", cause=seq), text)
+            quiet = (handoff and not command.deny) or request.kind == "exchange"
+            draft.add(
+                VerdictSent(caller, name, len(text), quiet=quiet, reopens=handoff and command.deny, cause=seq), text
+            )
+    return draft.records
+
+
+@reacts(AgentClosed)
+def lapse(event: AgentClosed, state: State, context: Context) -> list[Record]:
+    """A stop on the team outlasts whoever caused it."""
+    draft = Draft(state, context)
+    for approval in state.gates.waiting.values():
+        request = approval.request
+        parties = (request.by, request.subject if request.kind == "exchange" else None)
+        if request.stops != ZERO and event.agent in parties:
+            draft.add(ApprovalLapsed(approval.id, cause=event.seq))
     return draft.records
 
 

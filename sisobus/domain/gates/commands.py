@@ -3,7 +3,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sisobus.domain.command import AGENTS, LEADS, MEMBERS, READERS, Command, Paths, Write
+from sisobus.domain.command import AGENTS, LEADS, MEMBERS, READERS, THE_TOP, Command, Paths, Write
 from sisobus.domain.gates.state import Kind
 
 
@@ -28,7 +28,7 @@ class ListApprovals(Command[list[ApprovalView]]):
     """What waits for a decision. With `id`, that one, and how it was decided: only this proves an approval."""
 
     route = "approvals"
-    allowed = MEMBERS | READERS
+    allowed = MEMBERS | READERS | THE_TOP
     tool = True
     harmless = True
 

@@ -1,5 +1,6 @@
 """Which files an agent may change. The pre-tool hook asks before each edit, and `accept` asks again."""
 
+import posixpath
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -7,10 +8,13 @@ from sisobus.domain.agents.roster import lineage
 from sisobus.domain.errors import Denied
 from sisobus.domain.gates.standing import check_ability
 from sisobus.domain.jobs.state import Job
-from sisobus.domain.leases.decide import leased, of_others
+from sisobus.domain.leases.decide import is_under, leased, of_others
 from sisobus.domain.names import ZERO, some
-from sisobus.domain.paths import canonical, covers, folder_of, repository_of
+from sisobus.domain.paths import canonical, covers, folder_of, inside, repository_of
 from sisobus.domain.state import State
+
+SCRATCH = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/folders")
+"""Anyone may write a brief or a note there."""
 
 
 def _check_files(name: str, jobs: list[Job], paths: Sequence[str], state: State) -> None:
@@ -48,7 +52,7 @@ def check_edits(name: str, paths: Sequence[str], state: State, now: datetime, jo
     ]
     leases = of_others(name, state, now)
     if job:  # The work of its arms is in there too.
-        leases = [lease for lease in leases if name not in lineage(lease.agent, state)]
+        leases = [lease for lease in leases if not is_under(lease.agent, name, state)]
     for path in paths:
         if lease := next((lease for lease in leases if covers(lease.path, path)), None):
             raise leased(path, lease)
@@ -62,3 +66,22 @@ def check_edits(name: str, paths: Sequence[str], state: State, now: datetime, jo
                 "protected_path",
                 f"{path} is protected. Ask first, with `sisobus plan TEXT --path {path}`, and wait for the verdict.",
             )
+
+
+def check_edit(name: str, path: str, state: State, now: datetime) -> None:
+    """Of one file, by its real path, so that it also matters which checkout that is in."""
+    line, folder = lineage(name, state), folder_of(name, state)
+    path = posixpath.normpath(posixpath.join(folder or "/", path))
+    own = [
+        one
+        for task, one in state.workspaces.items()
+        if task in state.board.open and state.board.open[task].assignee in line
+    ]
+    holder = next((one for one in state.workspaces.values() if inside(one.path, path)), None)
+    if holder not in own and (holder or any(inside(one.repository.path, path) for one in own)):
+        advice = f"Work in {own[0].path}: only what is there can land." if own else "Leave it to its owner."
+        raise Denied("other_checkout", f"{path} is not in a workspace of yours. {advice}")
+    kept = holder or repository_of(path, state) or (folder and inside(folder, path))
+    kept = kept or any(covers(lease.path, path) for lease in state.leases)
+    if kept or not any(inside(scratch, path) for scratch in SCRATCH):
+        check_edits(name, [canonical(path, folder, state)], state, now)

@@ -30,6 +30,10 @@ class ApprovalDecided(ApprovalEvent, tag="approval.decided"):
         return (EVERYONE,)
 
 
+class ApprovalLapsed(ApprovalEvent, tag="approval.lapsed"):
+    """Whoever asked was closed before it was decided."""
+
+
 class ApprovalUsed(ApprovalEvent, tag="approval.used"):
     """The shell command that it allowed once has been let through."""
 

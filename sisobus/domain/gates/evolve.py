@@ -1,12 +1,13 @@
 from sisobus.domain.agents.events import AgentClosed
-from sisobus.domain.gates.events import ApprovalDecided, ApprovalRequested, ApprovalUsed
+from sisobus.domain.gates.events import ApprovalDecided, ApprovalLapsed, ApprovalRequested, ApprovalUsed
 from sisobus.domain.gates.exchanges import start_over
-from sisobus.domain.gates.state import Approval, Request
-from sisobus.domain.names import ZERO
+from sisobus.domain.gates.state import Approval
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 from sisobus.domain.tasks.events import TaskCompleted, TaskDissolved, TaskEnded
 from sisobus.domain.teams.events import TeamDissolved, TeamPaused, TeamResumed
+
+DENIALS = 50
 
 
 @evolves(ApprovalRequested)
@@ -29,9 +30,13 @@ def release(state: State, event: ApprovalDecided | TeamResumed) -> None:
 @evolves(ApprovalDecided)
 def decide(state: State, event: ApprovalDecided) -> None:
     state.gates.asked[int(event.approval[1:]) - 1] = event.seq
-    # What it approved may have closed whoever asked.
-    if (approval := state.gates.waiting.pop(event.approval, None)) and event.approved:
-        request = approval.request
+    if (approval := state.gates.waiting.pop(event.approval, None)) is None:
+        return  # What it approved has dissolved the team.
+    request = approval.request
+    if request.kind == "action":
+        others = [(id, one) for id, one in state.gates.denied.items() if one.wording != request.wording]
+        state.gates.denied = dict(others if event.approved else [*others[-DENIALS:], (event.approval, request)])
+    if event.approved:
         if request.kind == "command" or request.paths:
             state.gates.granted[event.approval] = request
         if request.kind == "exchange":
@@ -48,15 +53,15 @@ def end_plans(state: State, event: TaskEnded) -> None:
     state.gates.granted = {id: one for id, one in state.gates.granted.items() if one.task != event.task}
 
 
-def _lapses(request: Request, name: str) -> bool:
-    """A stop on the team outlasts whoever caused it."""
-    return request.stops != ZERO and name in (request.by, request.subject if request.kind == "exchange" else None)
+@evolves(ApprovalLapsed)
+def lapse(state: State, event: ApprovalLapsed) -> None:
+    del state.gates.waiting[event.approval]
 
 
 @evolves(AgentClosed)
-def lapse(state: State, event: AgentClosed) -> None:
+def forget(state: State, event: AgentClosed) -> None:
     gates, name = state.gates, event.agent
-    gates.waiting = {id: one for id, one in gates.waiting.items() if not _lapses(one.request, name)}
+    gates.denied = {id: one for id, one in gates.denied.items() if one.by != name}
     gates.granted = {id: one for id, one in gates.granted.items() if one.by != name or one.task in state.board.open}
     gates.interrupted.pop(name, None)
 

@@ -11,13 +11,20 @@ from sisobus.domain.gates.standing import cut_between
 from sisobus.domain.gates.state import Request, Said
 from sisobus.domain.jobs.events import HandoffAccepted, JobEvent
 from sisobus.domain.messages.addressing import is_remote
-from sisobus.domain.messages.events import BriefIssued, Mail, MessageStored, ReportPublished
+from sisobus.domain.messages.events import (
+    BriefIssued,
+    HandoffRejected,
+    HandoffSubmitted,
+    Mail,
+    MessageStored,
+    ReportPublished,
+)
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, evolves, reacts
 from sisobus.domain.state import State
 from sisobus.domain.tasks import events as tasks
 
-_TALK = (MessageStored, ReportPublished, BriefIssued)
+_TALK = (MessageStored, ReportPublished, BriefIssued, HandoffSubmitted, HandoffRejected)
 
 
 def _has_seen(state: State, name: str, seq: int) -> bool:

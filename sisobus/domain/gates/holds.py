@@ -1,5 +1,6 @@
 """Holding an action back: for the doubt of whoever asks for it, or because it is for humans only."""
 
+import hashlib
 from typing import Any
 
 import msgspec
@@ -14,10 +15,12 @@ from sisobus.domain.gates.events import ApprovalRequested
 from sisobus.domain.gates.shell import reserved_by
 from sisobus.domain.gates.standing import is_held
 from sisobus.domain.gates.state import Request
+from sisobus.domain.jobs.events import HandoffAccepted, JobOpened
+from sisobus.domain.messages.events import BriefIssued, HandoffSubmitted
 from sisobus.domain.names import OPERATOR, ZERO, first_line
 from sisobus.domain.registry import Context
 from sisobus.domain.state import State
-from sisobus.domain.tasks.events import TaskDissolved
+from sisobus.domain.tasks.events import TaskCompleted, TaskDissolved, TaskReserved
 from sisobus.domain.teams.events import TeamDissolved
 from sisobus.domain.workspaces.events import LandingRequested
 
@@ -97,35 +100,84 @@ def held(requested: ApprovalRequested) -> Refused:
     )
 
 
-def _is_for_humans(command: Write[Any], records: list[Record], state: State) -> bool:
-    reserved, events = state.manifest.human_only, [event for event, _ in records]
-    if f"sisobus {command.route.replace('/', ' ')}" in reserved:
-        return True
+def aims_of(records: list[Record]) -> tuple[str, ...]:
+    aims, events = [], [event for event, _ in records]
+    briefing = any(isinstance(event, BriefIssued) for event in events)
     for event in events:
-        if isinstance(event, SpawnRequested) and not event.resumes and "sisobus spawn" in reserved:
-            return True
-        if isinstance(event, LandingRequested):
-            repository = state.workspaces[event.task].repository
-            return any(reserved_by(step or "", reserved) for step in (repository.gate, repository.land))
-    dissolving = any(isinstance(event, TeamDissolved) for event in events)
-    return dissolving and any(isinstance(event, TaskDissolved) for event in events)
+        match event:
+            case JobOpened() if briefing:
+                given = event.order.holds and not event.order.own_task
+                aims.append(f"give {event.order.task}" if given else f"brief {event.agent}")
+            case TaskReserved():
+                aims.append(f"give {event.task}")
+            case HandoffSubmitted():
+                aims.append(f"hand off {event.task} after {event.cause}")
+            case HandoffAccepted() | LandingRequested():
+                aims.append(f"accept {event.cause}")
+    return tuple(aims)
+
+
+def _is_for_humans(command: Write[Any], records: list[Record], state: State) -> bool:
+    """By what it does, so that no other command is a way around."""
+    reserved, events = state.manifest.human_only, [event for event, _ in records]
+    actions = {command.route.replace("/", " ")}
+    for event in events:
+        match event:
+            case SpawnRequested() if not (event.resumes or event.by_mail):
+                actions.add("spawn")
+            case BriefIssued():
+                actions.add("brief")
+            case TaskCompleted() if state.board.open[event.task].briefed:
+                actions.add("accept")
+            case TeamDissolved() if any(isinstance(other, TaskDissolved) for other in events):
+                return True
+            case LandingRequested():
+                repository = state.workspaces[event.task].repository
+                if any(reserved_by(step or "", reserved) for step in (repository.gate, repository.land)):
+                    return True
+    return any(f"sisobus {action}" in reserved for action in actions)
+
+
+def _stored(command: Write[Any], **changes: None) -> bytes:
+    return msgspec.json.encode(msgspec.structs.replace(command, key=None, team=None, **changes))
+
+
+def _check_is_new(request: Request, state: State) -> None:
+    for approval in state.gates.waiting.values():
+        earlier = approval.request
+        same = (earlier.route, earlier.subject) == (request.route, request.subject) or {*earlier.aims} & {*request.aims}
+        if same and earlier.by == request.by:
+            raise Denied("already_held", f"That waits as {approval.id}, for {earlier.reviewer}. Wait for the verdict.")
 
 
 def hold(command: Write[Any], records: list[Record], state: State, context: Context) -> list[Record]:
     """What to store in place of these records, if anything."""
-    caller, subject = context.caller, command.subject()[:60]
-    for approval in state.gates.waiting.values():
-        earlier = approval.request
-        if (earlier.by, earlier.route, earlier.subject) == (caller.name, command.route, subject):
-            raise Denied("already_held", f"That waits as {approval.id}, for {earlier.reviewer}. Wait for the verdict.")
+    caller, agent = context.caller, state.agents.get(context.caller.name)
     confidence: float | None = getattr(command, "confidence", None)
     sure = 1 if confidence is None else confidence
     reserved = caller.name != OPERATOR and _is_for_humans(command, records, state)
-    if not records or (sure >= REVIEW and not reserved):
+    doubted = bool(records) and (sure < REVIEW or reserved)
+    if not (doubted or state.gates.waiting or state.gates.denied):
         return []
-    agent, draft = state.agents.get(caller.name), Draft(state, context)
-    reviewer = agent.parent if agent and agent.parent and sure >= ESCALATE and not reserved else OPERATOR
-    stops = (agent.name if agent else ZERO) if sure < STOP else None
-    request = Request("action", caller.name, caller.role, reviewer, command.route, subject, confidence, stops)
-    ask(draft, request, msgspec.json.encode(msgspec.structs.replace(command, key=None, team=None)).decode())
-    return draft.records
+    words = _stored(command, **({} if confidence is None else {"confidence": None}))
+    request = Request(
+        kind="action",
+        by=caller.name,
+        role=caller.role,
+        reviewer=agent.parent if agent and agent.parent and sure >= ESCALATE and not reserved else OPERATOR,
+        route=command.route,
+        subject=command.subject()[:60],
+        confidence=confidence,
+        # The top Agent Zero is stopped in its own team, which is another log.
+        stops=(agent.name if agent else ZERO) if sure < STOP and caller.role != "top" else None,
+        aims=aims_of(records),
+        wording=hashlib.sha256(command.route.encode() + words).hexdigest()[:16],
+    )
+    _check_is_new(request, state)
+    if doubted:
+        ask(draft := Draft(state, context), request, _stored(command).decode())
+        return draft.records
+    for id, earlier in state.gates.denied.items():
+        if (earlier.by, earlier.wording, earlier.aims) == (caller.name, request.wording, request.aims):
+            raise Denied("denied", f"That was denied, as {id}. Change it, or ask again with a confidence under 0.7.")
+    return []

@@ -6,7 +6,7 @@ from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied
 from sisobus.domain.event import Record
 from sisobus.domain.gates.commands import CheckTool
-from sisobus.domain.gates.edits import check_edits
+from sisobus.domain.gates.edits import check_edit
 from sisobus.domain.gates.events import ApprovalUsed
 from sisobus.domain.gates.holds import ask
 from sisobus.domain.gates.shell import is_bus_command, reserved_by
@@ -14,7 +14,6 @@ from sisobus.domain.gates.standing import check_ability, stop_on, stopped
 from sisobus.domain.gates.state import Request
 from sisobus.domain.limits import body_of
 from sisobus.domain.names import OPERATOR
-from sisobus.domain.paths import resolve
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 
@@ -27,7 +26,7 @@ def check_tool(use: CheckTool, state: State, context: Context) -> list[Record]:
     if approval := stop_on(state, caller.name):
         raise stopped(approval, caller.name)
     if use.path is not None:
-        check_edits(caller.name, resolve([use.path], caller.name, state), state, context.at)
+        check_edit(caller.name, use.path, state, context.at)
     if use.command is None:
         return []
     check_ability(caller.name, "run", state)

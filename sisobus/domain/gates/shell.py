@@ -5,15 +5,24 @@ import shlex
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-_HEREDOC = re.compile(r"""<<-?\s*(?:'(\w+)'|"(\w+)")[ \t]*\n.*?\n\s*(?:\1|\2)[ \t]*(?=\n|$)""", re.DOTALL)
+_QUOTED_HEREDOC = r"""<<-?\s*(?:'(\w+)'|"(\w+)")[ \t]*\n.*?\n\s*(?:\1|\2)[ \t]*(?=\n|$)"""
+_ANY_HEREDOC = re.compile(r"""(?m)^([^\n]*?)<<-?\s*['"]?(\w+)['"]?([^\n]*)\n(.*?)^\s*\2[ \t]*$""", re.DOTALL)
 _INERT = re.compile(r"""'[^']*'|"(?:\\.|\$(?!\()|[^"\\$`])*"|\\.""", re.DOTALL)
+_SHELL = re.compile(r"(?:^|[\s;&|(/])(?:ba|z|da|s)?sh(?:\s|$)")
 _DEEPEST = 3
 
 
 def is_bus_command(command: str) -> bool:
     """It runs `sisobus` and nothing else, whatever its texts say."""
-    bare = _INERT.sub("x", _HEREDOC.sub("", command)).strip()
-    return bool(re.fullmatch(r"sisobus [^;&|<>`()\n\"']*", bare))
+    plain = re.sub(r"\$\(cat\s*\)", "", re.sub(_QUOTED_HEREDOC, "", command, flags=re.DOTALL))
+    return bool(re.fullmatch(r"sisobus [^;&|<>`()\n\"']*", _INERT.sub("x", plain).strip()))
+
+
+def _without_texts(command: str) -> str:
+    """A heredoc is text, unless a shell reads it."""
+    return _ANY_HEREDOC.sub(
+        lambda found: f"{found[1]} {found[3]}\n{found[4] if _SHELL.search(f'{found[1]} {found[3]}') else ''}", command
+    )
 
 
 def _simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
@@ -35,16 +44,33 @@ def _simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
         words.append(token)
 
 
+def _has_flag(flag: str, words: list[str]) -> bool:
+    letters = "".join(word[1:] for word in words if re.fullmatch(r"-[A-Za-z]+", word))
+    short = re.fullmatch(r"-[A-Za-z]+", flag) is not None
+    return any(fnmatchcase(word.partition("=")[0], flag) for word in words) or (short and {*flag[1:]} <= {*letters})
+
+
+def _does(entry: str, words: list[str]) -> bool:
+    program, *rest = entry.split()
+    wanted = [word for word in rest if not word.startswith("-")]
+    for at in [at for at, word in enumerate(words) if fnmatchcase(word.rpartition("/")[2], program.rpartition("/")[2])]:
+        given = words[at + 1 :]
+        # Only options and their values may come before a subcommand, or `git stash push` would be `git push`.
+        plain = (nth for nth, word in enumerate(given) if not (word.startswith("-") or words[at + nth].startswith("-")))
+        head, left = given[: next(plain, len(given)) + 1], iter(given)
+        if (
+            (not wanted or any(fnmatchcase(word, wanted[0]) for word in head))
+            and all(any(fnmatchcase(word, one) for word in left) for one in wanted)
+            and all(_has_flag(flag, given) for flag in rest if flag.startswith("-"))
+        ):
+            return True
+    return False
+
+
 def reserved_by(command: str, human_only: Iterable[str]) -> str | None:
-    """The first entry whose words the command has in that order, with anything between them."""
+    """The first entry whose program the command runs, with its words in that order and its flags in any."""
     entries = [entry for entry in human_only if not entry.startswith("sisobus ")]
     if not entries or is_bus_command(command):
         return None
-    for words in _simple_commands(command):
-        for entry in entries:
-            (program, *rest), left = entry.split(), iter(words)
-            if any(fnmatchcase(word.rpartition("/")[2], program.rpartition("/")[2]) for word in left) and all(
-                any(fnmatchcase(word, wanted) for word in left) for wanted in rest
-            ):
-                return entry
-    return None
+    commands = _simple_commands(_without_texts(command))
+    return next((entry for words in commands for entry in entries if _does(entry, words)), None)

@@ -22,6 +22,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
     """This agent and those under it do nothing until it is decided."""
     paths: tuple[str, ...] = ()
     task: str | None = None
+    aims: tuple[str, ...] = ()
+    """What an action's words meant when it was held. It is carried out only while they still do."""
+    wording: str = ""
+    """A hash of an action, without its confidence."""
 
 
 class Approval(Struct):
@@ -35,6 +39,8 @@ class Gates(Struct):
     waiting: dict[str, Approval] = {}
     granted: dict[str, Request] = {}
     """Plans that hold, and commands that may be run once."""
+    denied: dict[str, Request] = {}
+    """The last actions that were."""
     asked: list[int] = []
     """For approval number N, at N - 1, the event that asked for it or, later, decided it."""
     interrupted: dict[str, None] = {}

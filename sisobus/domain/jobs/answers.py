@@ -25,13 +25,15 @@ GRACE = timedelta(seconds=10)
 LAST_WORD = timedelta(seconds=60)
 """Mail this recent was the agent's closing word, and has woken the sender already."""
 
-_RESULT = re.compile(r"[\s*_`>#-]*\[RESULT (JOB-[0-9A-F]{6})\][*_`:]*\s*(\S.*?)[*`]*", re.IGNORECASE)
+_RESULT = re.compile(
+    r"(?:^[ *_`>#-]*|(?<=[.!]) +[*_`]*)\[RESULT (JOB-[0-9A-F]{6})\][*_`:]*", re.IGNORECASE | re.MULTILINE
+)
 
 
 def _harvest(draft: Draft, job: Job, summary: str, reply: str, marker: str) -> list[Record]:
     agent = draft.state.agents[job.agent]
     own = Draft(draft.state, msgspec.structs.replace(draft.context, caller=Caller(agent.name, agent.role)))
-    handoff = Handoff(summary, reply.strip() or None, job=job.id)
+    handoff = Handoff(summary, reply.strip() or None, failed=summary.startswith("FAILED"), job=job.id)
     try:
         check_standing(handoff, own.context.caller, own.state)
         hand_off(own, handoff, harvested=True)
@@ -40,6 +42,17 @@ def _harvest(draft: Draft, job: Job, summary: str, reply: str, marker: str) -> l
         seq = draft.add(ResultRefused(agent.name, job.id, marker, cause=job.mail))
         draft.tell(agent.name, f"Your result for {job.id} was not taken: {refusal}", seq)
         return draft.records
+
+
+def _results(reply: str) -> dict[str, tuple[str, str]]:
+    """For each job that the last paragraph answers: the summary, and what comes before the results."""
+    text = reply.rstrip().removesuffix("```").rstrip()
+    found = list(_RESULT.finditer(text, text.rfind("\n\n") + 1))
+    ends = [*[later.start() for later in found[1:]], len(text)]
+    return {
+        one[1].upper(): (text[one.end() : end].strip().strip("*`").strip() or "Done.", text[: found[0].start()])
+        for one, end in zip(found, ends, strict=False)
+    }
 
 
 def _is_waiting(name: str, state: State) -> bool:
@@ -77,14 +90,9 @@ def record_answer(command: RecordAnswer, state: State, context: Context) -> list
     if any(one.request.by == name and one.request.route == Handoff.route for one in state.gates.waiting.values()):
         return []
     jobs = {job.id: job for job in unanswered(state, name)}
-    lines = command.reply.rstrip().removesuffix("```").rstrip().split("\n")
-    results = []
-    while lines and (found := _RESULT.fullmatch(lines[-1][:4000].rstrip())):
-        results.append(found)
-        lines.pop()
-    for found in results:
-        if (job := jobs.get(found[1].upper())) and job.heard != command.marker:
-            return _harvest(draft, job, found[2], "\n".join(lines), command.marker)
+    for id, (summary, before) in _results(command.reply).items():
+        if (job := jobs.get(id)) and job.heard != command.marker:
+            return _harvest(draft, job, summary, before, command.marker)
     if not command.background and not _is_waiting(name, state):
         for job in jobs.values():
             _tell_if_stalled(draft, job, context.at)

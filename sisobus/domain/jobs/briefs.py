@@ -3,8 +3,10 @@
 import hashlib
 from typing import Self, cast
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from sisobus.domain.agents.events import SpawnRequested
+from sisobus.domain.agents.seats import check_may_come_back
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import Role
 from sisobus.domain.draft import Draft
@@ -21,6 +23,7 @@ from sisobus.domain.messages.addressing import check_room
 from sisobus.domain.messages.decide import cited_mail
 from sisobus.domain.messages.events import BriefIssued, HandoffSubmitted
 from sisobus.domain.names import ZERO, first_line, quoted
+from sisobus.domain.paths import inside
 from sisobus.domain.state import State
 from sisobus.domain.tasks import adding
 from sisobus.domain.tasks.board import check_ready, end_of, held_by, open_task, task_id
@@ -65,9 +68,12 @@ def task_for(draft: Draft, brief: Brief, reader: Reader, fresh: bool = False) ->
     state = draft.state
     if brief.critique is not None:
         return None
-    own = [] if fresh or brief.intent else held_by(reader.name, state)
+    handed_off = {job.order.task for job in jobs_of(reader.name, state) if job.handoff and job.order.holds}
+    own = [] if fresh or brief.intent else [one for one in held_by(reader.name, state) if one.id not in handed_off]
     if brief.task is not None:
         task = open_task(brief.task, state)
+        if task.id in handed_off:
+            raise Refused("handed_off", f"{reader.name} has handed off {task.id}. Accept or reject that first.")
         if reader.role == "arm" and task.assignee and task.assignee == reader.parent:
             return None
         if not any(released.task == task.id for released in draft.made(TaskReleased)):
@@ -171,7 +177,7 @@ def _heading(draft: Draft, job: str, order: Order, reader: Reader, task: Task | 
             f"{what}: {it}" for what, it in (("Intent", by.intent), ("Plane", by.tracker), ("Issue", by.issue)) if it
         ]
     if folder:
-        lines.append(f"Workspace: {folder}. Work only there, and commit on its branch. It lands when it is accepted.")
+        lines.append(f"Workspace: {folder}. Work only there, and commit on its branch if you can.")
     if order.files and reader.role != "arm":
         lines.append(f"Change only: {', '.join(order.files)}")
     if order.every_minutes:
@@ -180,7 +186,20 @@ def _heading(draft: Draft, job: str, order: Order, reader: Reader, task: Task | 
     lines.append(
         f"To finish: `sisobus handoff TEXT{more} --job {job}`, or end your reply with `[RESULT {job}] summary`."
     )
+    lines.append("If it cannot be done, add `--failed`, or start that summary with FAILED.")
     return "\n".join(lines)
+
+
+def _move_in(draft: Draft, agent: Agent, folder: str) -> int | None:
+    """A new life for an agent that sits in another task's workspace, or whose sandbox would keep it out of this one."""
+    state, launch = draft.state, agent.launch
+    if launch is None or not agent.resumable or agent.state not in ("running", "parked") or inside(folder, launch.cwd):
+        return None
+    if launch.harness != "codex" and not any(inside(one.path, launch.cwd) for one in state.workspaces.values()):
+        return None
+    check_may_come_back(draft, agent.name, agent.domain)
+    moved = structs.replace(launch, cwd=folder, trusted=(folder, *[one for one in launch.trusted if one != launch.cwd]))
+    return draft.add(SpawnRequested(agent.name, moved, by_mail=True))
 
 
 def issue(
@@ -203,9 +222,8 @@ def issue(
     holds, folder = task is not None, None
     same = next((job for job in earlier if task and job.order.holds and job.order.task == task.id), None)
     if task:
-        if (workspace := state.workspaces.get(task.id)) and workspace.acceptance:
-            raise Refused("landing", f"{task.id} is being landed. Wait for word of how that ended.")
         folder = provide(draft, task)
+        life = life or (_move_in(draft, state.agents[reader.name], folder) if folder and not earlier else None)
         if task.assignee != reader.name or task.blocked:
             draft.add(TaskAssigned(task.id, reader.name, cause=task.seq))
     elif brief.task is not None:

@@ -36,6 +36,8 @@ class Accepted(Struct, frozen=True):
     """The gate or the landing is still running. A message will tell how it ended."""
     branch: str | None = None
     commit: str | None = None
+    """None if the workspace had no changes."""
+    base: str | None = None
     ready: tuple[str, ...] = ()
     """Tasks that a wave could take now."""
 
@@ -103,7 +105,7 @@ class Accept(Write[Accepted]):
     """Accept a handoff that you have audited, by agent, job or task. A workspace is checked, gated and landed.
 
     The agent is closed unless you `keep` it. `partial` lands nothing and leaves the task for a successor.
-    `commit` first commits what the agent could not.
+    `commit` also takes what is uncommitted, under `message`, or was committed after the handoff.
     """
 
     route = "accept"
@@ -116,6 +118,7 @@ class Accept(Write[Accepted]):
     partial: bool = False
     commit: bool = False
     wait: Seconds = 90
+    message: str | None = None
 
 
 class Reject(Write[Stored]):

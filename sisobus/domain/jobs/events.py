@@ -51,7 +51,8 @@ class HandoffAccepted(Outcome, tag="handoff.accepted", kw_only=True):
     """Whoever accepted it is still there to see the answer."""
     branch: str | None = None
     landed: str | None = None
-    """The commit."""
+    """The commit, unless there were no changes."""
+    base: str | None = None
 
 
 class AcceptFailed(Outcome, tag="handoff.accept_failed"):

@@ -1,9 +1,10 @@
 from datetime import datetime, timedelta
 
 from sisobus.domain.agents.events import AgentRemoved
+from sisobus.domain.ids import id_of
 from sisobus.domain.jobs import events
 from sisobus.domain.jobs.state import Job, Schedule
-from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted, ReportPublished
+from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted, ReportPublished, VerdictSent
 from sisobus.domain.names import ZERO
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
@@ -17,7 +18,7 @@ def _restart_cadence(job: Job, at: datetime) -> None:
 @evolves(events.JobOpened)
 def open_job(state: State, event: events.JobOpened) -> None:
     earlier, brief = state.jobs.get(event.job), event.seq + 1
-    job = state.jobs[event.job] = Job(event.job, event.agent, event.order, brief, event.at, [brief])
+    job = state.jobs[event.job] = Job(event.job, event.agent, event.order, brief, event.order.thread, event.at, [brief])
     if earlier:
         job.briefs, job.used_arms = [*earlier.briefs, brief], earlier.used_arms
     _restart_cadence(job, event.at)
@@ -31,6 +32,7 @@ def hand_off(state: State, event: HandoffSubmitted) -> None:
         state.legacies[domain] = event.seq
     if job := state.jobs.get(event.job or ""):
         job.handoff, job.failed, job.report_by, job.objection = event.seq, event.failed, None, None
+        job.since = event.at
         if job.agent == ZERO and not job.order.holds:  # There is nothing to land, and nobody to close.
             del state.jobs[job.id]
 
@@ -38,7 +40,7 @@ def hand_off(state: State, event: HandoffSubmitted) -> None:
 @evolves(HandoffRejected)
 def reopen(state: State, event: HandoffRejected) -> None:
     job = state.jobs[event.job or ""]
-    job.handoff, job.mail, job.since = None, event.seq, event.at
+    job.handoff, job.mail, job.mail_id, job.since = None, event.seq, id_of(event), event.at
     _restart_cadence(job, event.at)
 
 
@@ -56,7 +58,7 @@ def credit_arms(state: State, event: events.HandoffAccepted) -> None:
 
 @evolves(events.AcceptFailed)
 def object_to(state: State, event: events.AcceptFailed) -> None:
-    if job := state.jobs.get(event.job):
+    if (job := state.jobs.get(event.job)) and job.handoff:
         job.objection = event.seq
 
 
@@ -106,3 +108,10 @@ def move_on(state: State, event: events.ScheduleEvent) -> None:
         state.schedules[event.schedule].due = event.due
     else:
         del state.schedules[event.schedule]
+
+
+@evolves(VerdictSent)
+def go_on(state: State, event: VerdictSent) -> None:
+    for job in state.jobs.values():
+        if event.reopens and job.agent == event.to and not job.handoff:
+            job.mail, job.mail_id, job.since = event.seq, id_of(event), event.at

@@ -1,10 +1,15 @@
 """What becomes of jobs and tasks when their agent or their task goes, or comes back."""
 
+from sisobus.domain.agents.ending import close_agents
 from sisobus.domain.agents.events import AgentClosed, AgentGone, SpawnFailed, SpawnSucceeded
+from sisobus.domain.agents.roster import children
+from sisobus.domain.agents.state import Agent
 from sisobus.domain.draft import Draft
 from sisobus.domain.event import Record
+from sisobus.domain.gates.standing import stop_on
 from sisobus.domain.jobs.briefs import jobs_of
 from sisobus.domain.jobs.events import JobCancelled, ScheduleCancelled
+from sisobus.domain.jobs.handoffs import has_other_work
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.events import BriefIssued, MessagesBounced
 from sisobus.domain.messages.queries import unread
@@ -64,11 +69,29 @@ def requeue(event: AgentGone | SpawnFailed, state: State, context: Context) -> l
             draft.add(ending(tasks.TaskDissolved, task), "The spawn that it was made for failed.")
         else:
             draft.add(tasks.TaskReleased(task.id, agent.name, _GONE, cause=event.seq))
-    left = [*[task.id for task in released], *[job.id for job in jobs if not job.handoff and not job.order.holds]]
-    if isinstance(event, AgentGone) and left and state.standing == "active":
+    if isinstance(event, AgentGone) and state.standing == "active":
+        tell_of_loss(draft, agent, event.reason, [task.id for task in released], event.seq)
+    return draft.records
+
+
+def tell_of_loss(draft: Draft, agent: Agent, reason: str, tasks: list[str], cause: int) -> None:
+    jobs = [
+        job.order.task if job.order.holds else job.id for job in jobs_of(agent.name, draft.state) if not job.handoff
+    ]
+    if left := dict.fromkeys(filter(None, [*tasks, *jobs])):
         back = f"`sisobus resume {agent.name}` lets it go on. " if agent.resumable else ""
-        text = f"{agent.name} is gone ({event.reason}), and had not finished {some(left)}. {back}"
-        draft.tell(agent.parent, f"{text}A task is pending again, and can be assigned to another.", event.seq)
+        text = f"{agent.name} is gone ({reason}), and had not finished {some(left)}. {back}"
+        draft.tell(agent.parent, f"{text}Otherwise give its work to another, and close it.", cause)
+
+
+@reacts(JobCancelled)
+def close_if_idle(event: JobCancelled, state: State, context: Context) -> list[Record]:
+    """An owner that was started for a task would hold its seat for nothing."""
+    agent, draft = state.agents.get(event.agent), Draft(state, context)
+    if agent is None or not agent.dispatched or agent.state in ("gone", "closing"):
+        return []
+    if not (has_other_work(agent.name, state) or stop_on(state, agent.name)):
+        close_agents(draft, [*children(agent.name, state), agent], context.caller.name)
     return draft.records
 
 

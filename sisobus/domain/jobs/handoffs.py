@@ -1,5 +1,6 @@
 """Handing off, and what the parent makes of it."""
 
+import shlex
 from datetime import timedelta
 
 from sisobus.domain.agents.ending import close_agents
@@ -7,6 +8,7 @@ from sisobus.domain.agents.roster import agent_under, children
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Record
+from sisobus.domain.gates.standing import check_not_cut
 from sisobus.domain.ids import id_at
 from sisobus.domain.jobs import events
 from sisobus.domain.jobs.briefs import job_id, jobs_of
@@ -15,7 +17,7 @@ from sisobus.domain.jobs.state import Job, Order
 from sisobus.domain.limits import body_of
 from sisobus.domain.messages.addressing import check_recipient, check_room, is_remote
 from sisobus.domain.messages.decide import stored
-from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted, MessagesReceived
+from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted, MessagesBounced, MessagesReceived
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR, ZERO, quoted, some
 from sisobus.domain.registry import Context, decides
@@ -82,7 +84,8 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
         command.evidence and f"Evidence: {command.evidence}",
         command.remains and f"Remains: {command.remains}",
         f"Done by: {_DOERS[done_by].format(agent.name)}",
-        workspace and f"Workspace: {workspace.path}, on the branch {workspace.branch}",
+        workspace and f"Workspace: {workspace.path}. It would land on {workspace.base}.",
+        workspace and f"To see it: `git -C {shlex.quote(workspace.path)} diff --merge-base {workspace.base}`",
         (agent.parent or order.holds) and f"Audit it, then `sisobus accept {id}` or `sisobus reject {id} REASON`.",
     ]
     body = body_of("\n".join(line for line in lines if isinstance(line, str) and line))
@@ -112,8 +115,6 @@ def _handed_off(asked: str, state: State, context: Context, verb: str) -> Job:
         raise Refused("no_handoff", f"No handoff of {quoted(asked)} is waiting. These are: {listed}.")
     if len(waiting) > 1:
         raise Refused("ambiguous_job", f"{asked} has handed off {some(job.id for job in waiting)}. Name one of those.")
-    if (workspace := workspace_of(waiting[0], state)) and workspace.acceptance:
-        raise Refused("landing", f"{workspace.task} is being landed. Wait for word of how that ended.")
     return waiting[0]
 
 
@@ -121,11 +122,24 @@ def workspace_of(job: Job, state: State) -> Workspace | None:
     return state.workspaces.get(job.order.task or "") if job.order.holds else None
 
 
-def _read(draft: Draft, job: Job) -> None:
-    """Whoever decides on a handoff has read it, and it need not wake the parent any more."""
-    parent = draft.state.agents[job.agent].parent or OPERATOR
-    if job.handoff and job.handoff in unread(draft.state, parent) and parent == draft.context.caller.name:
+def _read(draft: Draft, job: Job, verb: str) -> None:
+    """A handoff that has been decided on need not wake the parent any more."""
+    parent, by = draft.state.agents[job.agent].parent or OPERATOR, draft.context.caller.name
+    if job.handoff is None or job.handoff not in unread(draft.state, parent):
+        return
+    if parent == by:
         draft.add(MessagesReceived(parent, (job.handoff,), "reply", cause=job.handoff))
+    else:
+        seq = draft.add(MessagesBounced(parent, (job.handoff,), f"{by} has {verb} it", cause=job.handoff))
+        draft.tell(parent, f"{by} has {verb} the handoff of {job.id} by {job.agent}.", seq, quiet=True)
+
+
+def has_other_work(name: str, state: State, job: Job | None = None) -> bool:
+    return (
+        any(other is not job for other in jobs_of(name, state))
+        or any(job is None or task.id != job.order.task for task in held_by(name, state))
+        or any(name in (one.to, one.sender) for one in state.schedules.values())
+    )
 
 
 def conclude(draft: Draft, job: Job, accepted: events.HandoffAccepted, keep: bool, partial: bool = False) -> None:
@@ -137,28 +151,27 @@ def conclude(draft: Draft, job: Job, accepted: events.HandoffAccepted, keep: boo
         draft.add(TaskFailed(task.id, name, cause=seq), f"{name} handed it off as failed.")
     elif task:
         draft.add(TaskReleased(task.id, name, cause=seq) if partial else ending(TaskCompleted, task))
-    needed = len(jobs_of(name, state)) > 1 or any(held is not task for held in held_by(name, state))
-    needed |= any(name in (one.to, one.sender) for one in state.schedules.values()) or bool(unsettled_arms(name, state))
-    if not (keep or needed or name == ZERO):
+    if not (keep or name == ZERO or has_other_work(name, state, job) or unsettled_arms(name, state)):
         close_agents(draft, [*children(name, state), state.agents[name]], accepted.by)
 
 
 @decides(Accept)
 def accept(command: Accept, state: State, context: Context) -> list[Record]:
-    job, draft, by = (
-        _handed_off(command.name, state, context, "accept the work of"),
-        Draft(state, context),
-        context.caller.name,
-    )
-    workspace = workspace_of(job, state)
-    _read(draft, job)
+    job = _handed_off(command.name, state, context, "accept the work of")
+    draft, by, workspace = Draft(state, context), context.caller.name, workspace_of(job, state)
+    if workspace and workspace.acceptance:
+        raise Refused("landing", f"{workspace.task} is being landed. Wait for word of how that ended.")
+    _read(draft, job, "accepted")
     if workspace is None or command.partial or job.failed:
         conclude(draft, job, events.HandoffAccepted(job.agent, job.id, by=by), command.keep, command.partial)
     elif workspace.step:
         raise Refused("landing", f"The workspace of {workspace.task} is not ready. See `sisobus workspace list`.")
     else:
         until = context.at + timedelta(seconds=command.wait)
-        draft.add(LandingRequested(workspace.task, job.id, by, until, command.keep, command.commit, cause=job.handoff))
+        message = (command.message or f"Finish {workspace.task}")[:2000].replace("\0", "") if command.commit else None
+        draft.add(
+            LandingRequested(workspace.task, job.id, by, until, job.since, command.keep, message, cause=job.handoff)
+        )
     return draft.records
 
 
@@ -166,7 +179,10 @@ def accept(command: Accept, state: State, context: Context) -> list[Record]:
 def reject(command: Reject, state: State, context: Context) -> list[Record]:
     job, draft = _handed_off(command.name, state, context, "reject the work of"), Draft(state, context)
     body_of(command.reason.strip())
-    _read(draft, job)
+    check_not_cut(state, context.caller.name, job.agent)
+    if (workspace := workspace_of(job, state)) and workspace.step == "land":
+        raise Refused("landing", f"{workspace.task} has passed its gate, and is landing. Wait for word of that.")
+    _read(draft, job, "rejected")
     found = f"\n\nWhen it was tried: {draft.text(job.objection)}" if job.objection else ""
     body = body_of(f"{job.id} is not accepted: {command.reason}{found}\n\nPut that right, and hand it off again.")
     rejected = HandoffRejected(context.caller.name, job.agent, len(body), thread=job.order.thread, job=job.id)

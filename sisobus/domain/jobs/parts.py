@@ -3,31 +3,49 @@
 import re
 
 from sisobus.domain.errors import Refused
+from sisobus.domain.names import quoted
 
 REQUIRED = ("INPUT", "DO", "DO NOT", "OUTPUT", "CHECK", "RETURN", "STOP")
 
-_NAMES = r"OWNER[ _-]PANE|INPUTS?|DO[ _-]NOT|DON['\u2019]T|DO|OUTPUTS?|CHECKS?|RETURN|STOP|FILES?"
-_BEFORE = r"[ \t\ufeff]*(?:#+|[-*+]|\d+[.)])?[ \t]*[*_]{0,2}"
+_NAMES = r"OWNER[ _-]PANE|INPUTS?|DO[ _-]NOT|DON['\u2019]T|DO|OUTPUTS?|CHECKS?|RETURN|STOP|FILES"
+_BEFORE = r"[ \ufeff]*(?:#+|(?P<bullet>[-*+] |\d+[.)]))? *[*_]{0,2}"
 # A sentence may start with "Do" too. So a heading has a colon, a line to itself, or capitals.
 _HEADING = re.compile(
-    rf"^{_BEFORE}(?:(?i:({_NAMES}))[*_]{{0,2}}[ \t]*(?:[:\uff1a][*_]{{0,2}}|$)"
-    rf"|({_NAMES})[*_]{{0,2}}[ \t]+(?:[-\u2013\u2014] )?)",
+    rf"^{_BEFORE}(?:(?P<any>(?i:{_NAMES}))(?: \([^)\n]*\))?[*_]{{0,2}} *(?:[:\uff1a][*_]{{0,2}}|$)"
+    rf"|(?P<capitals>{_NAMES})[*_]{{0,2}} +(?:[-\u2013\u2014] )?)",
     re.MULTILINE,
 )
-_SPELLINGS = {"INPUTS": "INPUT", "OUTPUTS": "OUTPUT", "CHECKS": "CHECK", "FILE": "FILES", "DON T": "DO NOT"}
+_SPELLINGS = {"INPUTS": "INPUT", "OUTPUTS": "OUTPUT", "CHECKS": "CHECK", "DON T": "DO NOT"}
+MOST_FILES = 500
 
 
 def _name(heading: re.Match[str]) -> str:
-    name = re.sub("[^A-Z]", " ", (heading[1] or heading[2]).upper())
+    name = re.sub("[^A-Z]", " ", (heading["any"] or heading["capitals"]).upper())
     return _SPELLINGS.get(name, name)
 
 
 def parts_of(text: str) -> dict[str, str]:
     plain = re.sub(r"[^\S\n]", " ", re.sub(r"\r\n?", "\n", text))
     headings, parts = list(_HEADING.finditer(plain)), dict[str, str]()
+    if any(_name(heading) == "DO NOT" and not heading["bullet"] for heading in headings):
+        headings = [heading for heading in headings if not heading["bullet"]]  # Those are the items of a part.
     for heading, end in zip(headings, [*[later.start() for later in headings[1:]], len(plain)], strict=False):
         parts[_name(heading)] = f"{parts.get(_name(heading), '')}\n{plain[heading.end() : end]}".strip()
     return parts
+
+
+def _names_in(piece: str) -> list[str]:
+    """Prose is refused, since "but not docs" must not let `docs` in."""
+    piece = re.sub(r"^[-*+] +|^and +| +\(.*\)\.?$|(?<=[\w`])\.$", "", piece.strip())
+    quoted_names = [name[1:-1] for name in re.findall(r"""`[^`]+`|"[^"]+"|'[^']+'""", piece)]
+    words = [word for word in re.sub(r"""`[^`]+`|"[^"]+"|'[^']+'""", " ", piece).split() if word != "and"]
+    if re.search("[{}]", piece) or (len(words + quoted_names) > 1 and not all(re.search("[./*]", w) for w in words)):
+        raise Refused(
+            "incomplete_job",
+            f"FILES has {quoted(piece)}, which is no path. List only paths and patterns, with no braces and with "
+            "quotes around a name that has spaces. Say the rest under DO NOT.",
+        )
+    return [*quoted_names, *words]
 
 
 def files_of(text: str) -> tuple[str, ...]:
@@ -41,12 +59,10 @@ def files_of(text: str) -> tuple[str, ...]:
         )
     if "FILES" not in parts:
         return ()
-    found = []
-    for piece in re.split(r"[,;\n]", parts["FILES"]):
-        name = re.sub(r"^[-*+] +", "", piece.strip())
-        # A name may hold spaces, or spaces may part names. Allowing both forbids neither.
-        found += re.findall(r"`([^`]+)`", name) or [name, *name.split()]
-    files = tuple(dict.fromkeys(filter(None, (re.sub(r"(?<=\w)\.$", "", name).strip("\"'") for name in found))))
-    if not 0 < len(files) <= 500:
-        raise Refused("incomplete_job", "FILES must list 1 to 500 paths or patterns. Correct it, or leave it out.")
+    listed = re.split(r"\n *\n(?! *[-*+] )", parts["FILES"])[0]
+    files = tuple(dict.fromkeys(name for piece in re.split(r"[,;\n]", listed) for name in _names_in(piece)))
+    if not 0 < len(files) <= MOST_FILES:
+        raise Refused(
+            "incomplete_job", f"FILES must list 1 to {MOST_FILES} paths or patterns. Correct it, or leave it out."
+        )
     return files

@@ -24,6 +24,7 @@ from sisobus.domain.tasks.waves import give
 from sisobus.domain.teams.personas import is_member
 
 MOST_SCHEDULES = 200
+_PASSING = ("task_blocked", "too_many_agents", "too_many_workspaces")
 
 
 def _send(draft: Draft, brief: Brief, schedule: str | None = None) -> None:
@@ -65,7 +66,13 @@ def _briefed(outcome: Outcome) -> Briefed:
 def brief(command: Brief, state: State, context: Context) -> list[Record]:
     draft, later = Draft(state, context), command.at is not None or command.cron is not None
     id = f"S{state.seq + 1}"
-    _send(draft, command, id if later else None)  # For a later brief, only to refuse now what would be refused then.
+    try:
+        _send(
+            draft, command, id if later else None
+        )  # For a later brief, only to refuse now what would be refused then.
+    except Refused as refusal:
+        if not later or refusal.code not in _PASSING:
+            raise
     if not later:
         return draft.records
     if command.cron is not None and (command.at or command.task):

@@ -29,7 +29,9 @@ class Job(Struct):
     order: Order
     mail: int
     """The brief or rejection that it is to answer."""
+    mail_id: str
     since: datetime
+    """When that was sent or, once it is handed off, when that happened."""
     briefs: list[int]
     report_by: datetime | None = None
     used_arms: bool = False

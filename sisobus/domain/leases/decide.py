@@ -20,6 +20,10 @@ def of_others(name: str, state: State, now: datetime) -> list[Lease]:
     return [lease for lease in state.leases if lease.until > now and lease.agent not in own]
 
 
+def is_under(holder: str, name: str, state: State) -> bool:
+    return name != ZERO and name in lineage(holder, state)
+
+
 def leased(path: str, lease: Lease) -> Denied:
     return Denied(
         "path_leased",
@@ -39,7 +43,7 @@ def take(command: TakeLease, state: State, context: Context) -> list[Record]:
         raise Refused("invalid_request", "Name the files, folders or patterns to lease.")
     for lease in of_others(name, state, context.at):
         for path in paths:
-            if overlap(path, lease.path):
+            if overlap(path, lease.path) and not is_under(lease.agent, name, state):
                 raise leased(path, lease)
     if sum(lease.until > context.at for lease in state.leases) + len(paths) > MOST_LEASES:
         raise Denied("too_many_leases", f"The team is at its limit of {MOST_LEASES:,} leases. Lease a folder instead.")

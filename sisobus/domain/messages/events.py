@@ -84,6 +84,9 @@ class VerdictSent(Mail, tag="approval.sent"):
 
     kind = "verdict"
 
+    reopens: bool = False
+    """It denies a handoff, so only a later reply can be the result."""
+
 
 class IntentPassed(Mail, tag="intent.passed"):
     """The operator's words, which the top Agent Zero sent down as they were recorded."""

@@ -7,7 +7,7 @@ from sisobus.domain.ids import seq_of
 from sisobus.domain.intents.decide import cited_intent
 from sisobus.domain.limits import body_of
 from sisobus.domain.messages.addressing import has_inbox
-from sisobus.domain.names import OPERATOR, check_known, first_line
+from sisobus.domain.names import OPERATOR, ZERO, check_known, first_line
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.tasks.board import TITLE_CHARACTERS, end_of, held_by, task_id
@@ -30,7 +30,7 @@ LABELS = {
 
 def takers(state: State) -> list[str]:
     """Whom a task can be meant for."""
-    agents = [name for name in state.agents if has_inbox(state, name)]
+    agents = [name for name in state.agents if has_inbox(state, name) and name != ZERO]
     return [*agents, *[name for name in state.members if is_member(name, state)], *state.manifest.domains]
 
 
@@ -50,7 +50,7 @@ def _authority(command: AddTask, state: State, context: Context) -> Authority:
     )
 
 
-def _after(asked: str, state: State, context: Context) -> str:
+def earlier_task(asked: str, state: State, context: Context) -> str:
     id = task_id(asked, state)
     context.recall(state, [end := end_of(id, state)])
     if end and not isinstance(context.past[end], TaskCompleted):
@@ -77,13 +77,17 @@ def add(draft: Draft, command: AddTask, imported: bool = False) -> Task:
         raise Denied("read_only", f"The repository {repository} is read-only, so it has no workspaces. Leave it out.")
     terms = Terms(
         _authority(command, state, draft.context),
-        tuple(dict.fromkeys(_after(id, state, draft.context) for id in command.after)),
+        tuple(dict.fromkeys(earlier_task(id, state, draft.context) for id in command.after)),
         tuple(dict.fromkeys(command.labels)),
         command.domain,
         None if repository and manifest.repositories[repository].read_only else repository,
     )
     id = f"T{len(state.board.ends) + len(draft.made(TaskAdded)) + 1}"
     added = TaskAdded(id, command.member, terms=terms, imported=imported)
+    caller = draft.context.caller
+    added.keeper = caller.name if caller.role == "owner" and not (command.member or command.domain) else None
+    # The operator's task is news only to an Agent Zero in a pane. With none, the operator dispatches.
+    added.news = caller.role == "owner" or (caller.name == OPERATOR and state.agents[ZERO].launch is not None)
     added.cause = seq_of(terms.authority.intent) if terms.authority.intent else None
     seq = draft.add(added, body_of(f"{title}\n\n{command.description}" if command.description.strip() else title))
     return Task(id, seq, terms, [earlier for earlier in terms.after if earlier in state.board.open], command.member)

@@ -37,7 +37,8 @@ class Wave(Struct, frozen=True):
 class AddTask(Write[TaskView]):
     """Add a task. Cite the `intent`, `tracker` item or `issue` that asked for it; an owner's cites what its own does.
 
-    With `repository` it gets its own worktree. `member` is whom a wave will give it to.
+    With `repository` it gets its own worktree. `member` is whom a wave will give it to; without that, an owner's
+    stays its own to claim or assign.
     """
 
     route = "task/add"
@@ -126,7 +127,7 @@ class DropTask(TaskCommand):
     """Dissolve a task that is not wanted any more."""
 
     route = "task/drop"
-    allowed = ROOTS
+    allowed = LEADS
     work = "finishes"
 
     reason: str
@@ -140,6 +141,16 @@ class ReopenTask(TaskCommand):
     work = "finishes"
     tool = True
     harmless = True
+
+
+class ReorderTask(TaskCommand):
+    """Replace the tasks that one comes after."""
+
+    route = "task/after"
+    allowed = LEADS
+    work = "finishes"
+
+    after: Few = ()
 
 
 class ReleaseTask(TaskCommand):

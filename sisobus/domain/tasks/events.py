@@ -19,6 +19,8 @@ class TaskAdded(TaskEvent, tag="task.added", kw_only=True):
 
     terms: Terms
     imported: bool = False
+    keeper: str | None = None
+    news: bool = False
 
 
 class TaskReserved(TaskEvent, tag="task.reserved"):
@@ -33,6 +35,14 @@ class TaskReleased(TaskEvent, tag="task.released"):
     """The agent no longer holds it."""
 
     reason: str = ""
+    for_anyone: bool = False
+    """It is no longer meant for its member either."""
+
+
+class TaskReordered(TaskEvent, tag="task.reordered"):
+    """It comes after these now, and no others."""
+
+    after: tuple[str, ...] = ()
 
 
 class TaskBlocked(TaskEvent, tag="task.blocked"):

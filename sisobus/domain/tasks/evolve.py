@@ -1,4 +1,7 @@
+from msgspec.structs import replace
+
 from sisobus.domain.agents.events import AgentClosed
+from sisobus.domain.jobs.events import HandoffAccepted, JobOpened
 from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
@@ -11,7 +14,9 @@ from sisobus.domain.teams.events import TeamResumed
 def add(state: State, event: events.TaskAdded) -> None:
     board = state.board
     waits_for = [id for id in event.terms.after if id in board.open]
-    board.open[event.task] = Task(event.task, event.seq, event.terms, waits_for, event.agent)
+    board.open[event.task] = Task(
+        event.task, event.seq, event.terms, waits_for, event.agent, event.keeper, news=event.news
+    )
     board.ends.append(0)
     if event.imported:
         board.imported[event.terms.authority.issue or ""] = None
@@ -20,20 +25,22 @@ def add(state: State, event: events.TaskAdded) -> None:
 @evolves(events.TaskReserved)
 def reserve(state: State, event: events.TaskReserved) -> None:
     task = state.board.open[event.task]
-    task.member, task.news = event.agent, True
+    task.member, task.keeper, task.news = event.agent, None, True
 
 
 @evolves(events.TaskAssigned)
 def assign(state: State, event: events.TaskAssigned) -> None:
     task = state.board.open[event.task]
     task.assignee, task.failed, task.blocked, task.news = event.agent, False, None, False
-    task.member = task.member if task.member == event.agent else None
+    agent = state.agents[event.agent or ""]
+    task.member = agent.persona or (task.member if task.member in (agent.name, agent.domain) else None)
 
 
 @evolves(events.TaskReleased)
 def release(state: State, event: events.TaskReleased) -> None:
     task = state.board.open[event.task]
-    task.assignee, task.member = None, None
+    lasting = task.member in (*state.members, *state.manifest.domains)
+    task.assignee, task.member = None, task.member if lasting and not event.for_anyone else None
     task.news = not event.reason  # With a reason, someone is told of it in other words.
 
 
@@ -90,8 +97,25 @@ def keep_rejection(state: State, event: HandoffRejected) -> None:
         task.rejection = event.seq
 
 
-@evolves(AgentClosed)
-def unreserve(state: State, event: AgentClosed) -> None:
-    if event.agent not in (*state.members, *state.manifest.domains):
-        for task in state.board.open.values():
-            task.member = None if task.member == event.agent else task.member
+@evolves(events.TaskReordered)
+def reorder(state: State, event: events.TaskReordered) -> None:
+    task = state.board.open[event.task]
+    waits_for = [id for id in event.after if id in state.board.open]
+    task.news |= bool(task.waits_for) and not waits_for
+    task.terms, task.waits_for = replace(task.terms, after=event.after), waits_for
+
+
+@evolves(JobOpened)
+def note_brief(state: State, event: JobOpened) -> None:
+    if event.order.holds:
+        state.board.open[event.order.task or ""].briefed = True
+
+
+@evolves(AgentClosed, HandoffAccepted)
+def let_go(state: State, event: AgentClosed | HandoffAccepted) -> None:
+    leaves = isinstance(event, AgentClosed) and event.agent not in (*state.members, *state.manifest.domains)
+    for task in state.board.open.values():
+        if task.keeper == event.agent:
+            task.keeper, task.news = None, True
+        if leaves and task.member == event.agent:
+            task.member = None

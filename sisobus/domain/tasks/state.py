@@ -31,7 +31,10 @@ class Task(Struct):
     waits_for: list[str]
     member: str | None = None
     """Whom it is meant for, once it is ready and they are free."""
+    keeper: str | None = None
+    """The owner who added it for itself or its arms. No wave takes it while they are there."""
     assignee: str | None = None
+    briefed: bool = False
     blocked: int | None = None
     """The event whose body says why."""
     failed: bool = False

@@ -20,7 +20,7 @@ from sisobus.domain.registry import Context, Outcome, decides, reacts
 from sisobus.domain.state import State
 from sisobus.domain.tasks import events
 from sisobus.domain.tasks.adding import takers
-from sisobus.domain.tasks.board import open_task
+from sisobus.domain.tasks.board import held_by, open_task
 from sisobus.domain.tasks.commands import AssignTask, SendWave, Wave
 from sisobus.domain.tasks.state import Task
 from sisobus.domain.teams.events import TeamConfigured, TeamResumed
@@ -49,6 +49,16 @@ def give(draft: Draft, brief: Brief, model: str | None = None, here: str = "", s
     begin_life(draft, spawn, brief, dispatched=True, schedule=schedule)
 
 
+def _brief_on(task: Task, name: str, draft: Draft) -> Brief:
+    """For an arm, the task's description is the job, and must have its parts."""
+    to_an_arm = name in draft.state.agents and draft.state.agents[name].role == "arm"
+    return Brief(name, draft.text(task.seq) if to_an_arm else briefs.DO_THE_TASK, task=task.id)
+
+
+def is_ready(task: Task) -> bool:
+    return task.status == "pending" and task.keeper is None
+
+
 def _taker(task: Task, state: State) -> str:
     meant = task.member or task.terms.domain
     if meant and (task.member is None or meant not in state.agents) and (owner := owner_of(meant, state)):
@@ -66,7 +76,8 @@ def _obstacle(task: Task, name: str, draft: Draft) -> str | None:
         return f"{name} is {'being closed' if agent.state == 'closing' else 'stopped'}"
     busy = [job.order for job in state.jobs.values() if job.agent == name and not must_start(name, state)]
     busy += [opened.order for opened in draft.made(JobOpened) if opened.agent == name]
-    if other := next((order.task for order in busy if order.holds and order.task != task.id), None):
+    held = [*[order.task for order in busy if order.holds], *[one.id for one in held_by(name, state)]]
+    if other := next((id for id in held if id != task.id), None):
         return f"{name} is busy with {other}"
     if not has_room(draft, task):
         return f"the repository {task.terms.repository} is at its limit of workspaces"
@@ -89,7 +100,7 @@ def assign(command: AssignTask, state: State, context: Context) -> list[Record]:
     if task.waits_for or (task.blocked and not task.failed) or _obstacle(task, name, draft):
         draft.add(events.TaskReserved(task.id, name, cause=task.seq))
     else:
-        give(draft, Brief(name, briefs.DO_THE_TASK, task=task.id))
+        give(draft, _brief_on(task, name, draft))
     return draft.records
 
 
@@ -108,7 +119,7 @@ def _dispatch(draft: Draft, task: Task, command: SendWave) -> str | None:
         return obstacle
     try:
         model = None if is_member(name, draft.state) else command.model
-        give(draft, Brief(name, briefs.DO_THE_TASK, task=task.id), model, command.here)
+        give(draft, _brief_on(task, name, draft), model, command.here)
     except Refused as refusal:
         del draft.records[before:]
         return refusal.message
@@ -118,7 +129,7 @@ def _dispatch(draft: Draft, task: Task, command: SendWave) -> str | None:
 @decides(SendWave, _wave)
 def send_wave(command: SendWave, state: State, context: Context) -> list[Record]:
     draft, waiting, obstacles = Draft(state, context), dict[str, str](), dict[object, str | None]()
-    ready = [task for task in state.board.open.values() if task.status == "pending"]
+    ready = [task for task in state.board.open.values() if is_ready(task)]
     context.recall(state, [task.seq for task in ready[: state.manifest.limits.agents]])
     for task in ready:
         lane = _lane(task, state)
@@ -129,20 +140,37 @@ def send_wave(command: SendWave, state: State, context: Context) -> list[Record]
     return [*draft.records, (events.WaveSent(dispatched, waiting), b"")] if ready else []
 
 
+def _may_bring_news(event: events.TaskEvent, state: State) -> bool:
+    """An import adds a thousand tasks at once, and a dissolution ends as many. Each must not look at all the others."""
+    if isinstance(event, events.TaskAdded):
+        return event.news and event.task == f"T{len(state.board.ends)}"
+    return state.standing == "active"
+
+
 @reacts(HandoffAccepted, events.TaskCompleted, events.TaskDissolved, events.TaskReleased, events.TaskReopened)
-@reacts(events.TaskFailed, AgentClosed, AgentRemoved, AgentParked, AgentGone, SpawnFailed)
+@reacts(
+    events.TaskAdded,
+    events.TaskReordered,
+    events.TaskFailed,
+    AgentClosed,
+    AgentRemoved,
+    AgentParked,
+    AgentGone,
+    SpawnFailed,
+)
 @reacts(WorkspaceRemoved, WorkspaceKept, TeamConfigured, TeamResumed, ApprovalDecided)
 def announce(event: Event, state: State, context: Context) -> list[Record]:
-    draft = Draft(state, context)
-    news = [task for task in state.board.open.values() if task.news and task.status == "pending"]
+    draft, earlier = Draft(state, context), unread(state, ZERO).get(state.board.announcement)
+    if earlier and not earlier.quiet and not state.inboxes[ZERO].was_offered(earlier):
+        return []  # That one will wake it, and a wave takes whatever is ready by then.
+    if isinstance(event, (events.TaskAdded, events.TaskDissolved)) and not _may_bring_news(event, state):
+        return []
+    news = [task for task in state.board.open.values() if task.news and is_ready(task)]
     lanes = {_lane(task, state): task for task in news}
     free = {lane for lane, task in lanes.items() if not _obstacle(task, _taker(task, state), draft)}
     ready = tuple(task.id for task in news if _lane(task, state) in free) if free else ()
     if not ready or is_held(state, ZERO) or state.agents[ZERO].state == "closing":
         return []
-    earlier = unread(state, ZERO).get(state.board.announcement)
-    if earlier and not earlier.quiet and not state.inboxes[ZERO].was_offered(earlier):
-        return []  # That one will wake it, and a wave takes whatever is ready by then.
     seq = draft.add(events.TasksAnnounced(ready, cause=event.seq))
     knows = isinstance(event, HandoffAccepted) and event.by == ZERO and event.awaited
     draft.tell(ZERO, f"Ready to go: {some(ready)}. `sisobus task wave` dispatches what it can.", seq, quiet=knows)

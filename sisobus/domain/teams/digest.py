@@ -31,6 +31,7 @@ LINES: dict[type[Event], Callable[[Any, str], str]] = {
     tasks.TaskAssigned: lambda e, text: f"{e.task} went to {e.agent}",
     tasks.TaskReleased: lambda e, text: f"{e.task} is pending again" + (f": {e.reason}" if e.reason else ""),
     tasks.TaskBlocked: lambda e, text: f"{e.task} is blocked: {text}",
+    tasks.TaskReordered: lambda e, text: f"{e.task} now comes after {some(e.after) or 'nothing'}",
     tasks.TaskReopened: lambda e, text: f"{e.task} was reopened",
     tasks.TaskFailed: lambda e, text: f"{e.task} failed: {text}",
     tasks.TaskCompleted: lambda e, text: f"{e.task} completed" + (f" by {e.agent}" if e.agent else ""),
@@ -47,6 +48,7 @@ LINES: dict[type[Event], Callable[[Any, str], str]] = {
     workspaces.WorkspaceKept: lambda e, text: f"The workspace of {e.task} is kept: {text}",
     gates.ApprovalRequested: lambda e, text: f"{e.approval} waits for {e.request.reviewer}: {describe(e.request)}",
     gates.ApprovalDecided: lambda e, text: f"{e.actor} {'approved' if e.approved else 'denied'} {e.approval}",
+    gates.ApprovalLapsed: lambda e, text: f"{e.approval} lapsed undecided, since whoever asked was closed",
     gates.SignalRaised: lambda e, text: f"{e.actor} has a concern: {text}",
     EffectAbandoned: lambda e, text: f"Gave up the {e.effect} for {e.agent}: {e.reason}",
 }

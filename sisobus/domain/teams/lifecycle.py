@@ -1,8 +1,8 @@
 """Pausing, resuming and dissolving a team."""
 
-from sisobus.domain.agents.decide import check_may_come_back
 from sisobus.domain.agents.ending import close_agents
 from sisobus.domain.agents.events import SpawnRequested
+from sisobus.domain.agents.seats import check_may_come_back
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Record
@@ -10,6 +10,7 @@ from sisobus.domain.gates.holds import at_work
 from sisobus.domain.gates.standing import stop_on
 from sisobus.domain.jobs.briefs import jobs_of
 from sisobus.domain.jobs.events import ScheduleCancelled
+from sisobus.domain.jobs.follow import tell_of_loss
 from sisobus.domain.messages.events import MessagesBounced
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import ZERO, first_line, some
@@ -71,6 +72,7 @@ def resume(command: ResumeTeam, state: State, context: Context) -> list[Record]:
         ]:
             draft.add(MessagesBounced(name, tuple(stale), "the team has resumed", cause=seq))
         if state.agents[name].state == "gone" and not _bring_back(draft, name, seq):
+            tell_of_loss(draft, state.agents[name], "it ended during the pause", [], seq)
             continue
         jobs = some(
             f"{job.id} ({job.order.task})" if job.order.task else job.id

@@ -74,6 +74,14 @@ def _identity(name: str, state: State) -> str:
     return " ".join(fact for fact in facts if isinstance(fact, str) and fact)
 
 
+def _brief(orders: list[str]) -> str:
+    """The instruction comes last in a work order, so in a long one the quotations give way to it."""
+    text = "\n\n".join(orders)
+    if tokens(text) < TOKENS // 4:
+        return text
+    return re.sub(r"(?m)(?:^>.*\n)+", lambda quote: _cut(quote[0], 60, "see the whole brief") + "\n", text)
+
+
 def _unanswered(name: str, recent: Sequence[Record], state: State) -> list[int]:
     """Messages that it has received, from someone to whom it has not written since."""
     inbox, said = unread(state, name), state.said.get(name, {})
@@ -92,9 +100,11 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
         :LINES
     ]
     said = sorted({*intents.newest, *islice(reversed(intents.missed), 10)}, reverse=True)
-    briefs = [seq for job in jobs for seq in dict.fromkeys([job.briefs[0], job.mail])]
+    briefs, later = [job.briefs[0] for job in jobs], [job.mail for job in jobs if job.mail != job.briefs[0]]
     texts = [state.charter or 0, state.checkpoints.get(name, 0)]
-    context.recall(state, [*mail, *unanswered, *said, *briefs, *texts, *state.handoffs, *[task.seq for task in tasks]])
+    context.recall(
+        state, [*mail, *unanswered, *said, *briefs, *later, *texts, *state.handoffs, *[task.seq for task in tasks]]
+    )
 
     def whole(seq: int | None) -> str:
         return context.text(state, seq) if seq else ""
@@ -121,7 +131,8 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
         "You": (_identity(name, state), "sisobus status"),
         "Charter": (whole(state.charter), f"sisobus message {id(state.charter)}" if state.charter else ""),
         "Your checkpoint": (whole(texts[1]), f"sisobus message {id(texts[1])}" if texts[1] else ""),
-        "Your brief": ("\n\n".join(map(whole, briefs)), f"sisobus message {id(briefs[-1])}" if briefs else ""),
+        "Your brief": (_brief(list(map(whole, briefs))), f"sisobus message {' or '.join(map(id, briefs))}"),
+        "Since your brief": ("\n\n".join(map(whole, later)), f"sisobus message {' or '.join(map(id, later))}"),
         f"Roster ({len(roster)})": (
             "\n".join(
                 " ".join(filter(None, [one.name, one.role, one.state, one.task, one.note])) for one in roster[:LINES]

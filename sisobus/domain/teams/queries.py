@@ -54,16 +54,18 @@ def _needs_operator(state: State) -> list[str]:
 
     approvals = [one for one in state.gates.waiting.values() if is_away(one.request.reviewer)]
     handoffs = [job for job in state.jobs.values() if job.handoff and is_away(state.agents[job.agent].parent)]
+    handoffs = [job for job in handoffs if _note(state.agents[job.agent], job, state) == "handed off"]
     letters, mail = len(dead_letters(state)), len(unread(state, OPERATOR))
     failed = [task.id for task in state.board.open.values() if task.failed]
     kept = [one.task for one in state.workspaces.values() if one.kept]
     needs = [
         *[f"{describe(one.request)}: `sisobus approve {one.id}`" for one in approvals],
         *[f"{job.agent} has handed off: `sisobus accept {job.id}`" for job in handoffs],
+        *[f"{name} {turns.snag}: `sisobus attach {name}`" for name, turns in state.turns.items() if turns.snag],
         state.agents[ZERO].state == "gone" and "Agent Zero is gone: `sisobus resume zero`",
         letters and f"Dead letters, {letters}: `sisobus dead-letters`",
         failed and f"Failed, {some(failed)}: `sisobus task list --status failed`",
-        kept and f"Work that never landed, {some(kept)}: `sisobus workspace list`",
+        kept and f"Workspaces that could not be removed, {some(kept)}: `sisobus workspace list`",
         mail and f"Unread mail, {mail}: `sisobus inbox`",
     ]
     return [need for need in needs if isinstance(need, str)]

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from sisobus.domain.effects.owed import current, oldest_pending
-from sisobus.domain.effects.work import RecordLoss, RecordStall, RecordStop
+from sisobus.domain.effects.work import RecordLoss, RecordSnag, RecordStall, RecordStop
 from sisobus.domain.event import EPOCH, Record
 from sisobus.domain.ids import id_of
 from sisobus.domain.messages.decide import bounce, notice
@@ -12,7 +12,7 @@ from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
-from sisobus.domain.turns.events import TurnEnded, TurnFailed
+from sisobus.domain.turns.events import AgentSnagged, TurnEnded, TurnFailed
 from sisobus.domain.turns.waits import end_wait
 
 FIRST_REST_SECONDS = 5
@@ -84,4 +84,17 @@ def record_stall(command: RecordStall, state: State, context: Context) -> list[R
     return [
         (MessagesStalled(name, (mail.seq,), command.reason, cause=mail.seq), b""),
         notice(OPERATOR, text, state.seq + 1),
+    ]
+
+
+@decides(RecordSnag)
+def record_snag(command: RecordSnag, state: State, context: Context) -> list[Record]:
+    current(command.ref, state)
+    name, reason = command.ref.agent, command.reason[:300]
+    if bool(reason) == bool(state.turns[name].snag):
+        return []
+    text = f"{name} {reason}. Look with `sisobus attach {name} --team {state.team}`."
+    return [
+        (AgentSnagged(name, reason, cause=command.ref.life), b""),
+        *[notice(OPERATOR, text, state.seq + 1)] * bool(reason),
     ]

@@ -38,3 +38,9 @@ class StopHeard(AgentEvent, tag="await.heard"):
 
     waiter: str
     marker: str
+
+
+class AgentSnagged(AgentEvent, tag="agent.snagged"):
+    """It waits at a dialog, or cannot be parked for a pause, and the operator is told. With no reason, that is over."""
+
+    reason: str = ""

@@ -1,4 +1,5 @@
 from sisobus.domain.agents.events import AgentClosed, AgentGone, AgentRemoved, ParkBegan, SpawnRequested, SpawnSucceeded
+from sisobus.domain.event import AgentEvent
 from sisobus.domain.messages.events import (
     HandoffSubmitted,
     MessagesBounced,
@@ -10,7 +11,7 @@ from sisobus.domain.messages.events import (
 )
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
-from sisobus.domain.turns.events import AwaitBegan, AwaitEnded, StopHeard, TurnEnded, TurnFailed
+from sisobus.domain.turns.events import AgentSnagged, AwaitBegan, AwaitEnded, StopHeard, TurnEnded, TurnFailed
 from sisobus.domain.turns.state import TYPED, Handover, Stop, Turns, Wait
 
 
@@ -124,3 +125,9 @@ def forget_waiter(state: State, event: AgentClosed) -> None:
 @evolves(AgentRemoved)
 def forget_agent(state: State, event: AgentRemoved) -> None:
     state.turns.pop(event.agent, None)
+
+
+@evolves(AgentSnagged, TurnEnded, ParkBegan, AgentGone, AgentClosed)
+def snag(state: State, event: AgentEvent) -> None:
+    if turns := state.turns.get(event.agent):
+        turns.snag = event.reason if isinstance(event, AgentSnagged) else ""

@@ -45,6 +45,8 @@ class Turns(Struct):
     losses: int = 0
     """Times in a row that the harness's own channel lost mail."""
     stalled: bool = False
+    snag: str = ""
+    """What it needs a person at its pane for."""
     last_stop: Stop | None = None
     waits: dict[int, Wait] = {}
     """By the seq that began them."""

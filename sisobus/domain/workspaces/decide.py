@@ -1,6 +1,6 @@
 """When a task gets its workspace, and when that goes."""
 
-from sisobus.domain.agents.events import AgentRemoved
+from sisobus.domain.agents.events import AgentRemoved, SpawnRequested
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied
 from sisobus.domain.event import Event, Record
@@ -24,7 +24,7 @@ def has_room(draft: Draft, task: Task) -> bool:
     repository = state.manifest.repositories.get(task.terms.repository or "")
     if repository is None or repository.max_workspaces is None or task.id in state.workspaces:
         return True
-    live = [one.repository.path for one in state.workspaces.values() if not one.kept]
+    live = [one.repository.path for one in state.workspaces.values() if one.task in state.board.open]
     live += [one.repository.path for one in draft.made(events.WorkspaceRequested)]
     return live.count(repository.path) < repository.max_workspaces
 
@@ -55,13 +55,26 @@ def _is_abandoned(workspace: Workspace, state: State) -> bool:
 
 
 @reacts(
-    TaskCompleted, TaskDissolved, AgentRemoved, events.WorkspaceCreated, events.LandingStopped, events.WorkspaceLanded
+    TaskCompleted,
+    TaskDissolved,
+    AgentRemoved,
+    SpawnRequested,
+    events.WorkspaceCreated,
+    events.LandingStopped,
+    events.WorkspaceLanded,
 )
 def tidy(event: Event, state: State, context: Context) -> list[Record]:
     if state.standing == "dissolved":
         return []  # Dissolving deletes nothing.
     done = [one.task for one in state.workspaces.values() if not one.kept and _is_abandoned(one, state)]
     return [(events.RemovalRequested(task, cause=event.seq), b"") for task in done]
+
+
+@reacts(SpawnRequested)
+def doubt(event: SpawnRequested, state: State, context: Context) -> list[Record]:
+    own = [one for one in state.workspaces.values() if one.path == event.launch.cwd and one.step is None]
+    owner = state.agents[event.agent].role != "arm"
+    return [(events.WorkspaceDoubted(one.task, cause=event.seq), b"") for one in own if owner]
 
 
 @decides(CleanWorkspaces, lambda outcome: [event.task for event in outcome.events])

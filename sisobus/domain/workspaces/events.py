@@ -21,6 +21,10 @@ class WorkspaceRequested(WorkspaceEvent, tag="workspace.requested"):
     branch: str
 
 
+class WorkspaceDoubted(WorkspaceEvent, tag="workspace.doubted"):
+    """A life is about to start in it, so it is made again from its branch if someone has deleted it."""
+
+
 class WorkspaceCreated(WorkspaceEvent, tag="workspace.created"):
     """It is there, and starts from this commit of the branch `base`."""
 
@@ -38,8 +42,9 @@ class LandingRequested(WorkspaceEvent, tag="workspace.landing_requested"):
     job: str
     by: str
     until: datetime
+    handed_at: datetime
     keep: bool = False
-    commit_first: bool = False
+    message: str | None = None
 
 
 class WorkspaceInspected(WorkspaceEvent, tag="workspace.inspected"):
@@ -55,6 +60,7 @@ class GateRan(WorkspaceEvent, tag="workspace.gate_ran"):
     branch: str
     head: str
     passed: bool
+    litter: tuple[str, ...] = ()
 
 
 class WorkspaceLanded(WorkspaceEvent, tag="workspace.landed"):

@@ -21,13 +21,20 @@ def request(state: State, event: events.WorkspaceRequested) -> None:
 @evolves(events.WorkspaceCreated)
 def create(state: State, event: events.WorkspaceCreated) -> None:
     workspace = _owe(None, state, event)
-    workspace.base, workspace.commit = event.base, event.head
+    workspace.base, workspace.commit = event.base, workspace.commit or event.head
+
+
+@evolves(events.WorkspaceDoubted)
+def doubt(state: State, event: events.WorkspaceDoubted) -> None:
+    _owe("create", state, event)
 
 
 @evolves(events.LandingRequested)
 def begin_landing(state: State, event: events.LandingRequested) -> None:
     workspace = _owe("inspect", state, event)
-    workspace.acceptance = Acceptance(event.seq, event.job, event.by, event.keep, event.commit_first, event.until)
+    workspace.acceptance = Acceptance(
+        event.seq, event.job, event.by, event.keep, event.message, event.handed_at, event.until
+    )
     workspace.gate = None
 
 
@@ -40,6 +47,7 @@ def inspect(state: State, event: events.WorkspaceInspected) -> None:
 def gate(state: State, event: events.GateRan) -> None:
     workspace = _owe("land", state, event)
     workspace.commit, workspace.gate = event.head, "passed" if event.passed else "failed"
+    workspace.litter = event.litter
 
 
 @evolves(events.WorkspaceLanded, events.LandingStopped)

@@ -2,7 +2,7 @@
 
 from sisobus.domain.agents.events import SpawnFailed
 from sisobus.domain.draft import Draft
-from sisobus.domain.effects.owed import current
+from sisobus.domain.effects.owed import current, is_called_off
 from sisobus.domain.effects.work import RecordStep, StepResult
 from sisobus.domain.errors import Denied
 from sisobus.domain.event import Record
@@ -19,6 +19,8 @@ from sisobus.domain.tasks.events import TaskCompleted, TaskFailed
 from sisobus.domain.turns.waits import end_waits_on
 from sisobus.domain.workspaces import events
 from sisobus.domain.workspaces.state import PREFIX, Acceptance, Workspace
+
+CALLED_OFF = "Its job was rejected or cancelled meanwhile."
 
 
 def _could_not_create(draft: Draft, workspace: Workspace, why: str) -> None:
@@ -38,74 +40,75 @@ def _could_not_create(draft: Draft, workspace: Workspace, why: str) -> None:
 
 def _objection(draft: Draft, workspace: Workspace, asked: Acceptance, result: StepResult) -> str | None:
     state, job = draft.state, draft.state.jobs.get(asked.job)
+    if job is None or is_called_off(workspace, state):
+        return result.problem if workspace.step == "land" else CALLED_OFF
     if result.problem:
         return result.problem
-    if job is None:
-        return "Its job was cancelled meanwhile."
     if approval := stop_on(state, job.agent):
         return f"{job.agent} is stopped until the operator decides {approval.id}."
     try:
-        paths = [f"{workspace.repository.path}/{path}" for path in result.files]
+        paths = [f"{workspace.repository.path}/{path}" for path in result.files if workspace.step == "inspect"]
         check_edits(job.agent, paths, state, draft.context.at, job)
     except Denied as denied:
         return denied.message
     return None
 
 
-def _landed(draft: Draft, workspace: Workspace, asked: Acceptance, result: StepResult) -> None:
-    state, awaited = draft.state, draft.context.at < asked.until
-    seq = draft.add(
-        events.WorkspaceLanded(workspace.task, workspace.branch, result.head, cause=asked.seq), result.output
-    )
-    job = state.jobs.get(asked.job)
-    accepted = HandoffAccepted(
-        job.agent if job else asked.by, asked.job, by=asked.by, request=asked.seq, awaited=awaited, cause=seq
-    )
-    accepted.branch, accepted.landed = workspace.branch, result.head
+def _finish(draft: Draft, workspace: Workspace, asked: Acceptance, result: StepResult) -> None:
+    """It has landed, or has no changes to land."""
+    state, task, awaited = draft.state, workspace.task, draft.context.at < asked.until
+    head = result.head if workspace.step == "land" else None
+    ended = events.WorkspaceLanded(task, workspace.branch, head) if head else events.LandingStopped(task)
+    ended.cause = asked.seq
+    seq, job = draft.add(ended, result.output), state.jobs.get(asked.job)
+    accepted = HandoffAccepted(job.agent if job else asked.by, asked.job, by=asked.by, request=asked.seq, cause=seq)
+    accepted.awaited, accepted.branch, accepted.landed, accepted.base = awaited, workspace.branch, head, workspace.base
     if job:
         conclude(draft, job, accepted, asked.keep)
     else:  # Its agent was closed while the landing command ran.
         draft.add(accepted)
-        if task := state.board.open.get(workspace.task):
-            draft.add(ending(TaskCompleted, task))
+        if task in state.board.open:
+            draft.add(ending(TaskCompleted, state.board.open[task]))
     if not awaited:
-        draft.tell(asked.by, f"{workspace.task} has landed as {result.head[:12]}, and {asked.job} is accepted.", seq)
+        what = f"has landed on {workspace.base} as {head[:12]}" if head else "had no changes to land"
+        draft.tell(asked.by, f"{task} {what}, and {asked.job} is accepted.", seq)
+
+
+def _stop(draft: Draft, workspace: Workspace, asked: Acceptance, objection: str, output: str) -> None:
+    job = draft.state.jobs.get(asked.job)
+    draft.add(events.LandingStopped(workspace.task, cause=workspace.since))
+    failed = AcceptFailed(job.agent if job else asked.by, asked.job, by=asked.by, request=asked.seq, cause=asked.seq)
+    seq = draft.add(failed, f"{objection}\n{output}".strip())
+    if objection != CALLED_OFF:
+        text = (
+            f"{workspace.task} has not landed: {first_line(objection, 500)} Put that right and accept again, or "
+            "reject it."
+        )
+        draft.tell(asked.by, text, seq, quiet=draft.context.at < asked.until)
 
 
 @decides(RecordStep)
 def record_step(command: RecordStep, state: State, context: Context) -> list[Record]:
     current(command.ref, state)
-    workspace, result, draft = (
-        state.workspaces[command.ref.agent.removeprefix(PREFIX)],
-        command.result,
-        Draft(state, context),
-    )
-    task, asked, cause = workspace.task, workspace.acceptance, workspace.since
-    if workspace.step == "create" and result.problem:
-        _could_not_create(draft, workspace, f"{result.problem}\n{result.output}".strip())
+    workspace, draft = state.workspaces[command.ref.agent.removeprefix(PREFIX)], Draft(state, context)
+    task, asked, cause, result = workspace.task, workspace.acceptance, workspace.since, command.result
+    trouble = f"{result.problem} {result.output}".strip() if result.problem else ""
+    if workspace.step == "create" and trouble:
+        _could_not_create(draft, workspace, trouble)
     elif workspace.step == "create":
         draft.add(events.WorkspaceCreated(task, result.base, result.head, cause=cause))
     elif asked is None:
-        kind = events.WorkspaceKept if result.problem else events.WorkspaceRemoved
-        draft.add(kind(task, cause=cause), result.problem)
-    elif workspace.step == "land" and not result.problem:
-        _landed(draft, workspace, asked, result)
+        draft.add((events.WorkspaceKept if trouble else events.WorkspaceRemoved)(task, cause=cause), trouble)
+    elif workspace.step == "land" and not trouble:
+        _finish(draft, workspace, asked, result)
     else:
         if workspace.step == "gate" and result.head:
-            passed = not result.problem
-            draft.add(events.GateRan(task, workspace.branch, result.head, passed, cause=cause), result.output)
+            ran = events.GateRan(task, workspace.branch, result.head, not trouble, result.files, cause=cause)
+            draft.add(ran, result.output)
         if objection := _objection(draft, workspace, asked, result):
-            job, account = state.jobs.get(asked.job), f"{objection}\n{result.output if result.problem else ''}".strip()
-            draft.add(events.LandingStopped(task, cause=cause))
-            failed = AcceptFailed(
-                job.agent if job else asked.by, asked.job, by=asked.by, request=asked.seq, cause=asked.seq
-            )
-            seq = draft.add(failed, account)
-            text = (
-                f"{task} has not landed: {first_line(objection, 500)} `sisobus reject {asked.job} REASON` sends "
-                "it back."
-            )
-            draft.tell(asked.by, text, seq, quiet=context.at < asked.until)
+            _stop(draft, workspace, asked, objection, result.output if trouble else "")
+        elif workspace.step == "inspect" and not result.files:
+            _finish(draft, workspace, asked, result)
         elif workspace.step == "inspect":
             draft.add(events.WorkspaceInspected(task, result.head, len(result.files), cause=cause))
     return draft.records

@@ -18,7 +18,9 @@ class Acceptance(Struct, frozen=True):
     job: str
     by: str
     keep: bool
-    commit: bool
+    message: str | None
+    """Given if what came after the handoff is to be taken too."""
+    handed_at: datetime
     until: datetime
     """Whoever asked waits this long. A later outcome must wake them."""
 
@@ -36,6 +38,8 @@ class Workspace(Struct):
     base: str | None = None
     commit: str | None = None
     gate: Literal["passed", "failed"] | None = None
+    litter: tuple[str, ...] = ()
+    """Untracked files that its gate has left."""
     landed: bool = False
     acceptance: Acceptance | None = None
     kept: int | None = None

@@ -12,6 +12,7 @@ from sisobus.domain.state import State
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.tasks.board import task_id, views
 from sisobus.domain.tasks.events import TaskAdded
+from sisobus.domain.tasks.waves import is_ready
 from sisobus.domain.workspaces.events import LandingRequested
 from sisobus.domain.workspaces.state import PREFIX
 from sisobus.hub.handlers.base import HANDLERS, Call, handles
@@ -57,10 +58,12 @@ async def accept(command: Accept, call: Call) -> Accepted:
             await call.bus.waiting.until_touched(state.team, PREFIX + request.task, left)
         [(ended, account)] = await call.writer.reader.get(call.writer.projection.index.find(request.seq))
         if isinstance(ended, AcceptFailed):
-            advice = f"Nothing has landed. `sisobus reject {request.job} REASON` sends it back, with this account."
+            advice = f"Nothing has landed. Put that right and accept again, or `sisobus reject {request.job} REASON`."
             raise Refused("not_landed", f"{account.decode()}\n{advice}")
         assert isinstance(ended, HandoffAccepted)
         outcome = ended
     assert isinstance(outcome, HandoffAccepted)
-    ready = tuple(task.id for task in (await call.writer.settled()).board.open.values() if task.status == "pending")
-    return Accepted(outcome.job, outcome.agent, outcome.task, False, outcome.branch, outcome.landed, ready[:20])
+    ready = tuple(task.id for task in (await call.writer.settled()).board.open.values() if is_ready(task))
+    return Accepted(
+        outcome.job, outcome.agent, outcome.task, False, outcome.branch, outcome.landed, outcome.base, ready[:20]
+    )

@@ -2,10 +2,18 @@
 
 import time
 
-from sisobus.domain.effects.work import BeginPark, RecordAnswer, RecordConversation, RecordGone, RecordStall, RecordStop
+from sisobus.domain.effects.work import (
+    BeginPark,
+    RecordAnswer,
+    RecordConversation,
+    RecordGone,
+    RecordSnag,
+    RecordStall,
+    RecordStop,
+)
 from sisobus.domain.turns.state import Stop, Turns
 from sisobus_workers.effects import deliver
-from sisobus_workers.harnesses import HARNESSES
+from sisobus_workers.harnesses import HARNESSES, transcripts
 from sisobus_workers.harnesses.base import Harness, Sight
 from sisobus_workers.job import Job
 from sisobus_workers.panes import processes
@@ -20,6 +28,7 @@ LONG_TURN = 6
 PARK_RETRY_SECONDS = 60
 JOB_SECONDS = 10
 """Between looks at an idle agent that has a job, or is to rest: a person may be working with it at its pane."""
+DIALOG_SECONDS = 30
 REPLY_CHARACTERS = 16_000
 
 
@@ -40,7 +49,7 @@ def tend(job: Job) -> None:
     if work.attempt and not work.attempt.failed:
         deliver.finish(job, harness, seat, sight, work.attempt)
     elif (
-        _report_answer(job, sight)
+        _report_answer(job, harness, sight)
         or _report_stop(job, sight, turns)
         or deliver.give_up_on_the_channel(job, harness, seat, sight, turns)
     ):
@@ -57,12 +66,24 @@ def tend(job: Job) -> None:
     sleepy = work.may_rest or (job.agent.resumable and work.manifest.park_after_minutes)
     if job.agent.park_request or (sleepy and not turns.answering):
         _consider_parking(job, harness, seat, sight, turns)
-    if (
-        (work.owes_an_answer or work.may_rest)
-        and not (turns.answering or turns.waits)
-        and work.mailbox.pending_for is None
-    ):
-        job.pause = min(job.pause or JOB_SECONDS, JOB_SECONDS if sight.at_rest else TURN_SECONDS)
+    if (reason := _snag(job, harness, seat, sight)) is not None and bool(reason) != bool(turns.snag):
+        job.bus.call(RecordSnag(job.ref, reason))
+    if (work.unanswered or work.may_rest or turns.snag) and not (turns.answering or turns.waits or turns.handover):
+        pause = min(job.pause or JOB_SECONDS, JOB_SECONDS if sight.at_rest else TURN_SECONDS)
+        job.pause = pause if work.mailbox.pending_for is None else job.pause
+
+
+def _snag(job: Job, harness: Harness, seat: Seat, sight: Sight) -> str | None:
+    """What it needs a person for: "" for nothing, and None if that cannot be told yet."""
+    work, allowed = job.work, min(DIALOG_SECONDS, job.work.manifest.escalate_after_minutes * 60)
+    if sight.state == "blocked":
+        # Mail that waits behind a dialog is reported as such.
+        overdue = allowed and time.time() - sight.since > allowed and sight.since and work.mailbox.pending_for is None
+        return "waits at a dialog" if overdue else None
+    if work.held and work.may_rest and sight.at_rest:
+        objection = "someone is looking at its pane" if seat.pane.watched else _objection(job, harness, seat, sight)
+        return f"cannot be parked, since {objection}" if objection and time.time() - sight.since > TURN_SECONDS else ""
+    return ""
 
 
 def alert(job: Job) -> None:
@@ -70,10 +91,16 @@ def alert(job: Job) -> None:
         job.bus.call(RecordStall(job.ref, "the agent is gone"))
 
 
-def _report_answer(job: Job, sight: Sight) -> bool:
-    if not job.work.owes_an_answer or sight.state != "idle":
+def _report_answer(job: Job, harness: Harness, sight: Sight) -> bool:
+    if not job.work.unanswered or sight.state != "idle":
         return False
-    return job.bus.call(RecordAnswer(job.ref, sight.marker, sight.reply[-REPLY_CHARACTERS:], bool(sight.background)))
+    # Mail can start another turn the moment that one ends, so the result need not be in the last reply.
+    transcript = sight.conversation.transcript if sight.conversation else None
+    results = (transcripts.result(transcript, *asked, harness.read_row) for asked in job.work.unanswered.items())
+    marker, reply = next(filter(None, results), (sight.marker, sight.reply))
+    patience = job.work.manifest.escalate_after_minutes * 60
+    busy_behind = bool(sight.background) and (not patience or time.time() - sight.since < patience)
+    return job.bus.call(RecordAnswer(job.ref, marker, reply[-REPLY_CHARACTERS:], busy_behind))
 
 
 def _report_stop(job: Job, sight: Sight, turns: Turns) -> bool:

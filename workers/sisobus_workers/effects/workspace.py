@@ -16,11 +16,21 @@ from sisobus.domain.teams.state import Surroundings
 from sisobus_workers.harnesses.base import CannotStart
 from sisobus_workers.job import Job
 from sisobus_workers.orders import Orders, launcher_command
+from sisobus_workers.panes import processes
+
+TERM_SECONDS = 0.5
 
 
 def step(job: Job) -> None:
     attempt = job.work.attempt
     if not job.work.due:
+        return
+    if job.work.called_off or (attempt and attempt.failed):  # A gate may have outlived the step that ran it.
+        processes.terminate(processes.among({}, _tag(job)), TERM_SECONDS)
+        processes.kill({}, _tag(job))
+    if job.work.called_off:
+        job.bus.call(RecordStep(job.ref, StepResult()))
+        _result_file(job, attempt.mark if attempt else "").unlink(missing_ok=True)
         return
     if attempt is None or attempt.failed:
         try:
@@ -39,6 +49,10 @@ def step(job: Job) -> None:
     path.unlink()
 
 
+def _tag(job: Job) -> str:
+    return job.site.tag(job.team, job.ref.agent, f"{job.ref.life}.")
+
+
 def _result_file(job: Job, mark: str) -> Path:
     return Path(job.site.home.file("locks", job.team, f"{job.ref.agent}.{mark}"))
 
@@ -54,7 +68,7 @@ def _start(job: Job) -> None:
         raise CannotStart(f"The repository {launch.cwd} does not exist. Correct its path in team.yaml.")
     orders, path = Orders(job.site, job.team, launch), Path(job.site.home.run, "launch", mark)
     # A gate runs what an agent wrote. With no token at all, that would speak to the hub as the operator.
-    orders.env |= {"SISOBUS_TOKEN": "none", "GIT_TERMINAL_PROMPT": "0"}
+    orders.env |= {"SISOBUS_TOKEN": "none", "SISOBUS_LIFE": _tag(job), "GIT_TERMINAL_PROMPT": "0"}
     job.begin(mark)
     arguments = [msgspec.json.encode(work.workspace).decode(), "again" if work.attempt else "first"]
     orders.write(path, [sys.executable, "-I", "-m", "sisobus_workers.worktrees", *arguments])

@@ -84,6 +84,7 @@ def _from_a_sender(origin: _Origin | None) -> bool:
 class Claude(Harness):
     dialogs = (
         dialogs.trust("Trust this folder?", "Yes, I trust this folder"),
+        dialogs.trust("Trust this repository?", "Yes, I trust this repository"),  # In a worktree.
         Dialog("Bypass Permissions mode", "It warns of bypass mode. For that, put `unattended: true` in team.yaml."),
         dialogs.for_a_person("enter to confirm", "claude"),
     )

@@ -98,7 +98,7 @@ class Pi(Harness):
             return Row("heard", transcripts.text_of(message.content))
         if message.stop_reason == "error":
             return Row("failed", message.error_message)
-        return Row("ended", transcripts.text_of(message.content))
+        return Row("ended", "" if message.stop_reason == "toolUse" else transcripts.text_of(message.content))
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         return "extension" if sight.channel else None

@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -53,6 +53,38 @@ def ending(path: str | None, read_row: ReadRow) -> Ending:
                     return Ending(row, start, written_at)
                 end = start - 1
     return Ending(Row("ended"))
+
+
+def _line_at(content: mmap.mmap, at: int) -> tuple[int, int]:
+    return content.rfind(b"\n", 0, at) + 1, content.find(b"\n", at) + 1 or len(content)
+
+
+def _rows_with(content: mmap.mmap, words: bytes, start: int, read_row: ReadRow) -> Iterator[tuple[Row, int]]:
+    """Each with the offset of the line after it."""
+    while (at := content.find(words, start)) >= 0:
+        begin, start = _line_at(content, at)
+        if row := _read(read_row, content[begin:start]):
+            yield row, start
+
+
+def result(path: str | None, job: str, mail: str, read_row: ReadRow) -> tuple[str, str] | None:
+    """A marker, and the last reply since this mail was heard that ended a turn and names the job's result."""
+    with (
+        suppress(FileNotFoundError, ValueError),
+        open(path or "", "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        heard = (
+            end for row, end in _rows_with(content, f"[sisobus {mail} ".encode(), 0, read_row) if row.kind == "heard"
+        )
+        rows = list(_rows_with(content, f"[RESULT {job}]".encode(), next(heard, len(content)), read_row))
+        for row, end in reversed(rows):
+            following = next(
+                (later for later, _ in _rows_with(content, b"{", end, read_row) if later.kind != "queued"), None
+            )
+            if row.reply and (following is None or following.kind != "ended"):  # Or else a tool call came next.
+                return f"result {end}", row.reply
+    return None
 
 
 def text_of(content: object) -> str:

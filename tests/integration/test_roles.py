@@ -1,0 +1,65 @@
+"""Every command as every role, against a running hub."""
+
+from msgspec import inspect
+
+from sisobus import Refused
+from sisobus.domain.catalogue import COMMANDS
+
+ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics")
+MAY = {
+    "operator": """agent/add agent/token attach dead-letters/retry down info replay/adopt replay/checkpoint team/apply
+        team/new team/template team/upgrade token/create token/revoke""",
+    "operator read": "dead-letters log state team/list team/show why",
+    "operator top": "team/resume",
+    "operator top zero": "team/pause",
+    "operator zero": "intent/add intent/relay task/import task/wave team/dissolve workspace/clean",
+    "operator zero owner": "approve await schedule/cancel spawn task/add task/after task/assign task/drop",
+    "operator zero owner read": "schedule/list",
+    "operator top zero owner": "accept brief close park reject resume",
+    "operator top zero owner read": "screen",
+    "operator zero owner arm": """ack lease/release orient send send-many signal task/block task/done task/fail
+        task/release task/reopen term/capture term/kill term/list term/new term/prune term/send""",
+    "operator zero owner arm read": "inbox lease/list message workspace/list",
+    "operator top zero owner arm read": "approvals digest intent/list status task/list task/show",
+    "zero owner arm": "checkpoint handoff hook lease/take plan task/claim",
+    "zero owner arm notify": "report",
+    "": " ".join(route for route in COMMANDS if route.startswith("worker/")),
+}
+TABLE = {route: set(roles.split()) for roles, routes in MAY.items() for route in routes.split()}
+
+
+def sample(kind):
+    """A value that is well-formed, and names nothing that exists."""
+    match kind:
+        case inspect.StructType():
+            return kind.cls(**{field.name: sample(field.type) for field in kind.fields if field.required})
+        case inspect.UnionType():
+            return sample(kind.types[0])
+        case inspect.LiteralType():
+            return kind.values[0]
+    blanks = {inspect.IntType: 1, inspect.BoolType: False, inspect.ListType: [], inspect.DictType: {}}
+    return blanks.get(type(kind), "replay-nothing")
+
+
+def is_admitted(client, command):
+    try:
+        client.call(command)
+    except Refused as refusal:
+        assert "request is not valid" not in refusal.message
+        return not (refusal.code == "other_team" or f"may not use `{command.route}`" in refusal.message)
+    return True
+
+
+def test_every_command_as_every_role(own, new_team):
+    team = new_team(own)
+    team.operator.new_team("top")
+    tokens = {scope: team.operator.create_token(scope, scope).token for scope in ("read", "notify", "metrics")}
+    tokens |= {"top": own.client("top").agent_token("zero").token, "operator": None}
+    tokens |= dict(zip(("zero", "owner", "arm"), team.tokens.values(), strict=True))
+    clients, found = {role: own.client(team.name, tokens[role]) for role in ROLES}, {}
+    for route in sorted(COMMANDS, key=lambda route: route == "down"):
+        command = sample(inspect.type_info(COMMANDS[route]))
+        if route == "team/dissolve":
+            command.confidence = 0.6  # So it is held, and there is still a team to ask.
+        found[route] = {role for role in reversed(ROLES) if is_admitted(clients[role], command)}
+    assert found == TABLE
