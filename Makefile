@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint format schemas bench pins
+.PHONY: setup demo test test-install lint format schemas bench pins
 
 setup: $(READY)
 
@@ -17,7 +17,11 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m tests.support.tools
-	$(BIN)/pytest --numprocesses 6 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 6 --dist worksteal --ignore tests/e2e/test_install.py $(ARGS)
+
+# Builds the wheel and installs it outside the checkout, which takes a minute by itself.
+test-install: $(READY)
+	$(BIN)/pytest tests/e2e/test_install.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

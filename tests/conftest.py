@@ -35,9 +35,11 @@ def _away_from_the_real_home(tmp_path_factory):
 
 
 @pytest.fixture
-def own(tmp_path):
+def own(tmp_path, request):
     """An installation of the test's own, not yet started, for tests that stop or break it."""
-    with Installation(tmp_path) as installation:
+    # Starting workers is much of the suite's time. The faults get the default number, as do the shared tests.
+    fewer = {} if request.path.parent.name == "faults" else {"SISOBUS_DELIVERY_WORKERS": "1"}
+    with Installation(tmp_path, **fewer) as installation:
         yield installation
 
 

@@ -4,13 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from wcmatch import glob
-
 from sisobus.domain.agents.roster import lineage
 from sisobus.domain.state import State
 from sisobus.domain.teams.state import Repository
-
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
 
 
 def inside(folder: str, path: str) -> bool:
@@ -27,7 +23,10 @@ def canonical(path: str, base: str, state: State) -> str:
 
 def _matches(path: str, *patterns: str) -> bool:
     """Only `*`, `**` and `?` are special, since `app/[id]` is an ordinary name."""
-    return glob.globmatch(path, [re.sub(r"[\[\]\\]", r"\\\g<0>", pattern) for pattern in patterns], flags=_FLAGS)
+    from wcmatch import glob  # Every worker loads this module, and none matches a path.
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
+    return glob.globmatch(path, [re.sub(r"[\[\]\\]", r"\\\g<0>", pattern) for pattern in patterns], flags=flags)
 
 
 def covers(pattern: str, path: str) -> bool:

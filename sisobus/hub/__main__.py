@@ -1,5 +1,6 @@
 """The hub's process. It reports its start on standard output, a JSON object a line, to whoever started it."""
 
+import gc
 import json
 import logging
 import os
@@ -23,9 +24,13 @@ def _tell(news: dict[str, object]) -> None:
 
 
 def serve(home: Home, foreground: bool) -> None:
+    gc.disable()  # Importing makes many objects and no garbage.
     import uvloop
 
     from sisobus.hub.service import Hub
+
+    gc.freeze()
+    gc.enable()
 
     def say(note: str) -> None:
         logger.warning("%s", note)

@@ -13,6 +13,7 @@ class Box(sandbox.Sandbox):
 
     def set_up(self, harness):
         self.harness = harness
+        self.env["SISOBUS_DELIVERY_WORKERS"] = "1"
         self.json("team", "new", "labs")
         (self.box / "data/teams/labs/env").write_text("".join(f"{k}={v}\n" for k, v in sandbox.MODEL_ENV.items()))
         self.ada = self.json("agent", "add", "ada")["token"]

@@ -40,6 +40,12 @@ def test_the_demo_passes_from_a_wheel_and_from_a_git_url(tmp_path):
         scratch.rmdir()  # Which fails unless the demo cleaned up.
         [installed] = tmp_path.glob("venv/lib/*/site-packages")
         assert not (installed / "workers").exists()
-        for data in ("kit/contracts/bus.md", "pi_extension.ts", ".claude-plugin/plugin.json", "hooks/hooks.json"):
+        for data in (
+            "kit/skills/arm.md",
+            "kit/starter/team.yaml",
+            "pi_extension.ts",
+            ".claude-plugin/plugin.json",
+            "hooks/hooks.json",
+        ):
             assert list(installed.glob(f"sisobus*/**/{data}")), data
         run(*pip, "uninstall", "--yes", "sisobus", env=env, cwd=tmp_path)

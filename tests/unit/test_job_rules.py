@@ -281,3 +281,10 @@ def test_a_denied_handoff_is_not_harvested_from_the_reply_that_followed_it(worki
     assert working.answer("ada", f"[RESULT {working.job}] Done.") == []
     working.take_a_turn("ada")
     assert working.ask("worker", work.Look("deliver", "ada")).unanswered == {working.job: id_of(working.records[-4][0])}
+
+
+def test_agent_zeros_report_answers_the_operators_brief():
+    world = World()
+    world.brief("zero", "How are we doing?")
+    world.do("zero", Report("Well."))
+    assert world.state.jobs == {}

@@ -5,7 +5,7 @@ from sisobus.domain.ids import id_of
 from sisobus.domain.jobs import events
 from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted, ReportPublished, VerdictSent
-from sisobus.domain.names import ZERO
+from sisobus.domain.names import OPERATOR, ZERO
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 
@@ -115,3 +115,12 @@ def go_on(state: State, event: VerdictSent) -> None:
     for job in state.jobs.values():
         if event.reopens and job.agent == event.to and not job.handoff:
             job.mail, job.mail_id, job.since = event.seq, id_of(event), event.at
+
+
+@evolves(ReportPublished)
+def take_as_answer(state: State, event: ReportPublished) -> None:
+    """Agent Zero answers the operator with a report. Nothing of its own work is accepted."""
+    if event.sender == ZERO:
+        for job in [job for job in state.jobs.values() if job.agent == ZERO and job.order.sender == OPERATOR]:
+            if not (job.order.holds or job.order.every_minutes):
+                del state.jobs[job.id]
