@@ -19,6 +19,7 @@ _MODULES = {
     "gates": ("approve", "approvals", "plan", "signal"),
     "hook": ("hook",),
     "agents": ("agent", "spawn", "await", "park", "resume", "close", "screen", "attach"),
+    "cost": ("cost",),
     "terminals": ("term",),
     "history": ("log", "state", "why", "replay", "dead-letters"),
     "hub": ("up", "down", "info", "token", "doctor", "demo"),
