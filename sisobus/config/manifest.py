@@ -89,7 +89,9 @@ class TeamFiles:
         fields["folders"] = list(map(self._path, said.folders))
         fields["skills"] = {role: list(map(self._path, paths)) for role, paths in said.skills.items()}
         fields["persona_files"] = {name: self._path(path) for name, path in fields.pop("personas").items()}
-        fields["human_only"] = [" ".join(entry.split()) for entry in said.human_only]
+        fields["human_only"] = [
+            " ".join((e.lower() if e.lower().startswith("sisobus ") else e).split()) for e in said.human_only
+        ]
         personas = personas_of(fields.get("kit"), fields["persona_files"])
         manifest = msgspec.convert(fields, Manifest)
         manifest = msgspec.structs.replace(manifest, place=place, source=self._source, personas=personas)

@@ -66,6 +66,7 @@ def test_work_is_checked_gated_with_the_base_merged_in_landed_and_cleaned_up(tea
     until(lambda: not team.operator.list_workspaces())
     assert (folder.exists(), git(shop, "branch", "--format=%(refname:short)")) == (False, "main")
     assert git(shop, "ls-files").split() == ["README", "cart", "news"]
+    assert len(list(folder.parent.glob("T1.left/*/litter"))) == 2
 
 
 def test_a_conflict_lands_nothing_and_clean_up_keeps_unmerged_and_uncommitted_work(team, shop):
@@ -75,6 +76,10 @@ def test_a_conflict_lands_nothing_and_clean_up_keeps_unmerged_and_uncommitted_wo
     with pytest.raises(Refused, match="conflicts with main"):
         team.zero.accept("ada")
     assert git(folder, "status", "--porcelain") == ""
+    with pytest.raises(subprocess.CalledProcessError):
+        git(folder, "merge", "main")
+    assert "merge is unfinished in README" in team.refusal("accept", "ada", "--commit")["message"]
+    git(folder, "merge", "--abort")
     team.operator.drop_task("T1", "Not wanted.")
 
     def kept_for(reason):
@@ -120,6 +125,7 @@ def test_work_that_is_pushed_is_there_for_the_next_task_even_if_its_folder_was_d
     git(tmp_path, "clone", "-q", "--bare", shop, "origin")
     git(shop, "remote", "add", "origin", tmp_path / "origin")
     git(shop, "fetch", "-q", "origin")
+    commit(shop, "unpushed")
     for name in ("cart", "till"):
         commit(folder := begin(team, shop, "land: 'git push origin HEAD:main'"), name)
         assert (folder / "cart").exists()
@@ -142,6 +148,7 @@ def test_nothing_lands_over_an_ignored_file_or_past_a_gate_that_changes_files_an
     team.apply(f"repositories: {{shop: {{path: '{shop}', gate: 'echo $$ >pid.new; mv pid.new pid; sleep 600'}}}}")
     team.zero.accept("ada", wait=0)
     until((folder / "pid").exists)
+    shell = int((folder / "pid").read_text())
     team.zero.reject("ada", "It hangs.")
     until(lambda: team.operator.list_workspaces()[0].state == "ready")
-    assert not running(int((folder / "pid").read_text()))
+    assert not running(shell) and git(folder, "status", "--porcelain") == ""

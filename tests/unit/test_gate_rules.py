@@ -172,6 +172,10 @@ def test_a_bus_action_for_humans_only_waits_for_the_operator():
         ("git commit -m \"$(cat <<'EOF'\nAllow git push\nEOF\n)\" && ls", False),
         ("sudo rm -f -r x", True),
         ("rm -f x", False),
+        ("# Let's go\ngit push>log\n# we're done", True),
+        ("if true; then timeout 9 git push; fi", True),
+        ("grep -c 'git push' README; echo git push", False),
+        ("git commit -m 'Run `git push` later'", False),
         ("sisobus report - <<'EOF'\ngit push is needed\nEOF", False),
     ],
 )
@@ -250,3 +254,11 @@ def test_no_other_command_is_a_way_around_a_hold_or_a_stop():
     assert kinds(world.do("zero", FinishTask("T1")))[0] == "approval.requested"
     world.do("operator", Close("lin")), world.do("operator", Close("ada"))
     assert "approval.lapsed" in kinds(world.followed)
+
+
+def test_a_held_dissolution_takes_no_task_that_came_after_it():
+    world = World()
+    world.task()
+    world.do("zero", DissolveTeam())
+    world.task()
+    assert world.refusal("operator", Decide("A1")).code == "held_action_changed"

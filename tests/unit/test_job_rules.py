@@ -72,11 +72,17 @@ def test_an_arms_job_with_a_missing_part_is_refused_by_its_name(part, left):
         lambda n: f"**{n.lower()}:** ",
         lambda n: f"- **{n}**: ",
         lambda n: f"{n} ",
+        lambda n: f"## 1. {n}\n",
+        lambda n: f"1. {n}:\n",
     ],
 )
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
 def test_an_arms_job_is_read_however_it_is_marked_up(heading, saved):
-    parts = dict.fromkeys(REQUIRED, "Do this, please.") | {"FILES": "src/a.py, docs/*.md"}
+    parts = (
+        dict.fromkeys(REQUIRED, "Do this, please.")
+        | {"DO": "Run it.\n   DO NOT hurry."}
+        | {"FILES": "src/a.py, docs/*.md"}
+    )
     assert files_of(saved("\n".join(heading(name) + text for name, text in parts.items()))) == ("src/a.py", "docs/*.md")
 
 
@@ -236,6 +242,7 @@ def test_a_faulty_schedule_is_refused(cron, zone):
         ("[RESULT {}]", "Done.", False),
         ("[RESULT {}] It works,\nmostly.", "It works,\nmostly.", False),
         ("[RESULT {}] FAILED: no key", "FAILED: no key", True),
+        ("[RESULT {}] - Failed, no key", "- Failed, no key", True),
     ],
 )
 def test_a_result_as_models_write_it(working, reply, says, failed):
@@ -251,6 +258,11 @@ def test_a_result_as_models_write_it(working, reply, says, failed):
         ("- file: data.csv\n- files: more.csv", ()),
         ("FILES: a.py, but not src/secret", None),
         ("FILES: src/*.{ts,tsx}", None),
+        ("FILES: src/ (except src/auth.py)", None),
+        ("FILES: src/, !src/gen/", None),
+        ("8. FILES: a.py", ("a.py",)),
+        ("### Files you may edit\na.py", ("a.py",)),
+        ("```yaml\nfiles: b.py\n```\n  Files: data.csv\nAllowed files: a.py", ("a.py",)),
     ],
 )
 def test_files_never_takes_prose_for_a_path(written, files):

@@ -60,7 +60,10 @@ def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
     asked_about = {
         name for role in ("zero", "owner", "arm") for name in tools_for(role) if name not in harmless_for(role)
     }
-    assert asked_about == {"accept", "approve", "close", "schedule_cancel", "spawn", "task_wave", "team_dissolve"}
+    assert asked_about == {
+        *("accept", "approve", "close", "resume", "schedule_cancel", "spawn", "team_dissolve", "team_pause"),
+        *("task_drop", "task_fail", "task_release", "task_wave"),
+    }
 
 
 def test_an_agent_with_no_pane_passes_on_the_operators_surroundings_and_not_its_own():

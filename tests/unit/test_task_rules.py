@@ -273,3 +273,13 @@ def test_what_a_task_comes_after_can_be_changed_but_not_into_a_circle():
     assert world.refusal("zero", tasks.ReorderTask("T1", ["T3"])).code == "task_cycle"
     world.do("zero", tasks.ReorderTask("T3"))
     assert world.standing("T3") == ("pending", None)
+
+
+def test_the_parts_of_a_dropped_task_are_not_offered_for_a_wave():
+    world = World(PI)
+    world.task()
+    dispatched(world)
+    world.started("t1")
+    part = world.task("A part", "t1")
+    world.do("zero", tasks.DropTask("T1", "Not wanted."))
+    assert (world.standing(part), world.wakers("zero")) == (("blocked", None), [])

@@ -3,9 +3,10 @@ import pytest
 from sisobus.domain.agents.commands import AddAgent, Close, Spawn
 from sisobus.domain.effects import work
 from sisobus.domain.gates.commands import CheckTool
-from sisobus.domain.jobs.commands import Accept, Reject
+from sisobus.domain.jobs.commands import Accept, Brief, Reject
 from sisobus.domain.leases.commands import TakeLease
-from sisobus.domain.tasks.commands import AddTask, FinishTask, SendWave
+from sisobus.domain.messages.commands import Send
+from sisobus.domain.tasks.commands import AddTask, AssignTask, FinishTask, SendWave
 from sisobus.domain.teams.commands import DissolveTeam
 from tests.support.world import World, done, kinds
 
@@ -114,5 +115,11 @@ def test_an_owner_that_outlives_its_task_gets_a_new_life_in_the_next_workspace()
     world.do("bo", done())
     world.do("zero", Accept("bo", keep=True))
     assert world.step("T1", head="a1")[1].landed is None  # It had no changes.
-    world.brief("bo", task=world.task(repository="shop"))
+    world.do("zero", Send("bo", "One question."))
+    world.take_a_turn("bo")
+    assert world.refusal("zero", Brief("bo", "Next.", task=world.task(repository="shop"))).code == "agent_busy"
+    assert kinds(world.do("zero", AssignTask("T2", "bo"))) == ["task.reserved"]
+    world.stop("bo", "answered")
+    assert "Ready to go: T2" in world.wakers("zero")[0]
+    world.do("zero", SendWave())
     assert (world.state.agents["bo"].launch.cwd, world.state.workspaces["T1"].step) == ("/data/workspaces/T2", "remove")

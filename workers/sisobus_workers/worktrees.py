@@ -3,12 +3,14 @@
 It takes the workspace as JSON, and prints a `StepResult`. Each step looks before it acts, so it can be run again.
 """
 
+import json
 import os
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 
 import msgspec
@@ -18,8 +20,6 @@ from sisobus.domain.names import some
 from sisobus.domain.workspaces.state import Workspace
 
 OUTPUT_BYTES = 8000
-MOST_LITTER = 200
-"""A gate that leaves more needs a line in .gitignore."""
 
 
 class Problem(Exception):
@@ -28,7 +28,9 @@ class Problem(Exception):
 
 
 def _try_git(folder: str, *words: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(["git", "-C", folder, *words], capture_output=True, encoding="utf-8", errors="replace")
+    return subprocess.run(
+        ["git", "-C", folder, *words], capture_output=True, encoding="utf-8", errors="surrogateescape"
+    )
 
 
 def git(folder: str, *words: str) -> str:
@@ -80,8 +82,15 @@ class Worktree:
         return [row[3:] for row in rows if row and row[0] != "?"], [row[3:] for row in rows if row[:1] == "?"]
 
     def _uncommitted(self) -> list[str]:
-        changed, untracked = self._status()
-        return [*changed, *[path for path in untracked if path not in self.workspace.litter]]
+        return [path for paths in self._status() for path in paths]
+
+    def _set_leftovers_aside(self) -> str:
+        """All was committed before the gate, so they are most likely its own. In case one is not, none is deleted."""
+        untracked, aside = self._status()[1], f"{self.path}.left/{time.time_ns()}"
+        for path in untracked:
+            os.makedirs(os.path.dirname(target := os.path.join(aside, path.rstrip("/"))), exist_ok=True)
+            os.rename(os.path.join(self.path, path), target)
+        return f"\nFiles that the gate left, such as {untracked[0]!r}, are now in {aside}." if untracked else ""
 
     def _remote_base(self) -> str | None:
         """A landing command may push, and leave the local base behind."""
@@ -97,10 +106,10 @@ class Worktree:
                 self._run("fetch", f"git fetch --quiet {shlex.quote(remote.split('/')[2])}", self.home)
 
     def _tip(self) -> str:
-        remote = self._remote_base()
-        return (
-            remote if remote and not works(self.home, "merge-base", "--is-ancestor", remote, self.base) else self.base
-        )
+        """A push must not take along what the operator has committed on the base, and has not pushed."""
+        remote, pushes = self._remote_base(), "push" in (self.workspace.repository.land or "")
+        behind = remote and (pushes or not works(self.home, "merge-base", "--is-ancestor", remote, self.base))
+        return remote.removeprefix("refs/remotes/") if remote and behind else self.base
 
     def _is_merged(self, commit: str) -> bool:
         return any(works(self.home, "merge-base", "--is-ancestor", commit, tip) for tip in {self.base, self._tip()})
@@ -130,7 +139,7 @@ class Worktree:
 
     def create(self) -> StepResult:
         if self.workspace.base and os.path.exists(self.path):
-            return StepResult(head=self.workspace.commit or "", base=self.base)
+            return StepResult(head=self.workspace.commit or "", base=self.base, start=self._tip())
         if os.path.realpath(git(self.home, "rev-parse", "--show-toplevel")) != os.path.realpath(self.home):
             raise Problem(f"{self.home} is not the top folder of a git repository. Correct its path in team.yaml.")
         self.base = self.base or git(self.home, "branch", "--show-current")
@@ -142,7 +151,7 @@ class Worktree:
             self._head()  # Only our own is made anew: a try that was cut short, perhaps in the middle of the script.
         self._fetch()
         self._add()
-        return StepResult(head=self._head(), base=self.base)
+        return StepResult(head=self._head(), base=self.base, start=self._tip())
 
     def inspect(self) -> StepResult:
         asked = self.workspace.acceptance
@@ -150,9 +159,11 @@ class Worktree:
         if not os.path.exists(self.path):
             self._add()
         head, left = self._head(), self._uncommitted()
+        if conflicts := self._conflicts():
+            raise Problem(f"A merge is unfinished in {conflicts}. Resolve that and commit it.")
         late = int(git(self.path, "log", "-1", "--no-show-signature", "--format=%ct")) > asked.handed_at.timestamp()
         if left and asked.message:
-            git(self.path, "add", "--all", "--", ".", *[f":(exclude,literal){path}" for path in self.workspace.litter])
+            git(self.path, "add", "--all")
             self._commit("commit", "--message", asked.message)
         elif left:
             raise Problem(
@@ -168,14 +179,17 @@ class Worktree:
         if self.workspace.commit not in (self._head(), *allowed):
             raise Problem("The branch has changed since it was checked. Accept it again.")
 
+    def _conflicts(self) -> str:
+        return some(git(self.path, "diff", "--name-only", "--diff-filter=U").splitlines())
+
     def _merge_base_in(self) -> None:
         try:
             self._commit("merge", "--no-edit", "--ff", self._tip())
         except Problem as problem:
-            conflicts = git(self.path, "diff", "--name-only", "--diff-filter=U").splitlines()
+            conflicts = self._conflicts()
             works(self.path, "merge", "--abort")
             if conflicts:
-                raise Problem(f"It conflicts with {self._tip()} in {some(conflicts)}. Merge that in.") from problem
+                raise Problem(f"It conflicts with {self._tip()} in {conflicts}. Merge that in.") from problem
             raise
 
     def gate(self) -> StepResult:
@@ -183,20 +197,25 @@ class Worktree:
         self._check_unchanged(*(parents[:1] if self.again and len(parents) == 2 else ()))
         self._merge_base_in()
         head, command = self._head(), self.workspace.repository.gate
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(self._set_leftovers_aside() or 1))  # It is called off.
         try:
-            result = StepResult(head=head, output=self._run("gate", command, self.path, head) if command else "")
+            output = self._run("gate", command, self.path, head) if command else ""
+            if changed := self._status()[0]:
+                advice = "so it has not passed what would land. Accept with --commit to take that."
+                raise Problem(f"The gate changed {some(changed)}, {advice}", output)
         except Problem as problem:
-            result = problem.result
-        changed, untracked = self._status()
-        fixed = (
-            f"The gate changed {some(changed)}, so it has not passed what would land. Accept with --commit to "
-            "take that."
-        )
-        return StepResult(
-            result.problem or (fixed if changed else ""), result.output, head, files=tuple(untracked[:MOST_LITTER])
-        )
+            return StepResult(problem.result.problem, problem.result.output + self._set_leftovers_aside(), head)
+        return StepResult(head=head, output=output)
 
     def land(self) -> StepResult:
+        try:
+            result = self._land()
+        except Problem as problem:
+            result = problem.result
+        # Only now, since a landing command may publish what the gate has built.
+        return msgspec.structs.replace(result, output=result.output + self._set_leftovers_aside())
+
+    def _land(self) -> StepResult:
         head, command = self.workspace.commit or "", self.workspace.repository.land
         if self.again:
             self._fetch()
@@ -221,8 +240,6 @@ class Worktree:
             # A landing that squashes leaves the branch unmerged. Then the folder can go, and the branch stays.
             if not (self._is_merged(head) or (self.workspace.landed and head == self.workspace.commit)):
                 raise Problem(f"Its branch, {self.branch}, has commits that are not in {self.base}.")
-            if self.workspace.litter:
-                git(self.path, "clean", "--force", "--", *[f":(literal){path}" for path in self.workspace.litter])
         self._discard()
         return StepResult()
 
@@ -235,7 +252,8 @@ def main() -> None:
         result = problem.result
     except OSError as error:
         result = StepResult(f"{error}. Check that git is on PATH, and that the folders are there.")
-    sys.stdout.buffer.write(msgspec.json.encode(result))
+    # A file's name need not be UTF-8.
+    sys.stdout.buffer.write(json.dumps(msgspec.to_builtins(result), ensure_ascii=False).encode(errors="replace"))
 
 
 if __name__ == "__main__":

@@ -162,6 +162,7 @@ class Resume(Write[Spawned]):
     route = "resume"
     allowed = LEADS | THE_TOP
     work = "starts"
+    tool = True
 
     name: str
 

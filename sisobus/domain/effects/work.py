@@ -65,6 +65,7 @@ class StepResult(Struct, frozen=True, omit_defaults=True):
     output: str = ""
     head: str = ""
     base: str = ""
+    start: str = ""
     files: tuple[str, ...] = ()
 
 

@@ -73,8 +73,8 @@ def _carry_out(draft: Draft, approval: Approval) -> None:
             check_ability(request.by, command.needs, state)
         asker = msgspec.structs.replace(draft.context, caller=Caller(request.by, request.role))
         draft.extend(DECIDERS[kind](command, state, asker))
-        if aims_of(draft.records) != request.aims:
-            raise Refused("held_action_changed", "The task or handoff that it was about has changed since.")
+        if aims_of(draft.records, state) != request.aims:
+            raise Refused("held_action_changed", "The tasks, agents or handoff that it was about have changed since.")
     except Refused as refusal:
         advice = f"To drop it: `sisobus approve {approval.id} --deny`."
         raise Refused(refusal.code, f"{approval.id} cannot be carried out now. {refusal} {advice}") from refusal

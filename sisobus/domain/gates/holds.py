@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sisobus.domain.agents.events import SpawnRequested
+from sisobus.domain.agents.events import AgentClosed, SpawnRequested
 from sisobus.domain.agents.roster import lineage
 from sisobus.domain.command import Write
 from sisobus.domain.draft import Draft
@@ -100,7 +100,7 @@ def held(requested: ApprovalRequested) -> Refused:
     )
 
 
-def aims_of(records: list[Record]) -> tuple[str, ...]:
+def aims_of(records: list[Record], state: State) -> tuple[str, ...]:
     aims, events = [], [event for event, _ in records]
     briefing = any(isinstance(event, BriefIssued) for event in events)
     for event in events:
@@ -114,6 +114,10 @@ def aims_of(records: list[Record]) -> tuple[str, ...]:
                 aims.append(f"hand off {event.task} after {event.cause}")
             case HandoffAccepted() | LandingRequested():
                 aims.append(f"accept {event.cause}")
+            case TaskDissolved():
+                aims.append(f"dissolve {event.task} of {event.agent}")
+            case AgentClosed() if not any(isinstance(other, HandoffAccepted) for other in events):
+                aims.append(f"close {event.agent} of {state.agents[event.agent].added}")
     return tuple(aims)
 
 
@@ -170,7 +174,7 @@ def hold(command: Write[Any], records: list[Record], state: State, context: Cont
         confidence=confidence,
         # The top Agent Zero is stopped in its own team, which is another log.
         stops=(agent.name if agent else ZERO) if sure < STOP and caller.role != "top" else None,
-        aims=aims_of(records),
+        aims=aims_of(records, state),
         wording=hashlib.sha256(command.route.encode() + words).hexdigest()[:16],
     )
     _check_is_new(request, state)

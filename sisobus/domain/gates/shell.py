@@ -9,6 +9,12 @@ _QUOTED_HEREDOC = r"""<<-?\s*(?:'(\w+)'|"(\w+)")[ \t]*\n.*?\n\s*(?:\1|\2)[ \t]*(
 _ANY_HEREDOC = re.compile(r"""(?m)^([^\n]*?)<<-?\s*['"]?(\w+)['"]?([^\n]*)\n(.*?)^\s*\2[ \t]*$""", re.DOTALL)
 _INERT = re.compile(r"""'[^']*'|"(?:\\.|\$(?!\()|[^"\\$`])*"|\\.""", re.DOTALL)
 _SHELL = re.compile(r"(?:^|[\s;&|(/])(?:ba|z|da|s)?sh(?:\s|$)")
+_STRING = r"""'[^']*'|"(?:\\.|[^"\\])*\""""
+_BREAKS = ";&|()<>`\n"
+_RUNNERS = re.compile(
+    r"[!{.]|if|then|else|elif|do|while|until|time|command|exec|eval|source|env|nice|nohup|setsid|stdbuf|timeout|watch"
+    r"|sudo|doas|xargs|find|ssh|docker|npx|pnpm|yarn|bunx?|uvx?|poetry|bundle|python[\d.]*|node|(?:ba|z|da)?sh"
+)
 _DEEPEST = 3
 
 
@@ -26,22 +32,35 @@ def _without_texts(command: str) -> str:
 
 
 def _simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
-    lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars=";&|()`\n")
+    text = re.sub(rf"({_STRING})|(?<!\S)#[^\n]*", r"\1", command.replace("\\\n", " "), flags=re.DOTALL)
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=_BREAKS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
         tokens = list(lexer)
-    except ValueError:  # An odd quote, as in a heredoc.
-        tokens = re.findall(r"[;&|()`\n]|[^\s;&|()`'\"]+", command)
+    except ValueError:  # An odd quote.
+        tokens = re.findall(rf"[{_BREAKS}]|[^\s{_BREAKS}'\"]+", text)
+    # What is substituted inside double quotes runs too.
+    inner = [
+        found[1:-1] for found in re.findall(_STRING, text, re.DOTALL) if found[0] == '"' and re.search(r"\$\(|`", found)
+    ]
     words: list[str] = []
     for token in [*tokens, ";"]:
-        if token and not token.strip(";&|()`\n"):
+        if token and not token.strip(_BREAKS):
             yield words
             words = []
             continue
-        runs_it = "$(" in token or "`" in token or bool(words and re.fullmatch(r"eval|-\w*c", words[-1]))
-        if (runs_it or words[:1] == ["ssh"]) and depth < _DEEPEST:
-            yield from _simple_commands(token, depth + 1)
+        if words[:1] in (["eval"], ["ssh"]) or (_SHELL.search(" ".join(words)) and re.fullmatch(r"-\w*c", words[-1])):
+            inner.append(token)
         words.append(token)
+    for one in inner if depth < _DEEPEST else ():
+        yield from _simple_commands(one, depth + 1)
+
+
+def _programs(words: list[str]) -> range:
+    """Where the name of a program can be. After something that runs another, that is anywhere."""
+    first = next((at for at, word in enumerate(words) if not re.match(r"\w+=", word)), len(words))
+    runner = first < len(words) and _RUNNERS.fullmatch(words[first].rpartition("/")[2])
+    return range(first, len(words) if runner else min(first + 1, len(words)))
 
 
 def _has_flag(flag: str, words: list[str]) -> bool:
@@ -53,7 +72,7 @@ def _has_flag(flag: str, words: list[str]) -> bool:
 def _does(entry: str, words: list[str]) -> bool:
     program, *rest = entry.split()
     wanted = [word for word in rest if not word.startswith("-")]
-    for at in [at for at, word in enumerate(words) if fnmatchcase(word.rpartition("/")[2], program.rpartition("/")[2])]:
+    for at in [at for at in _programs(words) if fnmatchcase(words[at].rpartition("/")[2], program.rpartition("/")[2])]:
         given = words[at + 1 :]
         # Only options and their values may come before a subcommand, or `git stash push` would be `git push`.
         plain = (nth for nth, word in enumerate(given) if not (word.startswith("-") or words[at + nth].startswith("-")))

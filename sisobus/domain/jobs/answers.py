@@ -33,7 +33,7 @@ _RESULT = re.compile(
 def _harvest(draft: Draft, job: Job, summary: str, reply: str, marker: str) -> list[Record]:
     agent = draft.state.agents[job.agent]
     own = Draft(draft.state, msgspec.structs.replace(draft.context, caller=Caller(agent.name, agent.role)))
-    handoff = Handoff(summary, reply.strip() or None, failed=summary.startswith("FAILED"), job=job.id)
+    handoff = Handoff(summary, reply.strip() or None, failed=bool(re.match(r"(?i)\W*failed\b", summary)), job=job.id)
     try:
         check_standing(handoff, own.context.caller, own.state)
         hand_off(own, handoff, harvested=True)

@@ -190,13 +190,31 @@ def _heading(draft: Draft, job: str, order: Order, reader: Reader, task: Task | 
     return "\n".join(lines)
 
 
-def _move_in(draft: Draft, agent: Agent, folder: str) -> int | None:
-    """A new life for an agent that sits in another task's workspace, or whose sandbox would keep it out of this one."""
-    state, launch = draft.state, agent.launch
-    if launch is None or not agent.resumable or agent.state not in ("running", "parked") or inside(folder, launch.cwd):
-        return None
-    if launch.harness != "codex" and not any(inside(one.path, launch.cwd) for one in state.workspaces.values()):
-        return None
+def must_move(agent: Agent, task: Task, state: State) -> bool:
+    """It sits in another task's workspace, or its sandbox would keep it out of this one's."""
+    if (
+        agent.launch is None
+        or not agent.resumable
+        or agent.state not in ("running", "parked")
+        or not task.terms.repository
+    ):
+        return False
+    holders = [one.task for one in state.workspaces.values() if inside(one.path, agent.launch.cwd)]
+    return task.id not in holders and (bool(holders) or agent.launch.harness == "codex")
+
+
+def why_it_cannot_move(agent: Agent, state: State) -> str | None:
+    turns = state.turns[agent.name]
+    if jobs_of(agent.name, state) or (agent.state == "running" and (turns.answering or turns.handover)):
+        return f"{agent.name} is busy, and must be started anew to work in another workspace"
+    return None
+
+
+def _move_in(draft: Draft, agent: Agent, folder: str) -> int:
+    launch = agent.launch
+    assert launch is not None
+    if reason := why_it_cannot_move(agent, draft.state):
+        raise Refused("agent_busy", f"{reason}. `sisobus task assign` keeps a task for it until it is free.")
     check_may_come_back(draft, agent.name, agent.domain)
     moved = structs.replace(launch, cwd=folder, trusted=(folder, *[one for one in launch.trusted if one != launch.cwd]))
     return draft.add(SpawnRequested(agent.name, moved, by_mail=True))
@@ -223,7 +241,8 @@ def issue(
     same = next((job for job in earlier if task and job.order.holds and job.order.task == task.id), None)
     if task:
         folder = provide(draft, task)
-        life = life or (_move_in(draft, state.agents[reader.name], folder) if folder and not earlier else None)
+        if folder and not (life or same) and must_move(state.agents[reader.name], task, state):
+            life = _move_in(draft, state.agents[reader.name], folder)
         if task.assignee != reader.name or task.blocked:
             draft.add(TaskAssigned(task.id, reader.name, cause=task.seq))
     elif brief.task is not None:

@@ -84,10 +84,20 @@ def tell_of_loss(draft: Draft, agent: Agent, reason: str, tasks: list[str], caus
         draft.tell(agent.parent, f"{text}Otherwise give its work to another, and close it.", cause)
 
 
-@reacts(JobCancelled)
-def close_if_idle(event: JobCancelled, state: State, context: Context) -> list[Record]:
+@reacts(tasks.TaskDissolved)
+def block_its_parts(event: tasks.TaskDissolved, state: State, context: Context) -> list[Record]:
+    own = state.board.open.values() if event.agent else ()
+    parts = [task for task in own if task.keeper == event.agent and not task.blocked]
+    reason = f"{event.agent} added it while on {event.task}, which was dropped.".encode()
+    return [(tasks.TaskBlocked(task.id, task.assignee, cause=event.seq), reason) for task in parts]
+
+
+@reacts(JobCancelled, tasks.TaskReleased)
+def close_if_idle(event: JobCancelled | tasks.TaskReleased, state: State, context: Context) -> list[Record]:
     """An owner that was started for a task would hold its seat for nothing."""
-    agent, draft = state.agents.get(event.agent), Draft(state, context)
+    if isinstance(event, tasks.TaskReleased) and not event.for_anyone:
+        return []
+    agent, draft = state.agents.get(event.agent or ""), Draft(state, context)
     if agent is None or not agent.dispatched or agent.state in ("gone", "closing"):
         return []
     if not (has_other_work(agent.name, state) or stop_on(state, agent.name)):

@@ -85,7 +85,7 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
         command.remains and f"Remains: {command.remains}",
         f"Done by: {_DOERS[done_by].format(agent.name)}",
         workspace and f"Workspace: {workspace.path}. It would land on {workspace.base}.",
-        workspace and f"To see it: `git -C {shlex.quote(workspace.path)} diff --merge-base {workspace.base}`",
+        workspace and f"To see it: `git -C {shlex.quote(workspace.path)} diff --merge-base {workspace.start}`",
         (agent.parent or order.holds) and f"Audit it, then `sisobus accept {id}` or `sisobus reject {id} REASON`.",
     ]
     body = body_of("\n".join(line for line in lines if isinstance(line, str) and line))

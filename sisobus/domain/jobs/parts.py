@@ -7,8 +7,9 @@ from sisobus.domain.names import quoted
 
 REQUIRED = ("INPUT", "DO", "DO NOT", "OUTPUT", "CHECK", "RETURN", "STOP")
 
-_NAMES = r"OWNER[ _-]PANE|INPUTS?|DO[ _-]NOT|DON['\u2019]T|DO|OUTPUTS?|CHECKS?|RETURN|STOP|FILES"
-_BEFORE = r"[ \ufeff]*(?:#+|(?P<bullet>[-*+] |\d+[.)]))? *[*_]{0,2}"
+_FILES = r"(?:ALLOWED |EDITABLE )?FILES(?: YOU MAY \w+| TO (?:EDIT|CHANGE))?"
+_NAMES = rf"OWNER[ _-]PANE|INPUTS?|DO[ _-]NOT|DON['\u2019]T|DO|OUTPUTS?|CHECKS?|RETURN|STOP|{_FILES}"
+_BEFORE = r"\ufeff?(?P<indent> *)(?P<hashes>#* *)(?P<bullet>[-*+] |\d+[.)])? *[*_]{0,2}"
 # A sentence may start with "Do" too. So a heading has a colon, a line to itself, or capitals.
 _HEADING = re.compile(
     rf"^{_BEFORE}(?:(?P<any>(?i:{_NAMES}))(?: \([^)\n]*\))?[*_]{{0,2}} *(?:[:\uff1a][*_]{{0,2}}|$)"
@@ -21,14 +22,29 @@ MOST_FILES = 500
 
 def _name(heading: re.Match[str]) -> str:
     name = re.sub("[^A-Z]", " ", (heading["any"] or heading["capitals"]).upper())
-    return _SPELLINGS.get(name, name)
+    return "FILES" if "FILES" in name else _SPELLINGS.get(name, name)
+
+
+def _style(heading: re.Match[str]) -> tuple[int, bool]:
+    return len(heading["indent"]), bool(heading["bullet"]) and not heading["hashes"]
+
+
+def _headings(plain: str) -> list[re.Match[str]]:
+    """Those in the style that most parts have. A line in another is an item, or code, inside a part."""
+    found = list(_HEADING.finditer(plain))
+    code = [range(*block.span()) for block in re.finditer(r"(?ms)^ *```.*?^ *```", plain)]
+    found = [one for one in found if not any(one.start() in block for block in code)] or found
+    styles = {style: {_name(one) for one in found if _style(one) == style} for style in map(_style, found)}
+    main = max(styles, key=lambda style: len(styles[style]), default=None)
+    kept = [one for one in found if _style(one) == main or ("FILES" in one[0] and _name(one) == "FILES")]
+    return kept if {*REQUIRED} <= {*map(_name, kept)} else found
 
 
 def parts_of(text: str) -> dict[str, str]:
     plain = re.sub(r"[^\S\n]", " ", re.sub(r"\r\n?", "\n", text))
-    headings, parts = list(_HEADING.finditer(plain)), dict[str, str]()
-    if any(_name(heading) == "DO NOT" and not heading["bullet"] for heading in headings):
-        headings = [heading for heading in headings if not heading["bullet"]]  # Those are the items of a part.
+    headings, parts = _headings(plain), dict[str, str]()
+    if sum(_name(heading) == "FILES" for heading in headings) > 1:
+        raise Refused("incomplete_job", "FILES is given twice. Keep the one that lists what may be changed.")
     for heading, end in zip(headings, [*[later.start() for later in headings[1:]], len(plain)], strict=False):
         parts[_name(heading)] = f"{parts.get(_name(heading), '')}\n{plain[heading.end() : end]}".strip()
     return parts
@@ -36,13 +52,16 @@ def parts_of(text: str) -> dict[str, str]:
 
 def _names_in(piece: str) -> list[str]:
     """Prose is refused, since "but not docs" must not let `docs` in."""
+    excepts = re.search(r"(?i)(?:^|\s)!|\(.*\b(?:except|excluding|not|but|read)\b", piece)
     piece = re.sub(r"^[-*+] +|^and +| +\(.*\)\.?$|(?<=[\w`])\.$", "", piece.strip())
     quoted_names = [name[1:-1] for name in re.findall(r"""`[^`]+`|"[^"]+"|'[^']+'""", piece)]
     words = [word for word in re.sub(r"""`[^`]+`|"[^"]+"|'[^']+'""", " ", piece).split() if word != "and"]
-    if re.search("[{}]", piece) or (len(words + quoted_names) > 1 and not all(re.search("[./*]", w) for w in words)):
+    prose = len(words + quoted_names) > 1 and not all(re.search("[./*]", word) for word in words)
+    if excepts or prose or re.search("[{}]", piece):
         raise Refused(
             "incomplete_job",
-            f"FILES has {quoted(piece)}, which is no path. List only paths and patterns, with no braces and with "
+            f"FILES has {quoted(piece)}, which is no path. List only paths and patterns, with no braces or "
+            "exceptions, and with "
             "quotes around a name that has spaces. Say the rest under DO NOT.",
         )
     return [*quoted_names, *words]

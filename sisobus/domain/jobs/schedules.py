@@ -24,7 +24,7 @@ from sisobus.domain.tasks.waves import give
 from sisobus.domain.teams.personas import is_member
 
 MOST_SCHEDULES = 200
-_PASSING = ("task_blocked", "too_many_agents", "too_many_workspaces")
+_PASSING = ("agent_busy", "task_blocked", "too_many_agents", "too_many_workspaces")
 
 
 def _send(draft: Draft, brief: Brief, schedule: str | None = None) -> None:

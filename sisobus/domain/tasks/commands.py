@@ -119,6 +119,7 @@ class FailTask(TaskCommand):
     route = "task/fail"
     allowed = MEMBERS
     work = "finishes"
+    tool = True
 
     reason: str
 
@@ -129,6 +130,7 @@ class DropTask(TaskCommand):
     route = "task/drop"
     allowed = LEADS
     work = "finishes"
+    tool = True
 
     reason: str
 
@@ -149,6 +151,8 @@ class ReorderTask(TaskCommand):
     route = "task/after"
     allowed = LEADS
     work = "finishes"
+    tool = True
+    harmless = True
 
     after: Few = ()
 
@@ -159,6 +163,7 @@ class ReleaseTask(TaskCommand):
     route = "task/release"
     allowed = MEMBERS
     work = "finishes"
+    tool = True
 
 
 class AssignTask(TaskCommand):

@@ -25,6 +25,7 @@ from sisobus.domain.tasks.commands import AssignTask, SendWave, Wave
 from sisobus.domain.tasks.state import Task
 from sisobus.domain.teams.events import TeamConfigured, TeamResumed
 from sisobus.domain.teams.personas import is_member
+from sisobus.domain.turns.events import TurnEnded
 from sisobus.domain.workspaces.decide import has_room
 from sisobus.domain.workspaces.events import WorkspaceKept, WorkspaceRemoved
 
@@ -79,6 +80,8 @@ def _obstacle(task: Task, name: str, draft: Draft) -> str | None:
     held = [*[order.task for order in busy if order.holds], *[one.id for one in held_by(name, state)]]
     if other := next((id for id in held if id != task.id), None):
         return f"{name} is busy with {other}"
+    if agent and briefs.must_move(agent, task, state) and (reason := briefs.why_it_cannot_move(agent, state)):
+        return reason
     if not has_room(draft, task):
         return f"the repository {task.terms.repository} is at its limit of workspaces"
     return None
@@ -158,7 +161,7 @@ def _may_bring_news(event: events.TaskEvent, state: State) -> bool:
     AgentGone,
     SpawnFailed,
 )
-@reacts(WorkspaceRemoved, WorkspaceKept, TeamConfigured, TeamResumed, ApprovalDecided)
+@reacts(TurnEnded, WorkspaceRemoved, WorkspaceKept, TeamConfigured, TeamResumed, ApprovalDecided)
 def announce(event: Event, state: State, context: Context) -> list[Record]:
     draft, earlier = Draft(state, context), unread(state, ZERO).get(state.board.announcement)
     if earlier and not earlier.quiet and not state.inboxes[ZERO].was_offered(earlier):

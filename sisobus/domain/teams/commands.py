@@ -136,6 +136,7 @@ class PauseTeam(Write[Status]):
 
     route = "team/pause"
     allowed = ROOTS | THE_TOP
+    tool = True
 
     wait: Seconds = 0
 

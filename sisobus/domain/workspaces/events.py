@@ -30,6 +30,7 @@ class WorkspaceCreated(WorkspaceEvent, tag="workspace.created"):
 
     base: str
     head: str
+    start: str = ""
 
 
 class WorkspaceFailed(WorkspaceEvent, tag="workspace.failed"):
@@ -60,7 +61,6 @@ class GateRan(WorkspaceEvent, tag="workspace.gate_ran"):
     branch: str
     head: str
     passed: bool
-    litter: tuple[str, ...] = ()
 
 
 class WorkspaceLanded(WorkspaceEvent, tag="workspace.landed"):

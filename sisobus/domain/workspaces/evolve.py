@@ -22,6 +22,7 @@ def request(state: State, event: events.WorkspaceRequested) -> None:
 def create(state: State, event: events.WorkspaceCreated) -> None:
     workspace = _owe(None, state, event)
     workspace.base, workspace.commit = event.base, workspace.commit or event.head
+    workspace.start = event.start or event.base
 
 
 @evolves(events.WorkspaceDoubted)
@@ -47,7 +48,6 @@ def inspect(state: State, event: events.WorkspaceInspected) -> None:
 def gate(state: State, event: events.GateRan) -> None:
     workspace = _owe("land", state, event)
     workspace.commit, workspace.gate = event.head, "passed" if event.passed else "failed"
-    workspace.litter = event.litter
 
 
 @evolves(events.WorkspaceLanded, events.LandingStopped)

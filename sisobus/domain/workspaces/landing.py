@@ -47,7 +47,7 @@ def _objection(draft: Draft, workspace: Workspace, asked: Acceptance, result: St
     if approval := stop_on(state, job.agent):
         return f"{job.agent} is stopped until the operator decides {approval.id}."
     try:
-        paths = [f"{workspace.repository.path}/{path}" for path in result.files if workspace.step == "inspect"]
+        paths = [f"{workspace.repository.path}/{path}" for path in result.files]
         check_edits(job.agent, paths, state, draft.context.at, job)
     except Denied as denied:
         return denied.message
@@ -96,14 +96,14 @@ def record_step(command: RecordStep, state: State, context: Context) -> list[Rec
     if workspace.step == "create" and trouble:
         _could_not_create(draft, workspace, trouble)
     elif workspace.step == "create":
-        draft.add(events.WorkspaceCreated(task, result.base, result.head, cause=cause))
+        draft.add(events.WorkspaceCreated(task, result.base, result.head, result.start, cause=cause))
     elif asked is None:
         draft.add((events.WorkspaceKept if trouble else events.WorkspaceRemoved)(task, cause=cause), trouble)
     elif workspace.step == "land" and not trouble:
         _finish(draft, workspace, asked, result)
     else:
         if workspace.step == "gate" and result.head:
-            ran = events.GateRan(task, workspace.branch, result.head, not trouble, result.files, cause=cause)
+            ran = events.GateRan(task, workspace.branch, result.head, not trouble, cause=cause)
             draft.add(ran, result.output)
         if objection := _objection(draft, workspace, asked, result):
             _stop(draft, workspace, asked, objection, result.output if trouble else "")

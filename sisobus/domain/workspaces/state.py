@@ -36,10 +36,10 @@ class Workspace(Struct):
     since: int
     """The event that asked for that step."""
     base: str | None = None
+    start: str | None = None
+    """The base, or its remote branch."""
     commit: str | None = None
     gate: Literal["passed", "failed"] | None = None
-    litter: tuple[str, ...] = ()
-    """Untracked files that its gate has left."""
     landed: bool = False
     acceptance: Acceptance | None = None
     kept: int | None = None

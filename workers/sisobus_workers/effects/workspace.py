@@ -18,7 +18,7 @@ from sisobus_workers.job import Job
 from sisobus_workers.orders import Orders, launcher_command
 from sisobus_workers.panes import processes
 
-TERM_SECONDS = 0.5
+TERM_SECONDS = 2
 
 
 def step(job: Job) -> None:
