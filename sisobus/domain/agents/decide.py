@@ -15,6 +15,7 @@ from sisobus.domain.event import Record
 from sisobus.domain.gates.standing import check_active
 from sisobus.domain.jobs import briefs
 from sisobus.domain.jobs.commands import Brief
+from sisobus.domain.jobs.orders import Reader
 from sisobus.domain.names import ZERO, check_agent_name, check_known, check_name
 from sisobus.domain.registry import Context, Outcome, decides
 from sisobus.domain.state import State
@@ -117,7 +118,7 @@ def begin_life(
     check_may_come_back(draft, command.name, member.domain)
     if isinstance(member, AgentAdded):
         draft.add(member)
-    reader = briefs.Reader(command.name, member.role, member.parent, member.domain)
+    reader = Reader(command.name, member.role, member.parent, member.domain)
     task = briefs.task_for(draft, brief, reader, fresh=schedule is not None) if brief else None
     post = Post(member.role, member.parent, member.domain, member.persona, dispatched=dispatched)
     if task:

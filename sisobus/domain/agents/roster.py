@@ -5,6 +5,7 @@ from msgspec import Struct
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import READERS, THE_TOP, Caller
 from sisobus.domain.errors import Denied, Refused, Unauthenticated
+from sisobus.domain.jobs.state import Job
 from sisobus.domain.names import ZERO, check_agent_name, suggest
 from sisobus.domain.state import State
 
@@ -79,6 +80,10 @@ def is_above(caller: Caller, agent: Agent, state: State) -> bool:
 
 def children(name: str, state: State) -> list[Agent]:
     return [agent for agent in state.agents.values() if agent.parent == name and agent.state != "closing"]
+
+
+def jobs_of(name: str, state: State) -> list[Job]:
+    return [job for job in state.jobs.values() if job.agent == name]
 
 
 def owner_of(domain: str, state: State) -> Agent | None:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from sisobus.domain.agents.roster import free_seats
+from sisobus.domain.agents.roster import free_seats, jobs_of
 from sisobus.domain.effects.commands import ListDeadLetters
 from sisobus.domain.effects.state import DeadLetter, EffectKind, Progress, effect_id
 from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
@@ -91,11 +91,11 @@ def oldest_pending(state: State, name: str) -> Mail | None:
 def unanswered(state: State, name: str) -> list[Job]:
     """The jobs that the agent has been seen to get, and has not handed off."""
     inbox = unread(state, name)
-    return [job for job in state.jobs.values() if job.agent == name and not job.handoff and job.mail not in inbox]
+    return [job for job in jobs_of(name, state) if not job.handoff and job.mail not in inbox]
 
 
 def _may_rest(state: State, name: str) -> bool:
-    agent, jobs = state.agents[name], [job for job in state.jobs.values() if job.agent == name]
+    agent, jobs = state.agents[name], jobs_of(name, state)
     # Someone who resumes it by hand after its handoff wants it there.
     done = all(job.handoff and (job.handoff > agent.life or agent.unawaited) for job in jobs)
     return agent.resumable and (is_held(state, name) or (bool(jobs) and done and agent.role != "zero"))

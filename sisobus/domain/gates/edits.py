@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from datetime import datetime
 
-from sisobus.domain.agents.roster import lineage
+from sisobus.domain.agents.roster import jobs_of, lineage
 from sisobus.domain.errors import Denied
 from sisobus.domain.gates.standing import check_ability
 from sisobus.domain.jobs.state import Job
@@ -40,7 +40,7 @@ def check_edits(name: str, paths: Sequence[str], state: State, now: datetime, jo
         return
     check_ability(name, "edit", state)
     line = [above for above in lineage(name, state) if above != ZERO or name == ZERO]
-    jobs = {above: [one for one in state.jobs.values() if one.agent == above] for above in line}
+    jobs = {above: jobs_of(above, state) for above in line}
     for above in line:
         _check_files(above, [job] if job and above == name else jobs[above], paths, state)
     tasks = {one.order.task for own in jobs.values() for one in own if one.order.task}

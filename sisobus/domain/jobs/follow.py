@@ -2,12 +2,11 @@
 
 from sisobus.domain.agents.ending import close_agents
 from sisobus.domain.agents.events import AgentClosed, AgentGone, SpawnFailed, SpawnSucceeded
-from sisobus.domain.agents.roster import children
+from sisobus.domain.agents.roster import children, jobs_of
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.draft import Draft
 from sisobus.domain.event import Record
 from sisobus.domain.gates.standing import stop_on
-from sisobus.domain.jobs.briefs import jobs_of
 from sisobus.domain.jobs.events import JobCancelled, ScheduleCancelled
 from sisobus.domain.jobs.handoffs import has_other_work
 from sisobus.domain.jobs.state import Job

@@ -4,14 +4,14 @@ import shlex
 from datetime import timedelta
 
 from sisobus.domain.agents.ending import close_agents
-from sisobus.domain.agents.roster import agent_under, children
+from sisobus.domain.agents.roster import agent_under, children, jobs_of
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Record
 from sisobus.domain.gates.standing import check_not_cut
 from sisobus.domain.ids import id_at
 from sisobus.domain.jobs import events
-from sisobus.domain.jobs.briefs import job_id, jobs_of
+from sisobus.domain.jobs.briefs import job_id
 from sisobus.domain.jobs.commands import Accept, Handoff, Reject, SaveCheckpoint
 from sisobus.domain.jobs.state import Job, Order
 from sisobus.domain.limits import body_of

@@ -15,6 +15,7 @@ from sisobus.domain.gates.standing import check_standing, is_held
 from sisobus.domain.ids import id_of
 from sisobus.domain.jobs import briefs, events
 from sisobus.domain.jobs.commands import Brief, Briefed, CancelSchedule, ListSchedules, Scheduled, Tick
+from sisobus.domain.jobs.orders import Reader
 from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.messages.addressing import check_recipient
 from sisobus.domain.names import OPERATOR, ZERO, check_known, quoted
@@ -37,7 +38,7 @@ def _send(draft: Draft, brief: Brief, schedule: str | None = None) -> None:
         give(draft, brief, schedule=schedule)
     else:
         check_recipient(state, brief.to)
-        reader = briefs.Reader.of(agent_under(caller, brief.to, state, "brief"))
+        reader = Reader.of(agent_under(caller, brief.to, state, "brief"))
         briefs.issue(draft, brief, reader, schedule=schedule)
 
 

@@ -14,6 +14,7 @@ from sisobus.domain.gates.standing import is_held
 from sisobus.domain.jobs import briefs
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.jobs.events import HandoffAccepted, JobOpened
+from sisobus.domain.jobs.orders import Reader
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import ZERO, check_known, some
 from sisobus.domain.registry import Context, Outcome, decides, reacts
@@ -42,7 +43,7 @@ def give(draft: Draft, brief: Brief, model: str | None = None, here: str = "", s
     """Brief an agent. A member or a domain's owner that is not there is started with the brief."""
     state = draft.state
     if not must_start(brief.to, state):
-        reader = briefs.Reader.of(agent_under(draft.context.caller, brief.to, state, "brief"))
+        reader = Reader.of(agent_under(draft.context.caller, brief.to, state, "brief"))
         briefs.issue(draft, brief, reader, schedule=schedule)
         return
     task = open_task(brief.task, state) if brief.task and brief.to not in (*state.agents, *state.members) else None

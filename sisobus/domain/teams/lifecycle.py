@@ -2,13 +2,13 @@
 
 from sisobus.domain.agents.ending import close_agents
 from sisobus.domain.agents.events import SpawnRequested
+from sisobus.domain.agents.roster import jobs_of
 from sisobus.domain.agents.seats import check_may_come_back
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Record
 from sisobus.domain.gates.holds import at_work
 from sisobus.domain.gates.standing import stop_on
-from sisobus.domain.jobs.briefs import jobs_of
 from sisobus.domain.jobs.events import ScheduleCancelled
 from sisobus.domain.jobs.follow import tell_of_loss
 from sisobus.domain.messages.events import MessagesBounced

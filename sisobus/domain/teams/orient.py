@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import cast
 
-from sisobus.domain.agents.roster import agent_named, lineage
+from sisobus.domain.agents.roster import agent_named, jobs_of, lineage
 from sisobus.domain.errors import Denied
 from sisobus.domain.event import Record
 from sisobus.domain.gates.holds import describe
 from sisobus.domain.gates.standing import stop_on
 from sisobus.domain.ids import id_of
-from sisobus.domain.jobs.briefs import jobs_of
 from sisobus.domain.messages.events import Mail, MessageStored
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR, ZERO, first_line, some
