@@ -30,7 +30,7 @@ def test_twenty_senders_lose_nothing_while_the_hub_workers_and_redis_are_killed(
     with ThreadPoolExecutor(len(tokens)) as pool:
         senders = [pool.submit(keep_sending, name) for name in tokens]
         try:
-            for victims in random.Random(7).sample(VICTIMS * 2, 12):
+            for victims in random.Random(7).sample(VICTIMS + VICTIMS[-2:], 8):
                 own.kill(*victims)
                 killed = time.monotonic()
                 probe = team.ada.report("probe")

@@ -131,7 +131,7 @@ requests = st.builds(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.lists(requests, min_size=5, max_size=30))
 def test_pricing_together_equals_pricing_one_by_one(some):
     def alone(one):

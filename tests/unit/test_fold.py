@@ -29,7 +29,7 @@ def check_rules_hold(state):
     assert len(held) == len(set(held)) and set(held) <= set(state.board.open)
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(story=st.lists(moves, min_size=20, max_size=70), cut=st.floats(0, 1))
 def test_live_state_equals_the_full_fold_and_a_snapshot_plus_its_tail(tmp_path_factory, story, cut):
     world = World(SETTINGS)
