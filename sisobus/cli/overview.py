@@ -25,13 +25,14 @@ _all_option = click.option(
 def roster(agents: list[Member]) -> str:
     rows = [
         (
-            *(
-                a.name,
-                f"{a.role} ({a.persona})" if a.persona not in (None, a.name) else a.role,
-                a.model or a.harness,
-                a.task,
-            ),
-            *(f"{a.state}, {a.note}" if a.note else a.state, a.parent, a.pane, a.unread),
+            a.name,
+            f"{a.role} ({a.persona})" if a.persona not in (None, a.name) else a.role,
+            a.model or a.harness,
+            a.task,
+            f"{a.state}, {a.note}" if a.note else a.state,
+            a.parent,
+            a.pane,
+            a.unread,
         )
         for a in agents
     ]

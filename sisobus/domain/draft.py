@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from sisobus.domain.event import Event, Record
-from sisobus.domain.messages.addressing import has_inbox, is_remote
+from sisobus.domain.messages.addressing import is_reachable
 from sisobus.domain.messages.decide import notice
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context
@@ -35,15 +35,8 @@ class Draft:
 
     def tell(self, name: str | None, text: str, cause: int, quiet: bool = False, urgent: bool = False) -> None:
         """A notice. For someone who is not here, the operator gets it."""
-        self.records.append(
-            notice(
-                name if name and (has_inbox(self.state, name) or is_remote(name)) else OPERATOR,
-                text,
-                cause,
-                quiet,
-                urgent,
-            )
-        )
+        to = name if name and is_reachable(self.state, name) else OPERATOR
+        self.records.append(notice(to, text, cause, quiet, urgent))
 
     def text(self, seq: int) -> str:
         return self.context.text(self.state, seq)

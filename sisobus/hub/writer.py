@@ -266,8 +266,15 @@ class Writer:
     def _context(self, request: _Request, batch: _Batch, state: State) -> Context:
         shared, past = self._shared, request.past
         return Context(
-            *(identify(request.credential, state), batch.at, batch.commit, request.token_hash, shared.teams()),
-            *(past.events, shared.max_attempts, past.bodies, self.folder),
+            caller=identify(request.credential, state),
+            at=batch.at,
+            commit=batch.commit,
+            token_hash=request.token_hash,
+            teams=shared.teams(),
+            past=past.events,
+            max_attempts=shared.max_attempts,
+            bodies=past.bodies,
+            folder=self.folder,
         )
 
     def _decide(self, request: _Request, batch: _Batch, state: State, context: Context) -> list[Record]:

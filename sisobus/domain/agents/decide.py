@@ -5,7 +5,7 @@ from msgspec import structs
 from sisobus.domain.agents.commands import AddAgent, Adopt, AgentToken, IssueToken, Resume, Spawn
 from sisobus.domain.agents.events import AgentAdded, PaneOpened, SpawnRequested, SpawnSucceeded, TokenIssued
 from sisobus.domain.agents.launch import Post, launch_for, operating_text
-from sisobus.domain.agents.roster import agent_named, agent_under
+from sisobus.domain.agents.roster import agent_named, agent_under, is_lasting
 from sisobus.domain.agents.seats import check_domain_is_free, check_may_come_back
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import Caller, Role
@@ -38,7 +38,7 @@ def _newcomer(name: str, role: Role | None, parent: str | None, domain: str | No
             "invalid_parent", f"{above.name} is an {above.role}. Owners work under zero, and arms under owners."
         )
     if (role or _SPAWNS[above.role]) == "arm":
-        if domain or name in (*state.members, *state.manifest.domains):
+        if domain or is_lasting(name, state):
             raise Denied("not_allowed", f"{domain or name} is for an owner, under Agent Zero. An arm has no domain.")
         return AgentAdded(name, "arm", above.name)
     if domain is not None and state.manifest.domains:

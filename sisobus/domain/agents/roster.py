@@ -74,6 +74,11 @@ def lineage(name: str, state: State) -> list[str]:
     return line
 
 
+def works_for(name: str, state: State) -> list[str]:
+    """This name, then the owner whose leases, FILES and plans it shares. Agent Zero's are its own."""
+    return [above for above in lineage(name, state) if above != ZERO or name == ZERO]
+
+
 def is_above(caller: Caller, agent: Agent, state: State) -> bool:
     return caller.role in READERS or caller.role in THE_TOP or caller.name in lineage(agent.name, state)[1:]
 
@@ -84,6 +89,11 @@ def children(name: str, state: State) -> list[Agent]:
 
 def jobs_of(name: str, state: State) -> list[Job]:
     return [job for job in state.jobs.values() if job.agent == name]
+
+
+def is_lasting(name: str | None, state: State) -> bool:
+    """A member or a domain, whose name outlives each agent that bears it."""
+    return name in state.members or name in state.manifest.domains
 
 
 def owner_of(domain: str, state: State) -> Agent | None:

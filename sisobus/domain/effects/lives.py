@@ -3,6 +3,7 @@
 from sisobus.domain.agents import events
 from sisobus.domain.agents.decide import token_of
 from sisobus.domain.agents.roster import free_seats
+from sisobus.domain.agents.state import Agent
 from sisobus.domain.draft import Draft
 from sisobus.domain.effects import work
 from sisobus.domain.effects.decide import latest
@@ -37,13 +38,18 @@ def record_ready(command: work.RecordReady, state: State, context: Context) -> l
     return [(events.SpawnSucceeded(agent.name, agent.role, agent.pane, command.conversation, cause=agent.life), b"")]
 
 
+def fail_spawn(draft: Draft, agent: Agent, account: str) -> int:
+    failed = draft.add(events.SpawnFailed(agent.name, cause=agent.life), account)
+    draft.extend(end_waits_on(agent.name, "it did not start", failed, draft.state))
+    return failed
+
+
 @decides(work.RecordSpawnFailure)
 def record_spawn_failure(command: work.RecordSpawnFailure, state: State, context: Context) -> list[Record]:
-    ref, failed = command.ref, state.seq + 1
+    ref = command.ref
     current(ref, state)
     draft, agent = Draft(state, context), state.agents[ref.agent]
-    draft.add(events.SpawnFailed(ref.agent, cause=ref.life), command.account)
-    draft.extend(end_waits_on(ref.agent, "it did not start", failed, state))
+    failed = fail_spawn(draft, agent, command.account)
     own = [job.order for job in state.jobs.values() if job.order.life == ref.life]
     if agent.unawaited and own:
         text = f"{ref.agent} did not start, so its brief went back. {command.account}"

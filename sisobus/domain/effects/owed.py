@@ -189,6 +189,7 @@ def look(query: Look, state: State, context: Context) -> Work | None:
         return None
     effect, attempt = owed(state, ref.agent), progress_of(state, ref).attempt
     delivering = ref.kind == "deliver"
+    workspace = state.workspaces[ref.agent.removeprefix(PREFIX)] if ref.kind == "workspace" else None
     return Work(
         ref=ref,
         agent=state.agents.get(ref.agent),
@@ -202,10 +203,10 @@ def look(query: Look, state: State, context: Context) -> Work | None:
         now=context.at,
         unanswered={job.id: job.mail_id for job in unanswered(state, ref.agent)} if delivering else {},
         held=is_held(state, ref.agent),
-        called_off=ref.kind == "workspace" and is_called_off(state.workspaces[ref.agent.removeprefix(PREFIX)], state),
+        called_off=workspace is not None and is_called_off(workspace, state),
         may_rest=delivering and _may_rest(state, ref.agent),
         persona=persona_of(ref.agent, state),
-        workspace=state.workspaces.get(ref.agent.removeprefix(PREFIX)) if ref.kind == "workspace" else None,
+        workspace=workspace,
         surroundings=state.surroundings,
     )
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 import msgspec
 
 from sisobus.domain.agents.events import AgentClosed
-from sisobus.domain.agents.roster import lineage
+from sisobus.domain.agents.roster import jobs_of, lineage
 from sisobus.domain.command import Caller, Write
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
@@ -17,7 +17,7 @@ from sisobus.domain.gates.holds import aims_of, ask, describe, words_of
 from sisobus.domain.gates.standing import check_ability
 from sisobus.domain.gates.state import Approval, Request
 from sisobus.domain.limits import body_of
-from sisobus.domain.messages.addressing import has_inbox, is_remote
+from sisobus.domain.messages.addressing import is_reachable
 from sisobus.domain.messages.events import MessagesReceived, NoticeIssued, VerdictSent
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR, ZERO, quoted
@@ -34,7 +34,7 @@ def _asked(outcome: Outcome) -> Asked:
 def submit_plan(command: SubmitPlan, state: State, context: Context) -> list[Record]:
     caller, draft = context.caller, Draft(state, context)
     body_of(command.text.strip())
-    task = next((job.order.task for job in reversed(state.jobs.values()) if job.agent == caller.name), None)
+    task = next((job.order.task for job in reversed(jobs_of(caller.name, state))), None)
     paths = resolve(command.paths, caller.name, state)
     ask(draft, Request("plan", caller.name, caller.role, OPERATOR, paths=paths, task=task), command.text)
     return draft.records
@@ -101,7 +101,7 @@ def decide(command: Decide, state: State, context: Context) -> list[Record]:
         raise Refused("invalid_request", f"{id} holds for as long as you leave it. Approve it to let them go on.")
     if request.kind == "action" and not command.deny:
         _carry_out(draft, approval)
-    leaving = {event.agent for event, _ in draft.records if isinstance(event, AgentClosed)}
+    leaving = {event.agent for event in draft.made(AgentClosed)}
     released = tuple(name for name in _set_free(approval, state) if name not in leaving) if request.stops else ()
     note = body_of(command.note) if command.note else b""
     seq = draft.add(ApprovalDecided(id, not command.deny, released, cause=approval.seq), note)
@@ -114,7 +114,7 @@ def decide(command: Decide, state: State, context: Context) -> list[Record]:
     body = f"{id} is {verdict}: {describe(request)}. {outcome}\n{command.note}".strip().encode()
     parties = [request.by, *([request.subject] if request.kind == "exchange" else [])]
     for name in dict.fromkeys([*parties, *released]):
-        if (has_inbox(state, name) or is_remote(name)) and name != caller and name not in leaving:
+        if is_reachable(state, name) and name != caller and name not in leaving:
             handoff = name == request.by and request.route == "handoff"
             text = body if name in parties else f"{id} is decided. Go on with your work.".encode()
             quiet = (handoff and not command.deny) or request.kind == "exchange"
@@ -146,8 +146,15 @@ def view(id: str, state: State, context: Context) -> ApprovalView:
     if isinstance(verdict, ApprovalDecided):
         status = "approved" if verdict.approved else "denied"
     return ApprovalView(
-        *(asked.approval, request.kind, cast(Any, status), request.by, request.reviewer, asked.at),
-        *(describe(request), words_of(request, text), verdict.actor if verdict else None),
+        asked.approval,
+        request.kind,
+        cast(Any, status),
+        request.by,
+        request.reviewer,
+        asked.at,
+        describe(request),
+        words_of(request, text),
+        verdict.actor if verdict else None,
     )
 
 

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Sequence
 from datetime import datetime
 
-from sisobus.domain.agents.roster import jobs_of, lineage
+from sisobus.domain.agents.roster import jobs_of, lineage, works_for
 from sisobus.domain.errors import Denied
 from sisobus.domain.gates.standing import check_ability
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.leases.decide import is_under, leased, of_others
-from sisobus.domain.names import ZERO, some
+from sisobus.domain.names import some
 from sisobus.domain.paths import canonical, covers, folder_of, inside, repository_of
 from sisobus.domain.state import State
 
@@ -24,7 +24,7 @@ def _check_files(name: str, jobs: list[Job], paths: Sequence[str], state: State)
         return
     allowed, folder = [], folder_of(name, state)
     for job in jobs:
-        workspace = state.workspaces.get(job.order.task or "") if job.order.holds else None
+        workspace = state.workspaces.get(job.order.held or "")
         allowed += [canonical(pattern, workspace.path if workspace else folder, state) for pattern in job.order.files]
     if outside := [path for path in paths if not any(covers(pattern, path) for pattern in allowed)]:
         listed = some(pattern for job in jobs for pattern in job.order.files)
@@ -39,7 +39,7 @@ def check_edits(name: str, paths: Sequence[str], state: State, now: datetime, jo
     if not paths:
         return
     check_ability(name, "edit", state)
-    line = [above for above in lineage(name, state) if above != ZERO or name == ZERO]
+    line = works_for(name, state)
     jobs = {above: jobs_of(above, state) for above in line}
     for above in line:
         _check_files(above, [job] if job and above == name else jobs[above], paths, state)

@@ -47,10 +47,10 @@ def count(state: State, mail: Mail) -> None:
         mine.seq, mine.at = mail.seq, mail.at
 
 
-def start_over(state: State, *names: str | None) -> None:
+def start_over(state: State, name: str | None) -> None:
     for sender, own in state.said.items():
         for to, said in own.items():
-            if said.wakes and (sender in names or to in names):
+            if said.wakes and name in (sender, to):
                 said.wakes = ()
 
 

@@ -36,12 +36,14 @@ def stopped(approval: Approval, name: str) -> Denied:
     )
 
 
+def paused(team: str) -> str:
+    return f"Team {team} is paused. `sisobus team resume --team {team}` takes it up again."
+
+
 def check_active(state: State, name: str) -> None:
     """That work may be started by this caller."""
     if state.standing == "paused":
-        raise Denied(
-            "team_paused", f"Team {state.team} is paused. `sisobus team resume --team {state.team}` takes it up again."
-        )
+        raise Denied("team_paused", paused(state.team))
     if approval := stop_on(state, name if name in state.agents else ZERO):
         raise stopped(approval, name)
 

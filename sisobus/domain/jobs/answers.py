@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
+from sisobus.domain.agents.roster import children, jobs_of
 from sisobus.domain.command import Caller
 from sisobus.domain.draft import Draft
 from sisobus.domain.effects.owed import current, oldest_pending, unanswered
@@ -15,7 +16,7 @@ from sisobus.domain.gates.holds import hold
 from sisobus.domain.gates.standing import check_standing, is_held
 from sisobus.domain.jobs.commands import Handoff
 from sisobus.domain.jobs.events import JobStalled, ResultRefused
-from sisobus.domain.jobs.handoffs import hand_off, unsettled_arms
+from sisobus.domain.jobs.handoffs import hand_off
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
@@ -57,7 +58,7 @@ def _results(reply: str) -> dict[str, tuple[str, str]]:
 
 def _is_waiting(name: str, state: State) -> bool:
     """For something that will wake it."""
-    below = [job for job in state.jobs.values() if job.agent in unsettled_arms(name, state)]
+    below = [job for child in children(name, state) for job in jobs_of(child.name, state)]
     return (
         any(not job.handoff and state.agents[job.agent].state != "gone" for job in below)
         or any(one.acceptance and one.acceptance.by == name for one in state.workspaces.values())

@@ -130,7 +130,7 @@ def issue(
     files = (*(files_of(brief.text) if reader.role == "arm" else ()), *brief.files)
     task = task or task_for(draft, brief, reader, fresh=schedule is not None)
     holds, folder = task is not None, None
-    same = next((job for job in earlier if task and job.order.holds and job.order.task == task.id), None)
+    same = next((job for job in earlier if task and job.order.held == task.id), None)
     if task:
         folder = provide(draft, task)
         if folder and not (life or same) and must_move(state.agents[reader.name], task, state):

@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 
 from sisobus.domain.agents.events import AgentRemoved
+from sisobus.domain.agents.roster import is_lasting, jobs_of
 from sisobus.domain.ids import id_of
 from sisobus.domain.jobs import events
 from sisobus.domain.jobs.state import Job, Schedule
@@ -28,7 +29,7 @@ def open_job(state: State, event: events.JobOpened) -> None:
 def hand_off(state: State, event: HandoffSubmitted) -> None:
     state.handoffs = [*state.handoffs, event.seq][-3:]
     domain = state.agents[event.sender].domain
-    if event.task and domain and domain in (*state.members, *state.manifest.domains):
+    if event.task and domain and is_lasting(domain, state):
         state.legacies[domain] = event.seq
     if job := state.jobs.get(event.job or ""):
         job.handoff, job.failed, job.report_by, job.objection = event.seq, event.failed, None, None
@@ -79,9 +80,8 @@ def remind_once(state: State, event: events.ReportOverdue) -> None:
 
 @evolves(ReportPublished)
 def keep_cadence(state: State, event: ReportPublished) -> None:
-    for job in state.jobs.values():
-        if job.agent == event.sender:
-            _restart_cadence(job, event.at)
+    for job in jobs_of(event.sender, state):
+        _restart_cadence(job, event.at)
 
 
 @evolves(events.CheckpointSaved)
@@ -112,8 +112,8 @@ def move_on(state: State, event: events.ScheduleEvent) -> None:
 
 @evolves(VerdictSent)
 def go_on(state: State, event: VerdictSent) -> None:
-    for job in state.jobs.values():
-        if event.reopens and job.agent == event.to and not job.handoff:
+    for job in jobs_of(event.to, state):
+        if event.reopens and not job.handoff:
             job.mail, job.mail_id, job.since = event.seq, id_of(event), event.at
 
 
@@ -121,6 +121,6 @@ def go_on(state: State, event: VerdictSent) -> None:
 def take_as_answer(state: State, event: ReportPublished) -> None:
     """Agent Zero answers the operator with a report. Nothing of its own work is accepted."""
     if event.sender == ZERO:
-        for job in [job for job in state.jobs.values() if job.agent == ZERO and job.order.sender == OPERATOR]:
-            if not (job.order.holds or job.order.every_minutes):
+        for job in jobs_of(ZERO, state):
+            if job.order.sender == OPERATOR and not (job.order.holds or job.order.every_minutes):
                 del state.jobs[job.id]

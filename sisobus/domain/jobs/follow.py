@@ -2,7 +2,7 @@
 
 from sisobus.domain.agents.ending import close_agents
 from sisobus.domain.agents.events import AgentClosed, AgentGone, SpawnFailed, SpawnSucceeded
-from sisobus.domain.agents.roster import children, jobs_of
+from sisobus.domain.agents.roster import children, is_lasting, jobs_of
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.draft import Draft
 from sisobus.domain.event import Record
@@ -48,7 +48,7 @@ def end_jobs_on_the_task(event: tasks.TaskEvent, state: State, context: Context)
     draft, task = Draft(state, context), state.board.open.get(event.task)
     reason = f"{event.task} was taken from it" if task and not task.failed else f"{event.task} has ended"
     for job in state.jobs.values():
-        if job.order.holds and job.order.task == event.task and (task is None or task.assignee != job.agent):
+        if job.order.held == event.task and (task is None or task.assignee != job.agent):
             cancel(draft, job, reason, event.seq)
     return draft.records
 
@@ -104,12 +104,15 @@ def close_if_idle(event: JobCancelled | tasks.TaskReleased, state: State, contex
     return draft.records
 
 
+def take_back_tasks(name: str, cause: int, state: State) -> list[Record]:
+    """Those of its jobs that nobody else has taken meanwhile."""
+    own = [state.board.open.get(job.order.held or "") for job in jobs_of(name, state)]
+    return [(tasks.TaskAssigned(task.id, name, cause=cause), b"") for task in own if task and not task.assignee]
+
+
 @reacts(SpawnSucceeded)
 def take_up_again(event: SpawnSucceeded, state: State, context: Context) -> list[Record]:
-    own = [state.board.open.get(job.order.task or "") for job in jobs_of(event.agent, state) if job.order.holds]
-    return [
-        (tasks.TaskAssigned(task.id, event.agent, cause=event.seq), b"") for task in own if task and not task.assignee
-    ]
+    return take_back_tasks(event.agent, event.seq, state)
 
 
 @reacts(AgentClosed)
@@ -119,8 +122,7 @@ def leave(event: AgentClosed, state: State, context: Context) -> list[Record]:
         cancel(draft, job, f"{name} was closed", event.seq)
     for task in held_by(name, state):
         draft.add(tasks.TaskReleased(task.id, name, cause=event.seq))
-    lasts = name in (*state.members, *state.manifest.domains)
     for schedule in state.schedules.values():
-        if name != ZERO and (name == schedule.sender or (name == schedule.to and not lasts)):
+        if name != ZERO and (name == schedule.sender or (name == schedule.to and not is_lasting(name, state))):
             draft.add(ScheduleCancelled(schedule.id, cause=event.seq))
     return draft.records

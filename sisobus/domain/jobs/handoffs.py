@@ -77,7 +77,7 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
         order = Order(to, id_at(draft.seq + 1, draft.context.commit), task, holds=task is not None)
         draft.add(events.JobOpened(agent.name, id, order, cause=cause))
     done_by = command.done_by or ("arms" if job and job.used_arms else "owner")
-    workspace = state.workspaces.get(order.task or "") if order.holds else None
+    workspace = state.workspaces.get(order.held or "")
     about = f"{id}, task {order.task}" if order.task else id
     lines = [
         f"{'FAILED' if command.failed else 'Result of'} {about}: {command.text}",
@@ -90,7 +90,7 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
     ]
     body = body_of("\n".join(line for line in lines if isinstance(line, str) and line))
     handoff = HandoffSubmitted(agent.name, to, len(body), thread=order.thread, job=id, cause=cause)
-    handoff.task, handoff.done_by = order.task if order.holds else None, done_by
+    handoff.task, handoff.done_by = order.held, done_by
     handoff.failed, handoff.harvested = command.failed, harvested
     handoff.reply_to = order.thread if job and not is_remote(to) else None
     draft.add(handoff, body)
@@ -103,11 +103,7 @@ def handoff(command: Handoff, state: State, context: Context) -> list[Record]:
 
 
 def _handed_off(asked: str, state: State, context: Context, verb: str) -> Job:
-    jobs = jobs_of(asked, state) or [
-        job
-        for job in state.jobs.values()
-        if asked.upper() == job.id or (job.order.holds and asked.upper() == job.order.task)
-    ]
+    jobs = jobs_of(asked, state) or [job for job in state.jobs.values() if asked.upper() in (job.id, job.order.held)]
     if jobs or asked in state.agents:
         agent_under(context.caller, jobs[0].agent if jobs else asked, state, verb)
     if not (waiting := [job for job in jobs if job.handoff]):
@@ -119,7 +115,7 @@ def _handed_off(asked: str, state: State, context: Context, verb: str) -> Job:
 
 
 def workspace_of(job: Job, state: State) -> Workspace | None:
-    return state.workspaces.get(job.order.task or "") if job.order.holds else None
+    return state.workspaces.get(job.order.held or "")
 
 
 def _read(draft: Draft, job: Job, verb: str) -> None:
@@ -144,7 +140,7 @@ def has_other_work(name: str, state: State, job: Job | None = None) -> bool:
 
 def conclude(draft: Draft, job: Job, accepted: events.HandoffAccepted, keep: bool, partial: bool = False) -> None:
     state, name = draft.state, job.agent
-    task = state.board.open.get(job.order.task or "") if job.order.holds else None
+    task = state.board.open.get(job.order.held or "")
     accepted.task, accepted.cause = task.id if task else None, job.handoff
     seq = draft.add(accepted)
     if task and job.failed:
@@ -186,7 +182,7 @@ def reject(command: Reject, state: State, context: Context) -> list[Record]:
     found = f"\n\nWhen it was tried: {draft.text(job.objection)}" if job.objection else ""
     body = body_of(f"{job.id} is not accepted: {command.reason}{found}\n\nPut that right, and hand it off again.")
     rejected = HandoffRejected(context.caller.name, job.agent, len(body), thread=job.order.thread, job=job.id)
-    rejected.task, rejected.cause = job.order.task if job.order.holds else None, job.handoff
+    rejected.task, rejected.cause = job.order.held, job.handoff
     draft.add(rejected, body)
     return draft.records
 

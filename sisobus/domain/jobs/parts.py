@@ -17,6 +17,7 @@ _HEADING = re.compile(
     re.MULTILINE,
 )
 _SPELLINGS = {"INPUTS": "INPUT", "OUTPUTS": "OUTPUT", "CHECKS": "CHECK", "DON T": "DO NOT"}
+_QUOTED = re.compile(r"""`[^`]+`|"[^"]+"|'[^']+'""")
 MOST_FILES = 500
 
 
@@ -54,15 +55,14 @@ def _names_in(piece: str) -> list[str]:
     """Prose is refused, since "but not docs" must not let `docs` in."""
     excepts = re.search(r"(?i)(?:^|\s)!|\(.*\b(?:except|excluding|not|but|read)\b", piece)
     piece = re.sub(r"^[-*+] +|^and +| +\(.*\)\.?$|(?<=[\w`])\.$", "", piece.strip())
-    quoted_names = [name[1:-1] for name in re.findall(r"""`[^`]+`|"[^"]+"|'[^']+'""", piece)]
-    words = [word for word in re.sub(r"""`[^`]+`|"[^"]+"|'[^']+'""", " ", piece).split() if word != "and"]
+    quoted_names = [name[1:-1] for name in _QUOTED.findall(piece)]
+    words = [word for word in _QUOTED.sub(" ", piece).split() if word != "and"]
     prose = len(words + quoted_names) > 1 and not all(re.search("[./*]", word) for word in words)
     if excepts or prose or re.search("[{}]", piece):
         raise Refused(
             "incomplete_job",
             f"FILES has {quoted(piece)}, which is no path. List only paths and patterns, with no braces or "
-            "exceptions, and with "
-            "quotes around a name that has spaces. Say the rest under DO NOT.",
+            "exceptions, and with quotes around a name that has spaces. Say the rest under DO NOT.",
         )
     return [*quoted_names, *words]
 

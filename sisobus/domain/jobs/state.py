@@ -22,6 +22,11 @@ class Order(Struct, frozen=True, omit_defaults=True):
     every_minutes: float = 0
     schedule: str | None = None
 
+    @property
+    def held(self) -> str | None:
+        """The task that is this job's to finish."""
+        return self.task if self.holds else None
+
 
 class Job(Struct):
     id: str

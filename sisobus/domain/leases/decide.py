@@ -1,6 +1,6 @@
 from datetime import datetime, timedelta
 
-from sisobus.domain.agents.roster import agent_under, lineage
+from sisobus.domain.agents.roster import agent_under, lineage, works_for
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Record
 from sisobus.domain.leases.commands import ListLeases, ReleaseLease, TakeLease
@@ -16,7 +16,7 @@ MOST_LEASES = 2000
 
 def of_others(name: str, state: State, now: datetime) -> list[Lease]:
     """An arm works inside its owner's leases."""
-    own = [above for above in lineage(name, state) if above != ZERO or name == ZERO]
+    own = works_for(name, state)
     return [lease for lease in state.leases if lease.until > now and lease.agent not in own]
 
 

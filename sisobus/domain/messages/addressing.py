@@ -19,6 +19,10 @@ def has_inbox(state: State, name: str) -> bool:
     return name == OPERATOR or (name in state.agents and state.agents[name].state != "closing")
 
 
+def is_reachable(state: State, address: str) -> bool:
+    return has_inbox(state, address) or is_remote(address)
+
+
 def check_recipient(state: State, name: str) -> None:
     if name in state.members and name not in state.agents:
         raise Refused(

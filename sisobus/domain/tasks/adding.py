@@ -6,7 +6,7 @@ from sisobus.domain.event import Record
 from sisobus.domain.ids import seq_of
 from sisobus.domain.intents.decide import cited_intent
 from sisobus.domain.limits import body_of
-from sisobus.domain.messages.addressing import has_inbox
+from sisobus.domain.messages.addressing import open_agents
 from sisobus.domain.names import OPERATOR, ZERO, check_known, first_line
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
@@ -30,7 +30,7 @@ LABELS = {
 
 def takers(state: State) -> list[str]:
     """Whom a task can be meant for."""
-    agents = [name for name in state.agents if has_inbox(state, name) and name != ZERO]
+    agents = [name for name in open_agents(state) if name != ZERO]
     return [*agents, *[name for name in state.members if is_member(name, state)], *state.manifest.domains]
 
 

@@ -54,8 +54,19 @@ def _view(id: str, text: str, status: TaskStatus, who: str | None, terms: Terms,
     title, _, description = text.partition("\n\n")
     by = terms.authority
     return TaskView(
-        *(id, title, status, who, terms.after, terms.labels, terms.domain, terms.repository),
-        *(by.intent, by.tracker, by.issue, note if whole else first_line(note), description if whole else None),
+        id,
+        title,
+        status,
+        who,
+        terms.after,
+        terms.labels,
+        terms.domain,
+        terms.repository,
+        by.intent,
+        by.tracker,
+        by.issue,
+        note if whole else first_line(note),
+        description if whole else None,
     )
 
 

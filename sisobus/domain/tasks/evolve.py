@@ -1,6 +1,7 @@
 from msgspec.structs import replace
 
 from sisobus.domain.agents.events import AgentClosed
+from sisobus.domain.agents.roster import is_lasting
 from sisobus.domain.jobs.events import HandoffAccepted, JobOpened
 from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted
 from sisobus.domain.registry import evolves
@@ -39,7 +40,7 @@ def assign(state: State, event: events.TaskAssigned) -> None:
 @evolves(events.TaskReleased)
 def release(state: State, event: events.TaskReleased) -> None:
     task = state.board.open[event.task]
-    lasting = task.member in (*state.members, *state.manifest.domains)
+    lasting = is_lasting(task.member, state)
     task.assignee, task.member = None, task.member if lasting and not event.for_anyone else None
     task.news = not event.reason  # With a reason, someone is told of it in other words.
 
@@ -113,7 +114,7 @@ def note_brief(state: State, event: JobOpened) -> None:
 
 @evolves(AgentClosed, HandoffAccepted)
 def let_go(state: State, event: AgentClosed | HandoffAccepted) -> None:
-    leaves = isinstance(event, AgentClosed) and event.agent not in (*state.members, *state.manifest.domains)
+    leaves = isinstance(event, AgentClosed) and not is_lasting(event.agent, state)
     for task in state.board.open.values():
         if task.keeper == event.agent:
             task.keeper, task.news = None, True

@@ -5,7 +5,7 @@ from itertools import count
 from sisobus.domain.agents.commands import Spawn
 from sisobus.domain.agents.decide import begin_life
 from sisobus.domain.agents.events import AgentClosed, AgentGone, AgentParked, AgentRemoved, SpawnFailed
-from sisobus.domain.agents.roster import agent_under, free_seats, owner_of
+from sisobus.domain.agents.roster import agent_under, free_seats, jobs_of, owner_of
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Event, Record
@@ -76,7 +76,7 @@ def _obstacle(task: Task, name: str, draft: Draft) -> str | None:
         return f"the team is at its limit of {state.manifest.limits.agents} agents"
     if agent and (agent.state == "closing" or is_held(state, name)):
         return f"{name} is {'being closed' if agent.state == 'closing' else 'stopped'}"
-    busy = [job.order for job in state.jobs.values() if job.agent == name and not must_start(name, state)]
+    busy = [] if must_start(name, state) else [job.order for job in jobs_of(name, state)]
     busy += [opened.order for opened in draft.made(JobOpened) if opened.agent == name]
     held = [*[order.task for order in busy if order.holds], *[one.id for one in held_by(name, state)]]
     if other := next((id for id in held if id != task.id), None):
@@ -97,7 +97,7 @@ def assign(command: AssignTask, state: State, context: Context) -> list[Record]:
     for other in filter(None, (name if name in state.agents else None, task.assignee)):
         if other != context.caller.name or other == name:
             agent_under(context.caller, other, state, "assign work to or from")
-    if task.assignee == name and any(job.order.task == task.id and job.agent == name for job in state.jobs.values()):
+    if task.assignee == name and any(job.order.task == task.id for job in jobs_of(name, state)):
         return []
     if task.assignee not in (None, name):
         draft.add(events.TaskReleased(task.id, task.assignee, f"it was given to {name}", cause=task.seq))

@@ -10,14 +10,14 @@ from sisobus.domain.event import Record
 from sisobus.domain.gates.holds import at_work
 from sisobus.domain.gates.standing import stop_on
 from sisobus.domain.jobs.events import ScheduleCancelled
-from sisobus.domain.jobs.follow import tell_of_loss
+from sisobus.domain.jobs.follow import take_back_tasks, tell_of_loss
 from sisobus.domain.messages.events import MessagesBounced
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import ZERO, first_line, some
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.tasks.decide import ending
-from sisobus.domain.tasks.events import TaskAssigned, TaskDissolved
+from sisobus.domain.tasks.events import TaskDissolved
 from sisobus.domain.teams.commands import DissolveTeam, PauseTeam, ResumeTeam
 from sisobus.domain.teams.events import TeamDissolved, TeamPaused, TeamResumed
 
@@ -49,9 +49,7 @@ def _bring_back(draft: Draft, name: str, cause: int) -> bool:
     if agent.launch is None or not agent.resumable:
         return False
     draft.add(SpawnRequested(name, agent.launch, agent.conversation, by_mail=True, cause=cause))
-    for job in jobs_of(name, draft.state):
-        if job.order.holds and (task := draft.state.board.open.get(job.order.task or "")) and not task.assignee:
-            draft.add(TaskAssigned(task.id, name, cause=cause))
+    draft.extend(take_back_tasks(name, cause, draft.state))
     return True
 
 

@@ -43,8 +43,9 @@ def _cut(text: str, budget: int, whole: str) -> str:
 def _share(sections: dict[str, tuple[str, str]]) -> dict[str, str]:
     """Each gets an equal share, and what a short one leaves goes to the longer ones."""
     left, budgets = TOKENS, {}
-    for done, name in enumerate(sorted(sections, key=lambda name: tokens(sections[name][0]))):
-        budgets[name] = min(tokens(sections[name][0]), left // (len(sections) - done))
+    sizes = {name: tokens(text) for name, (text, _) in sections.items()}
+    for done, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        budgets[name] = min(sizes[name], left // (len(sections) - done))
         left -= budgets[name]
     return {name: _cut(text, budgets[name], whole) for name, (text, whole) in sections.items() if text}
 

@@ -87,13 +87,13 @@ def list_workspaces(query: ListWorkspaces, state: State, context: Context) -> li
     context.recall(state, [one.kept or 0 for one in state.workspaces.values()])
     return [
         WorkspaceView(
-            *(
-                one.task,
-                one.path,
-                one.branch,
-                one.step or ("kept" if one.kept else "landed" if one.landed else "ready"),
-            ),
-            *(one.commit, one.gate, first_line(context.text(state, one.kept), 300) if one.kept else ""),
+            one.task,
+            one.path,
+            one.branch,
+            one.step or ("kept" if one.kept else "landed" if one.landed else "ready"),
+            one.commit,
+            one.gate,
+            first_line(context.text(state, one.kept), 300) if one.kept else "",
         )
         for one in state.workspaces.values()
     ]

@@ -1,7 +1,7 @@
 """What follows from each step that a worker has taken in a workspace."""
 
-from sisobus.domain.agents.events import SpawnFailed
 from sisobus.domain.draft import Draft
+from sisobus.domain.effects.lives import fail_spawn
 from sisobus.domain.effects.owed import current, is_called_off
 from sisobus.domain.effects.work import RecordStep, StepResult
 from sisobus.domain.errors import Denied
@@ -16,7 +16,6 @@ from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.tasks.decide import ending
 from sisobus.domain.tasks.events import TaskCompleted, TaskFailed
-from sisobus.domain.turns.waits import end_waits_on
 from sisobus.domain.workspaces import events
 from sisobus.domain.workspaces.state import PREFIX, Acceptance, Workspace
 
@@ -31,8 +30,7 @@ def _could_not_create(draft: Draft, workspace: Workspace, why: str) -> None:
         draft.add(TaskFailed(task.id, task.assignee, cause=seq), account)
     for agent in state.agents.values():
         if agent.state == "starting" and agent.launch and inside(workspace.path, agent.launch.cwd):
-            failed = draft.add(SpawnFailed(agent.name, cause=agent.life), account)
-            draft.extend(end_waits_on(agent.name, "it did not start", failed, state))
+            fail_spawn(draft, agent, account)
     if task:
         above = state.agents[task.assignee].parent if task.assignee else ZERO
         draft.tell(above, f"{account}\nWhen that is fixed, `sisobus task reopen {task.id}`.", seq)

@@ -2,6 +2,7 @@ import asyncio
 from pathlib import Path
 
 from sisobus.domain.errors import Refused
+from sisobus.domain.gates.standing import paused
 from sisobus.domain.installation.commands import Down, Info, LeftRunning, ListTeams, NewTeam, ShowInfo, Stopped, Team
 from sisobus.domain.names import check_name
 from sisobus.domain.rules import check_key
@@ -28,10 +29,7 @@ async def new_team(command: NewTeam, call: Call) -> Team:
         )
         await call.bus.write(call.bus.writer(command.slug), found, call.credential)
     elif not used and (await call.bus.writer(command.slug).settled()).standing == "paused":
-        raise Refused(
-            "team_paused",
-            f"Team {command.slug} is paused. `sisobus team resume --team {command.slug}` takes it up again.",
-        )
+        raise Refused("team_paused", paused(command.slug))
     await call.write(command)
     env = Path(call.bus.home.team_env(command.slug))
     env.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

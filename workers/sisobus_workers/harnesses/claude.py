@@ -93,12 +93,8 @@ class Claude(Harness):
         launch = plan.launch
         return [
             *("claude", *launch.args, "--name", plan.title, "--append-system-prompt", plan.instructions),
-            *(
-                "--plugin-dir",
-                _PLUGIN,
-                "--allowedTools",
-                *[f"Bash(sisobus {name.replace('_', ' ')} *)" for name in plan.harmless],
-            ),
+            *("--plugin-dir", _PLUGIN),
+            *("--allowedTools", *[f"Bash(sisobus {name.replace('_', ' ')} *)" for name in plan.harmless]),
             *(("--model", launch.model) if launch.model else ()),
             *(("--resume", plan.resumes.session) if plan.resumes else ()),
             *(("--dangerously-skip-permissions", "--settings", _UNATTENDED) if launch.unattended else ()),
