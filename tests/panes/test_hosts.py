@@ -27,6 +27,16 @@ def test_the_command_runs_in_the_foreground_group_that_the_first_process_leads(s
     assert (pane.dead, pane.exit_status, pane.last_submitted) == (False, "", 0)
 
 
+def test_a_pane_opens_while_the_last_one_is_being_closed(space, host):
+    def come_and_go(name):
+        for _ in range(15):
+            host.kill(pane := space.open(name))
+        return pane
+
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pane.pid for pane in pool.map(come_and_go, ("ada", "lin")))
+
+
 def test_arguments_arrive_as_they_were_given(space):
     words = ["two words", "", "it's", '"$HOME" `id` $(id)', "back\\slash", "a\nb", "*", "{x} #{pane_id}", "é☃", "a;b"]
     script = 'printf "%s\\0" "$@" > "$0"; echo written; sleep 600'

@@ -99,8 +99,8 @@ class Terminals:
         log, target = self._log(team, name), f"={team}/{name}:"
         os.makedirs(os.path.dirname(log), mode=0o700, exist_ok=True)
         pipe = shlex.join([sys.executable, "-I", "-S", logger.__file__, log]).replace("#", "##").replace("%", "%%")
-        self._tmux.run(
-            *("new-session", "-d", "-s", f"{team}/{name}", "-n", errand.owner, "--", *literal(launcher_command(path))),
+        self._tmux.new_session(
+            *("-d", "-s", f"{team}/{name}", "-n", errand.owner, "--", *literal(launcher_command(path))),
             *(";", "set-option", "-t", target, "@tag", tag, ";", "set-option", "-t", target, "@opened_by", key),
             *(
                 ";",

@@ -4,6 +4,7 @@ import os
 import pwd
 import re
 import subprocess
+import time
 from pathlib import Path
 
 from sisobus_workers.panes.host import HostRefused, Key, LivePane, PaneError
@@ -63,9 +64,18 @@ class Tmux:
             raise PaneError(f"tmux did not answer within {CALL_SECONDS} s.") from error
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()
-            # A server exits with its last pane, so the next call may well find a new one.
             raise (PaneError if _ABSENT.search(said) else HostRefused)(f"tmux {words[0]} failed: {said}")
         return done.stdout.decode(errors="replace")
+
+    def new_session(self, *words: str) -> str:
+        """A server exits with its last pane, and drops a client that connects just then. The next starts a new one."""
+        deadline = time.monotonic() + CALL_SECONDS
+        while True:
+            try:
+                return self.run("new-session", *words)
+            except PaneError as error:
+                if "server exited" not in str(error) or time.monotonic() > deadline:
+                    raise
 
     def rows(self, *words: str) -> list[str]:
         """What a command prints, or nothing if its target or the server is not there."""
@@ -96,11 +106,13 @@ class Tmux:
     def open(self, space: str, name: str, tag: str, command: list[str]) -> LivePane:
         window = ("-d", "-P", "-F", _FORMAT, "-n", name, "--", _ENV, f"SISOBUS_LIFE={tag}", *literal(command))
         try:
-            printed = self.run("new-session", "-s", space, *window)
+            printed = self.new_session("-s", space, *window)
         except PaneError as error:
             if "duplicate session" not in str(error):
                 raise
-            printed = self.run("new-window", "-t", f"={space}:", *window)
+            if not (rows := self.rows("new-window", "-t", f"={space}:", *window)):
+                return self.open(space, name, tag, command)  # The session has ended since, with its last pane.
+            printed = rows[0]
         return _parse(printed.partition("\n")[0])[1]
 
     def screen(self, pane: LivePane, styled: bool = False) -> str:
