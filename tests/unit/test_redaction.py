@@ -49,7 +49,9 @@ def test_replacements_are_counted_by_kind():
     )
 
 
-@pytest.mark.parametrize("beside", ["\ud83d", "\0", "\x1b[1;32m", "\\n", "密", "🙂", "”", "`", ",", "*"], ids=ascii)
+@pytest.mark.parametrize(
+    "beside", ["\ud83d", "\0", "\x1b[1;32m", "\\n", "密", "🙂", "”", "`", ",", "*", ": ", "}"], ids=ascii
+)
 def test_what_touches_a_token_does_not_hide_it(beside):
     for kind in ("github-classic", "anthropic-oauth", "stripe", "npm", "sendgrid", "sisobus"):
         assert_only_it_goes(SECRET[kind], f"é{beside}{SECRET[kind]}{beside} done")
@@ -73,6 +75,8 @@ def test_colour_inside_a_token_or_its_name_does_not_hide_it():
         "https://shop.internal/?access_token=§&page=2",
         "Server=db;Password=§;Database=shop",
         "X-Api-Key: §",
+        "GITHUB_TOKEN_PROD=§",
+        "git clone https://§@github.com/shop/shop",
         "run --api-key § now",
         "curl -u ada:§ localhost",
         "My API key is §.",
@@ -83,9 +87,20 @@ def test_a_name_or_a_place_gives_away_even_a_hex_value(form):
     assert_only_it_goes(HEX, form.replace("§", HEX))
 
 
-@pytest.mark.parametrize("form", ["DB_PASSWORD=§", "db:\n  password: §\n", '{"password": "§"}', "ftp://ada:§@host"])
+@pytest.mark.parametrize(
+    "form", ["DB_PASSWORD=§", "db:\n  password: §\n", '{"password": "§"}', "ftp://ada:§@host", "db --password § -v"]
+)
 def test_a_plain_word_is_a_password_where_prose_cannot_stand(form):
     assert_only_it_goes("swordfish", form.replace("§", "swordfish"))
+
+
+@pytest.mark.parametrize("password", ["Tr0ub4dor&3", "hunter2", "P@ssw0rd!", "Summer-2024", "83749201"])
+def test_a_password_in_a_sentence_goes_if_it_looks_like_one(password):
+    assert_only_it_goes(password, f"I think the password is {password}. Try it.")
+
+
+def test_a_quoted_password_goes_with_its_spaces_and_escaped_quotes():
+    assert_only_it_goes('pa ss\\"w0rd', 'DB_PASSWORD="pa ss\\"w0rd" ./run')
 
 
 def test_a_secret_that_was_named_once_goes_everywhere():
@@ -102,6 +117,11 @@ def test_a_private_key_goes_whole_however_its_lines_are_joined(newline):
 def test_a_private_key_that_is_cut_off_goes_and_the_words_after_it_stay(length):
     key = SECRET["rsa-key"][:length]
     assert_only_it_goes(key, f"{key}\nIs that enough?")
+
+
+def test_a_private_key_that_lacks_its_start_goes():
+    tail = SECRET["rsa-key"].split("\n", 9)[-1]
+    assert_only_it_goes(tail, f"[truncated]\n{tail}\n")
 
 
 def test_base64_that_holds_a_secret_goes():
