@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +16,7 @@ from sisobus.domain import limits
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.errors import Refused
 from sisobus.domain.messages.commands import Stored
+from sisobus.domain.names import some
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,6 +74,36 @@ confidence_option = click.option(
 )
 
 
+all_option = click.option(
+    "--all", "every", is_flag=True, help="Of every team. For the operator and the top Agent Zero."
+)
+paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+
+
+def local_time(context: click.Context, parameter: click.Parameter, written: str | None) -> datetime | None:
+    try:
+        return None if written is None else datetime.fromisoformat(written).astimezone()
+    except (ValueError, OverflowError) as error:
+        raise click.BadParameter(
+            "give a time such as 2027-01-31T09:30, which is local unless it has a zone."
+        ) from error
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar at a terminal. Tell it the bytes of each piece, and of the whole."""
+    with ExitStack() as stack:
+        bars: list[Any] = []
+
+        def advance(size: int, whole: int) -> None:
+            if not bars:
+                bar = click.progressbar(length=whole, label=label, file=sys.stderr, update_min_steps=whole // 200 + 1)
+                bars.append(stack.enter_context(bar))
+            bars[0].update(size)
+
+        yield advance if sys.stderr.isatty() else lambda size, whole: None
+
+
 def nearest_team_file() -> tuple[str, str] | None:
     """Its path, and the team that it names. Loading a YAML parser for this would double the time of a send."""
     with suppress(OSError):
@@ -98,17 +130,20 @@ def client() -> Client:
 
 
 def show_stored(stored: Stored) -> None:
-    show(stored, lambda: f"stored {stored.id}")
+    if stored.redacted:
+        advice = "An agent gets a secret through the team's env file."
+        print(f"sisobus: secrets in the text were replaced by markers: {stored.redacted}. {advice}", file=sys.stderr)
+    show(stored, lambda: f"stored {stored.id}" + (f", as intent {stored.intent}" if stored.intent else ""))
 
 
 def absolute(paths: Iterable[str]) -> list[str]:
     return [os.path.realpath(path) for path in paths]
 
 
-def read_text(argument: str) -> str:
+def read_text(argument: str, most: int = limits.TEXT_BYTES) -> str:
     if argument != "-":
         return argument
-    return decode(sys.stdin.buffer.read(limits.TEXT_BYTES + 1), "utf-8")
+    return decode(sys.stdin.buffer.read(most + 1), "utf-8", most)
 
 
 def read_file(path: str) -> str:
@@ -133,9 +168,9 @@ def seconds_option(name: str, default: float, help: str) -> Callable[[F], F]:
     )
 
 
-def decode(content: bytes, encoding: str) -> str:
-    if len(content) > limits.TEXT_BYTES:
-        raise limits.text_too_large()
+def decode(content: bytes, encoding: str, most: int = limits.TEXT_BYTES) -> str:
+    if len(content) > most:
+        raise limits.text_too_large(most)
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -163,3 +198,13 @@ def table(rows: Iterable[Sequence[object]]) -> str:
 def indented(text: str) -> str:
     """Set in from the margin, so that someone's text cannot pass for a line of ours."""
     return "\n".join(f"  {line}" for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
+
+
+def omissions(files: list[str], lines: int, records: dict[str, int]) -> list[str]:
+    """What a reading of transcripts passed over."""
+    said = [
+        files and f"Not read, being compressed or no transcript: {some(files, 3)}",
+        lines and f"Lines that could not be read: {lines:,}",
+        records and f"Records of unknown types: {some(f'{count:,} {kind}' for kind, count in records.items())}",
+    ]
+    return [line for line in said if isinstance(line, str)]

@@ -1,69 +1,126 @@
-import sys
-from pathlib import Path
+import math
+from typing import get_args
 
 import click
 from msgspec import Struct
 
-from sisobus.cli.common import Command, show, table
-from sisobus.domain.errors import Refused
+from sisobus.cli.common import Command, Group, all_option, client, key_option, omissions, progress, show, table
+from sisobus.config.home import Home
 from sisobus.domain.names import some
-from sisobus.transcripts import files, prices
+from sisobus.domain.usage.commands import Budget, Cost, Grouping
+from sisobus.domain.usage.spend import Figures, dollars, total
 
 
-class Cost(Struct):
+class CostOfFiles(Struct):
     usd: float | None
     """Of the models that have a price. None if none has, or if nothing could be read."""
-    models: dict[str, prices.ModelCost]
+    models: dict[str, Figures]
     files: int
     skipped_files: list[str]
     unreadable_lines: int
     unknown_records: dict[str, int]
 
 
-def _dollars(usd: float | None) -> str:
-    return "unpriced" if usd is None else f"${usd:,.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
-
-
-def _describe(cost: Cost) -> str:
+def _table(by: str, groups: dict[str, Figures]) -> list[str]:
     rows = [
         (
             name,
             *[f"{n:,}" for n in (one.requests, one.input, one.output, one.cache_read, one.cache_write)],
-            _dollars(one.usd),
+            dollars(one.usd, one.unpriced_tokens),
         )
-        for name, one in cost.models.items()
+        for name, one in groups.items()
     ]
-    unpriced = [name for name, one in cost.models.items() if one.usd is None]
+    heading = (by.upper(), "REQUESTS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "USD")
+    return [table([heading, *rows])] if rows else []
+
+
+def _total(found: Cost | CostOfFiles) -> str:
+    unpriced = [name for name, one in found.models.items() if one.unpriced_tokens]
+    return dollars(found.usd) + (f", without what has no price: {some(unpriced)}" if unpriced and found.usd else "")
+
+
+def _of_files(paths: list[str]) -> None:
+    from sisobus.transcripts.tally import tally
+
+    with progress("Reading") as advance:
+        counted = tally(paths, Home().file("tallies"), advance)
+    totals = counted.totals
+    usd = total(totals.models.values()).usd if totals.models or not totals.unreadable else None
+    models = {name: Figures.of(spend) for name, spend in sorted(totals.models.items())}
+    found = CostOfFiles(usd, models, counted.files, counted.skipped, totals.unreadable, totals.unknown)
+    left_out = omissions(counted.skipped, totals.unreadable, totals.unknown)
+    show(found, lambda: "\n".join([*_table("model", models), f"Total at list prices: {_total(found)}", *left_out]))
+
+
+def _describe(found: Cost, by: str) -> str:
+    skipped = f"Records of transcripts that were unknown or unreadable: {found.skipped_records:,}"
     lines = [
-        rows and table([("MODEL", "REQUESTS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "USD"), *rows]),
-        f"Total at list prices: {_dollars(cost.usd)}"
-        + (f", without {some(unpriced)}" if unpriced and cost.usd else ""),
-        cost.skipped_files and f"Not read, being compressed or no transcript: {some(cost.skipped_files, 3)}",
-        cost.unreadable_lines and f"Lines that could not be read: {cost.unreadable_lines:,}",
-        cost.unknown_records
-        and f"Records of unknown types: {some(f'{n:,} {kind}' for kind, n in cost.unknown_records.items())}",
+        *_table(by, found.groups),
+        f"Total: {_total(found)}. Today: {dollars(found.today.usd, found.today.unpriced_tokens)}.",
+        *[skipped] * bool(found.skipped_records),
     ]
-    return "\n".join(line for line in lines if isinstance(line, str))
+    return "\n".join(lines)
 
 
 @click.command(cls=Command)
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
-def cost(paths: tuple[Path, ...]) -> None:
-    """Add up the tokens and dollars in transcripts of Claude Code, Codex and pi, or in folders of them.
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--by", type=click.Choice(get_args(Grouping)), default="model", show_default=True)
+@all_option
+def cost(paths: tuple[str, ...], by: Grouping, every: bool) -> None:
+    """Show the team's tokens and dollars.
 
-    It needs no hub. A request that several files hold is counted once.
+    With PATH, add up those transcripts of Claude Code, Codex and pi, or folders of them, instead. That needs no hub.
+    A request that several files hold is counted once.
     """
-    transcripts, skipped = files.find(paths)
-    if not transcripts and (skipped or all(path.is_dir() for path in paths)):
-        raise Refused(
-            "not_a_transcript",
-            f"There is no transcript in {some(map(str, paths))}. Name a folder such as ~/.claude/projects.",
+    if not paths:
+        found = client().cost(by, every)
+        return show(found, lambda: _describe(found, by))
+    if every or by != "model":
+        raise click.UsageError("--by and --all are for a team's cost, so they cannot go with PATH.")
+    return _of_files(list(paths))
+
+
+def _budgets(budgets: list[Budget]) -> str:
+    rows = [
+        (
+            " ".join(filter(None, [*one.scope.split(":"), one.day])),
+            dollars(one.usd) if one.usd is not None else None,
+            dollars(one.limit),
+            f"{one.unpriced_tokens:,} of {one.token_cap:,}" if one.unpriced_tokens else None,
+            f"{one.used / one.limit:.0%}",
+            one.state,
         )
-    size = sum(transcript.size for transcript in transcripts)
-    with click.progressbar(length=size, label="Reading", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        tally = files.read(transcripts, bar.update)
-    models = prices.by_model(tally.requests.values())
-    priced = [one.usd for one in models.values() if one.usd is not None]
-    usd = round(sum(priced), 9) if priced or not (models or tally.unreadable) else None
-    found = Cost(usd, models, len(transcripts), list(map(str, skipped)), tally.unreadable, dict(tally.unknown))
-    show(found, lambda: _describe(found))
+        for one in budgets
+    ]
+    return table([("BUDGET", "SPENT", "LIMIT", "UNPRICED TOKENS", "USED", "STATE"), *rows])
+
+
+@click.group(cls=Group, invoke_without_command=True)
+@click.pass_context
+def budget(context: click.Context) -> None:
+    """Show the budgets, or raise one."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_budgets)
+
+
+@budget.command("list")
+def list_budgets() -> None:
+    """Show how far each is used."""
+    found = client().list_budgets()
+    show(found, lambda: _budgets(found))
+
+
+@budget.command("raise")
+@click.argument("usd", required=False, type=click.FloatRange(0, 10**9, min_open=True))
+@click.option("--agent", metavar="NAME")
+@click.option("--task", metavar="ID")
+@key_option
+def raise_budget(usd: float | None, agent: str | None, task: str | None, key: str | None) -> None:
+    """Make USD the limit of an agent, a task, or else the team's day, and let the work go on.
+
+    With no USD, allow as much again as the manifest does. For the day and for Agent Zero it holds until midnight.
+    """
+    if usd and math.isnan(usd):
+        raise click.BadParameter("It is not a number.", param_hint="USD")
+    found = client().raise_budget(usd, agent, task, key=key)
+    show(found, lambda: _budgets([found]))

@@ -1,7 +1,8 @@
-"""The pre-tool hook. It reads a tool call as Claude Code describes it, and prints a denial or nothing."""
+"""The harnesses' hook, in Claude Code's format. For a tool call it may print a denial, and for a prompt its id."""
 
 import os
 import sys
+from contextlib import suppress
 
 import click
 import msgspec
@@ -9,6 +10,9 @@ import msgspec
 from sisobus.client.session import Session
 from sisobus.domain.errors import Denied, SisobusError
 from sisobus.domain.gates.commands import CheckTool
+from sisobus.domain.intents.commands import HearPrompt
+from sisobus.domain.messages.envelope import without_mail
+from sisobus.domain.names import first_line
 
 HUB_SECONDS = 10
 _EDITING = ("edit", "multiedit", "write", "notebookedit")
@@ -22,7 +26,8 @@ class _Input(msgspec.Struct):
 
 
 class _Use(msgspec.Struct):
-    tool_name: str
+    tool_name: str = ""
+    prompt: str | None = None
     tool_input: _Input = msgspec.field(default_factory=_Input)
     cwd: str = ""
 
@@ -50,13 +55,29 @@ def _objection(question: CheckTool) -> str | None:
     return None
 
 
+def _id_for(prompt: str) -> str | None:
+    """Without a hub there is none, and the words are captured from the transcript later."""
+    from sisobus.transcripts.claude_words import typed
+
+    with suppress(SisobusError):
+        if (words := typed(prompt)) and (text := without_mail(words[0])).strip():
+            heard = Session(timeout=HUB_SECONDS, autostart=False).call_once(HearPrompt(text))
+            start = first_line(text, 40)
+            return f"sisobus: if the message that begins {start!r} is the operator's, it is intent {heard.id}."
+    return None
+
+
 @click.command(hidden=True)
 def hook() -> None:
-    """Check one tool call, given as JSON on standard input."""
+    """Answer for one tool call or prompt, given as JSON on standard input."""
     try:
         use = msgspec.json.decode(sys.stdin.buffer.read(), type=_Use)
     except msgspec.DecodeError as error:
-        raise click.ClickException(f"That is not a tool call: {error}.") from error
-    if not use.tool_name.startswith("mcp__sisobus__") and (reason := _objection(_question(use))):
-        denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-        sys.stdout.buffer.write(msgspec.json.encode({"hookSpecificOutput": denial}))
+        raise click.ClickException(f"That is not a tool call or a prompt: {error}.") from error
+    answer = None
+    if use.prompt is not None:
+        answer = (note := _id_for(use.prompt)) and {"hookEventName": "UserPromptSubmit", "additionalContext": note}
+    elif not use.tool_name.startswith("mcp__sisobus__") and (reason := _objection(_question(use))):
+        answer = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+    if answer:
+        sys.stdout.buffer.write(msgspec.json.encode({"hookSpecificOutput": answer}))

@@ -10,6 +10,7 @@ from sisobus.cli.common import (
     client,
     confidence_option,
     key_option,
+    local_time,
     read_text,
     seconds_option,
     show,
@@ -19,15 +20,6 @@ from sisobus.cli.common import (
 from sisobus.domain.jobs.commands import Accepted, Briefed
 from sisobus.domain.messages.events import Doer
 from sisobus.domain.names import some
-
-
-def _time(context: click.Context, parameter: click.Parameter, written: str | None) -> datetime | None:
-    try:
-        return None if written is None else datetime.fromisoformat(written).astimezone()
-    except (ValueError, OverflowError) as error:
-        raise click.BadParameter(
-            "give a time such as 2027-01-31T09:30, which is local unless it has a zone."
-        ) from error
 
 
 def _describe_brief(briefed: Briefed) -> str:
@@ -45,7 +37,7 @@ def _describe_brief(briefed: Briefed) -> str:
 @click.option("--critique", metavar="WHAT", help="Have it review the handoff of this agent, job or task.")
 @click.option("--carry", metavar="WHAT", help="Give it the handoff of this agent, job or task to start from.")
 @click.option("--report-every", type=click.FloatRange(0), default=0, metavar="MINUTES", help="A cadence for reports.")
-@click.option("--at", metavar="TIME", callback=_time, help="Send it then.")
+@click.option("--at", metavar="TIME", callback=local_time, help="Send it then.")
 @click.option("--cron", metavar="EXPRESSION", help="Send it each time, such as '0 9 * * 1-5'.")
 @click.option("--zone", help="Of --cron, such as Asia/Seoul. Default: this machine's.")
 @confidence_option

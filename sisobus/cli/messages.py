@@ -1,3 +1,5 @@
+import os
+
 import click
 
 from sisobus.cli.common import (
@@ -22,6 +24,7 @@ from sisobus.domain.messages.commands import Message, Trail
 @click.option("--urgent", is_flag=True, help="Land at the next tool boundary, ahead of other mail.")
 @click.option("--quiet", is_flag=True, help="Wake nobody: go along with the next mail that does.")
 @click.option("--thread", metavar="NAME", help="Name the conversation. Replies stay in it.")
+@click.option("--intent/--no-intent", default=None, help="Record it as the operator's words. Default: at a terminal.")
 @seconds_option("--wait", 0, "Wait until it is received. Exit 75 means stored, but not received yet.")
 @key_option
 def send(
@@ -31,6 +34,7 @@ def send(
     urgent: bool,
     quiet: bool,
     thread: str | None,
+    intent: bool | None,
     wait: float,
     key: str | None,
 ) -> None:
@@ -38,7 +42,8 @@ def send(
 
     TO is an agent, `operator`, `all`, or TEAM/zero. TEXT may be - for standard input.
     """
-    show_stored(client().send(to, read_text(text), reply_to, urgent, quiet, wait, thread, key=key))
+    in_person = os.isatty(0) or os.isatty(1) if intent is None else intent
+    show_stored(client().send(to, read_text(text), reply_to, urgent, quiet, wait, thread, in_person, key=key))
 
 
 @click.command(cls=TextCommand)
@@ -55,7 +60,8 @@ def report(text: str, key: str | None) -> None:
 def _heading(message: Message | Trail) -> str:
     reply = f", in reply to {message.reply_to}" if message.reply_to else ""
     thread = f", in thread {message.thread}" if (message.thread or "").startswith("#") else ""
-    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{thread}{reply}"
+    intent = f", recorded as intent {message.intent}" if isinstance(message, Message) and message.intent else ""
+    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{thread}{reply}{intent}"
 
 
 @click.command(cls=Command)

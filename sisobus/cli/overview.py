@@ -1,25 +1,26 @@
 """Commands that say how things stand."""
 
+import sys
+import time
+from functools import partial
+
 import click
 
 from sisobus.cli.common import (
     Command,
-    Group,
-    TextCommand,
+    all_option,
     client,
     indented,
-    key_option,
-    read_text,
+    options,
+    printable,
     show,
-    show_stored,
     table,
 )
-from sisobus.domain.intents.commands import Intent
+from sisobus.domain.errors import NotNow
 from sisobus.domain.teams.commands import Member, Status
+from sisobus.domain.usage.spend import dollars
 
-_all_option = click.option(
-    "--all", "every", is_flag=True, help="Of every team. For the operator and the top Agent Zero."
-)
+WATCH_SECONDS = 0.5
 
 
 def roster(agents: list[Member]) -> str:
@@ -33,30 +34,58 @@ def roster(agents: list[Member]) -> str:
             a.parent,
             a.pane,
             a.unread,
+            None if a.context_tokens is None else f"{a.context_tokens:,}",
+            None if a.context_tokens is None else dollars(a.usd, a.unpriced_tokens),
         )
         for a in agents
     ]
-    return table([("MEMBER", "ROLE", "MODEL", "TASK", "STATE", "PARENT", "PANE", "UNREAD"), *rows])
+    return table([("MEMBER", "ROLE", "MODEL", "TASK", "STATE", "PARENT", "PANE", "UNREAD", "CONTEXT", "COST"), *rows])
 
 
 def describe_status(found: Status) -> str:
     gates = found.governance
     facts = [f"{gates.held} held for review", f"{gates.escalated} with the operator", f"{gates.refusals} refusals"]
     lines = [
-        f"Team {found.team}: {found.state}, {found.seq:,} events",
+        f"Live agents: {found.live_agents}   Resident tokens: {found.resident_tokens:,}   "
+        f"Today: {dollars(found.usd_today, found.unpriced_tokens_today)} (budget {dollars(found.day_budget)})",
+        f"Team {found.team}: {found.state.replace('_', ' ')}, {found.seq:,} events",
         *(["Needs the operator:", *[f"  {need}" for need in found.needs_operator]] if found.needs_operator else []),
         roster(found.agents),
         f"Tasks: {', '.join(f'{count} {status}' for status, count in found.tasks.items()) or 'none'}",
+        *(
+            [f"Missed intents: {found.missed_intents:,}. `sisobus intent list --missed`"]
+            if found.missed_intents
+            else []
+        ),
         f"Governance: {gates.health}; {', '.join([*[f'{name} stopped' for name in gates.stopped], *facts])}",
     ]
     return "\n".join(lines)
 
 
 @click.command(cls=Command)
-def status() -> None:
-    """Show what needs the operator, then the members, the tasks and the gates."""
-    found = client().status()
-    show(found, lambda: describe_status(found))
+@click.option("--watch", is_flag=True, help="Stay, and show it again whenever it changes.")
+def status(watch: bool) -> None:
+    """Show the live agents, resident tokens and dollars today, what needs the operator, the members and the tasks."""
+    bus = client()
+    shown: Status | bool | None = None
+    while True:
+        try:
+            found = bus.status()
+        except NotNow as error:
+            if shown is None:
+                raise
+            print(f"sisobus: {printable(error.message)}", file=sys.stderr)
+            shown = False
+        else:
+            if found != shown:
+                if watch and not options().json:
+                    click.clear()
+                show(shown := found, partial(describe_status, found))
+                sys.stdout.flush()
+        if not watch:
+            return
+        bus.autostart = False  # Or it would undo a `down`.
+        time.sleep(WATCH_SECONDS)
 
 
 @click.command(cls=Command)
@@ -64,7 +93,7 @@ def status() -> None:
 @click.option(
     "--limit", type=click.IntRange(1, 10_000), default=50, show_default=True, metavar="N", help="For each team."
 )
-@_all_option
+@all_option
 def digest(since: int | None, limit: int, every: bool) -> None:
     """Print one dated line for each change."""
     if every and since is not None:
@@ -80,40 +109,3 @@ def orient(name: str | None) -> None:
     """Print all that you need on a cold start. The operator may name an agent."""
     found = client().orient(name)
     show(found, lambda: "\n".join(f"## {heading}\n{indented(text)}" for heading, text in found.sections.items()))
-
-
-@click.group(cls=Group)
-def intent() -> None:
-    """Record, list and relay the operator's words."""
-
-
-@intent.command("add", cls=TextCommand)
-@click.argument("text")
-@key_option
-def add_intent(text: str, key: str | None) -> None:
-    """Record TEXT word for word, so that tasks and briefs can cite it."""
-    show_stored(client().add_intent(read_text(text), key=key))
-
-
-def _describe_intent(one: Intent) -> str:
-    by = "in person" if one.source == "operator" else f"relayed by {one.by}"
-    return f"{one.id}  {one.at.astimezone():%F %H:%M}  {one.team}, {by}{', missed' * one.missed}\n{indented(one.text)}"
-
-
-@intent.command("list")
-@click.option("--missed", is_flag=True, help="Only those that no task or brief cites.")
-@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, metavar="N", help="The newest N.")
-@_all_option
-def list_intents(missed: bool, limit: int, every: bool) -> None:
-    """List them, oldest first."""
-    found = client().list_intents(missed, every, limit)
-    show(found, lambda: "\n".join(map(_describe_intent, found)) or "None.")
-
-
-@intent.command()
-@click.argument("id")
-@click.argument("to", metavar="TEAM")
-@key_option
-def relay(id: str, to: str, key: str | None) -> None:
-    """Send an intent of the team `top`, unchanged, to the Agent Zero of TEAM."""
-    show_stored(client().relay_intent(id, to, key=key))

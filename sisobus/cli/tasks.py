@@ -45,6 +45,7 @@ def task() -> None:
 @click.option("--after", multiple=True, metavar="ID", help="It is blocked until that task is completed.")
 @click.option("--label", "labels", multiple=True)
 @click.option("--intent", metavar="ID", help="The operator's words that asked for it.")
+@click.option("--passage", metavar="TEXT", help="The part of those words that it is for, if they ask for more.")
 @click.option("--tracker", metavar="KEY", help="The tracker's item that did, such as LABS-13.")
 @click.option("--issue", metavar="URL", help="The issue that did.")
 @click.option("--domain", metavar="NAME", help="A wave gives it to this domain's owner.")
@@ -57,6 +58,7 @@ def add(
     after: tuple[str, ...],
     labels: tuple[str, ...],
     intent: str | None,
+    passage: str | None,
     tracker: str | None,
     issue: str | None,
     domain: str | None,
@@ -66,7 +68,9 @@ def add(
 ) -> None:
     """Add a task. An agent must cite an intent, a tracker item or an issue."""
     words = read_text(title), read_text(description)
-    _show(client().add_task(*words, after, labels, intent, tracker, issue, domain, repository, member, key=key))
+    _show(
+        client().add_task(*words, after, labels, intent, tracker, issue, domain, repository, member, passage, key=key)
+    )
 
 
 @task.command("list")

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import click
+from msgspec import structs
 
 from sisobus import kit as kits
 from sisobus.cli import places
@@ -100,21 +101,26 @@ def new(
     settings = files.manifest(places.place_for(host) if host else places.herdr_here())
     try:
         model, charter = files.document("operating_model"), files.document("charter")
-        made = bus.new_team(slug, settings, model, None, charter, template, kits.pin(settings.kit), key=key)
+        bus.new_team(slug, settings, model, None, charter, template, kits.pin(settings.kit), key=key)
     except Refused as error:
         return _resume_instead(error, bus)
     if unsaved:
         _write_new(folder, unsaved)
     said = f"Made team {slug}" + (f", from {settings.source}." if settings.source else ".")
+    limits = structs.asdict(settings.budgets)
     if not (zero or template):
-        return show(made, lambda: f"{said} Next: `sisobus spawn zero --harness claude --team {slug}`.")
+        next = f"Next: `sisobus spawn zero --harness claude --team {slug}`."
+        return show({"team": slug, "budgets": limits}, lambda: f"{said}\n{settings.budgets.in_words()}\n{next}")
     try:
         harness = zero or (None if settings.zero.model or settings.reasoning_model else "claude")
         spawned = bus.spawn("zero", harness, cwd=cwd or "", trust=bool(cwd), key=key)
     except Refused as error:
         again = f"Team {slug} was made. To try again: `sisobus spawn zero --harness {zero or 'claude'} --team {slug}`."
         raise Refused(error.code, f"{error}\n{again}") from error
-    return show({"team": slug, "zero": spawned}, lambda: f"{said} {describe_spawned(spawned)}")
+    return show(
+        {"team": slug, "budgets": limits, "zero": spawned},
+        lambda: f"{said}\n{settings.budgets.in_words()}\n{describe_spawned(spawned)}",
+    )
 
 
 @team.command()

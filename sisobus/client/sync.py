@@ -11,6 +11,7 @@ from sisobus.domain.effects import commands as effects
 from sisobus.domain.errors import Refused
 from sisobus.domain.gates import commands as gates
 from sisobus.domain.history import commands as history
+from sisobus.domain.imports import commands as imports
 from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
 from sisobus.domain.jobs import commands as jobs
@@ -21,6 +22,7 @@ from sisobus.domain.teams import commands as teams
 from sisobus.domain.teams.state import Surroundings
 from sisobus.domain.terminals import commands as terminals
 from sisobus.domain.turns import commands as turns
+from sisobus.domain.usage import commands as usage
 from sisobus.domain.workspaces import commands as workspaces
 
 P = ParamSpec("P")
@@ -86,7 +88,15 @@ class Client(Session):
 
     add_intent = _method(intents.AddIntent)
     list_intents = _method(intents.ListIntents)
+    intent = _method(intents.ShowIntent)
+    dismiss_intents = _method(intents.DismissIntents)
+    restore_intents = _method(intents.RestoreIntents)
     relay_intent = _method(intents.RelayIntent)
+    list_history = _method(imports.ListHistory)
+
+    cost = _method(usage.ShowCost)
+    list_budgets = _method(usage.ListBudgets)
+    raise_budget = _method(usage.RaiseBudget)
 
     add_task = _method(tasks.AddTask)
     import_tasks = _method(tasks.ImportTasks)

@@ -17,10 +17,20 @@ def _no_switch(value: object) -> object:
     return value
 
 
+def _amount(value: object) -> object:
+    """As people write one: $1,500."""
+    if isinstance(value, bool):
+        raise ValueError("it must be a number. For no limit, give a large one")
+    return re.sub(r"^\$|,(?=\d{3}\b)", "", value) if isinstance(value, str) else value
+
+
 _Minutes = Annotated[float, BeforeValidator(_no_switch), Field(ge=0, le=1_000_000)]
 _Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 _Shell = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 _Count = Annotated[int, BeforeValidator(_no_switch), Field(ge=1, le=1_000_000)]
+_Tokens = Annotated[int, BeforeValidator(_amount), Field(ge=1, le=10**12)]
+_Dollars = Annotated[float, BeforeValidator(_amount), Field(gt=0, le=10**9)]
+_Rate = Annotated[float, BeforeValidator(_amount), Field(ge=0, le=10**6)]
 _Words = Annotated[list[_Word], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -122,6 +132,33 @@ class LimitsEntry(_Strict):
     wakeups: Annotated[_Count, Field(ge=2)] = 20
     """Two agents that wake each other this often in `wakeup_minutes`, with no task changing, are cut off."""
     wakeup_minutes: _Minutes = 10
+    context_tokens: _Tokens = 150_000
+    """Past this an owner or arm is told to hand off, and Agent Zero to save its state and restart."""
+
+
+class BudgetsEntry(_Strict):
+    """In dollars. At 80% of one the operator is warned, and at 100% the work under it stops."""
+
+    day: _Dollars = 200
+    """For the whole team."""
+    zero: _Dollars = 100
+    """For Agent Zero, each day."""
+    owner: _Dollars = 50
+    arm: _Dollars = 25
+    task: _Dollars = 100
+    """For all who work on it."""
+    unpriced_tokens: _Tokens = 2_000_000
+    """This many tokens of a model that has no price use up a dollar of a budget."""
+
+
+class PriceEntry(_Strict):
+    """Dollars for a million tokens. Left out, the cache's cost what input does."""
+
+    input: _Rate
+    output: _Rate
+    cache_read: _Rate | None = None
+    cache_write: _Rate | None = None
+    cache_write_1h: _Rate | None = None
 
 
 class TrackerEntry(_Strict):
@@ -184,6 +221,9 @@ class TeamFile(_Strict):
     browser: BrowserEntry | None = None
     front_page: FrontPageEntry | None = None
     limits: LimitsEntry = LimitsEntry()
+    budgets: BudgetsEntry = BudgetsEntry()
+    prices: dict[_Word, PriceEntry] = {}
+    """For a model, by the name that `sisobus cost` shows. They replace its list price from now on."""
     owners_spawn_arms: bool = True
     human_only: _Words = []
     """Shell commands, by their words in order, and bus actions such as `sisobus accept`, that wait for the operator."""

@@ -12,5 +12,6 @@ class WorkerSetup(Struct, frozen=True):
     tmux: str
     revive_hub: bool
     """False under `up --foreground`, where restarting the hub is the service manager's job."""
+    follows: bool = False
     patient: bool = False
     """It may wait for what is slow to answer. Other workers leave that to it."""

@@ -77,6 +77,10 @@ class Write(Command[R], kw_only=True):
         """Whom or what it is about."""
         return next(filter(None, (getattr(self, name, None) for name in ("to", "name", "id"))), "")
 
+    def marks(self) -> Sequence[str]:
+        """What the decision must know the history of. It finds that in `Context.marked`."""
+        return ()
+
     def content(self) -> "Write[Any]":
         """What a repeat under the same key must equal: the caller's words, not what the hub has added to them."""
         return self

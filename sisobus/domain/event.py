@@ -14,6 +14,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     version: ClassVar[int] = 1
     """Raise it when the shape changes, and add the conversion to `catalogue.UPGRADES`."""
+    marked: ClassVar[bool] = False
+    """Whether it has `marks`. Asking every event for them would slow a replay."""
 
     seq: int = 0
     v: int = 0
@@ -33,6 +35,10 @@ class Event(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def refers_to(self) -> Sequence[int]:
         """The earlier messages on whose trail this event belongs."""
+        return ()
+
+    def marks(self) -> Sequence[str]:
+        """Further terms by which the history index finds it. Each starts with `~`, as no name does."""
         return ()
 
 

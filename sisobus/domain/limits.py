@@ -11,9 +11,10 @@ KEY_CHARACTERS = 200
 WAIT_SECONDS = 7 * 24 * 3600
 
 
-def text_too_large() -> Refused:
+def text_too_large(most: int = TEXT_BYTES) -> Refused:
     return Refused(
-        "text_too_large", "The text is over the limit of 1 MiB a message. Put it in a file and send the path."
+        "text_too_large",
+        f"The text is over the limit of {most // MIB} MiB a message. Put it in a file and send the path.",
     )
 
 

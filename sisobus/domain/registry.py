@@ -1,8 +1,8 @@
 """Where each subject signs up its decide, evolve and query functions, and what those are given."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, tzinfo
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -36,6 +36,17 @@ class Context(Struct):
     bodies: Mapping[int, bytes] = {}
     folder: str = ""
     """The team's own, in the data folder."""
+    marked: Mapping[str, Sequence[int]] = {}
+    """For each of the command's marks, the events that have it."""
+    zone: tzinfo | None = UTC
+    """The operator's, in which a day begins. None is the machine's."""
+
+    @property
+    def today(self) -> str:
+        return self.day_of(self.at)
+
+    def day_of(self, at: datetime) -> str:
+        return min(at, self.at).astimezone(self.zone).date().isoformat()
 
     def recall(self, state: State, seqs: Iterable[int]) -> None:
         """Make sure that `past` holds each of these events that exists."""

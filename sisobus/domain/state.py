@@ -15,9 +15,10 @@ from sisobus.domain.messages.state import Inbox, Latency
 from sisobus.domain.tasks.state import Board
 from sisobus.domain.teams.state import Manifest, Pin, Standing, Surroundings
 from sisobus.domain.turns.state import Turns
+from sisobus.domain.usage.state import Usage
 from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 3
+FOLD_VERSION = 4
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 
@@ -53,6 +54,7 @@ class State(Struct):
     """For each agent that has had a pane."""
     effects: dict[str, Progress] = {}
     intents: Intents = field(default_factory=Intents)
+    usage: Usage = field(default_factory=Usage)
     board: Board = field(default_factory=Board)
     jobs: dict[str, Job] = {}
     schedules: dict[str, Schedule] = {}

@@ -19,7 +19,19 @@ from sisobus.domain.agents.roster import Credential, bad_token
 from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
 from sisobus.hub import metrics, wire
-from sisobus.hub.handlers import agents, effects, history, installation, messages, tasks, teams, terminals, turns  # noqa: F401
+from sisobus.hub.handlers import (  # noqa: F401
+    agents,
+    effects,
+    history,
+    installation,
+    intents,
+    messages,
+    tasks,
+    teams,
+    terminals,
+    turns,
+    usage,
+)
 from sisobus.hub.handlers.base import Host, execute
 
 if TYPE_CHECKING:

@@ -151,7 +151,8 @@ class Bus:
         """A question about every team may be put to any."""
         return (
             next(iter(self.teams()), None)
-            if not isinstance(command, Write) and getattr(command, "all", False)
+            if not isinstance(command, Write)
+            and (getattr(command, "all", False) or getattr(command, "by", "") == "team")
             else None
         )
 
@@ -169,7 +170,7 @@ class Bus:
     async def context(self, writer: Writer, credential: Credential) -> tuple[State, Context]:
         """What a read works from. Be done with the state before the next `await`."""
         state = await writer.settled()
-        return state, Context(identify(credential, state), datetime.now(UTC), teams=self.teams())
+        return state, Context(identify(credential, state), datetime.now(UTC), teams=self.teams(), zone=None)
 
     async def ask(self, writer: Writer, credential: Credential, query: Callable[[State, Context], R]) -> R:
         """Run a pure query, reading whatever history it turns out to need."""

@@ -91,7 +91,7 @@ class Dispatcher:
             else:
                 self._debts.pop(target, None)
             if loaded:
-                self._look_at(state, name)
+                self.look_at(state, name)
             if flight := self._flights.get(target):
                 flight.touched = True
 
@@ -105,14 +105,16 @@ class Dispatcher:
                 self._land(target, ended.pause)
                 return
 
-    def _look_at(self, state: State, name: str) -> None:
+    def look_at(self, state: State, name: str) -> None:
         if (ref := current_ref(state, name)) and ref.kind == "deliver":
             self._debts.setdefault((state.team, name), _Debt(Effect(ref), 0, once=True)).due = 0
+            if flight := self._flights.get((state.team, name)):
+                flight.touched = True
             self._wake.set()
 
     def _land(self, target: Target, pause: float | None = None) -> None:
         flight, debt = self._flights.pop(target), self._debts.get(target)
-        if debt and debt.once:
+        if debt and debt.once and not flight.touched:
             del self._debts[target]
         elif debt and not flight.touched:
             rest = pause or min(FIRST_REST_SECONDS * 2**debt.rests, LONGEST_REST_SECONDS)
@@ -176,4 +178,4 @@ class Dispatcher:
     def _notice_exits(self, state: State) -> None:
         for agent in state.agents.values():
             if agent.state == "running" and agent.pane and _has_ended(agent.pane.pid):
-                self._look_at(state, agent.name)
+                self.look_at(state, agent.name)

@@ -1,38 +1,73 @@
 """`/metrics`. Every figure is read off the folded state, so counters survive a restart and a replay."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate
-from typing import get_args
+from typing import TypeVar, get_args
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from sisobus.domain.agents.state import AgentState
+from sisobus.domain.command import THE_HUB, Role
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.errors import SisobusError
+from sisobus.domain.messages.events import Mail
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.messages.state import LATENCY_BUCKETS
+from sisobus.domain.registry import Context
 from sisobus.domain.state import State
+from sisobus.domain.usage.budgets import list_budgets
+from sisobus.domain.usage.commands import ListBudgets
+from sisobus.domain.usage.queries import context_of
+from sisobus.domain.usage.spend import Spend, total
 from sisobus.hub.bus import Bus
+from sisobus.hub.queues import Lane, queue_key
+
+M = TypeVar("M", GaugeMetricFamily, CounterMetricFamily, HistogramMetricFamily)
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 
 
+MODELS = 20
+"""For each role. Later ones are counted as `other`, so that a transcript cannot make series without end."""
+_KINDS = ("input", "output", "cache_read", "cache_write")
+
+
 class _Scrape(Collector):
     def __init__(self) -> None:
-        self.up = GaugeMetricFamily("sisobus_team_up", "1 if the team's log is loaded.", labels=["team"])
-        self.events = CounterMetricFamily("sisobus_events", "Events on the log.", labels=["team", "type"])
-        self.agents = GaugeMetricFamily("sisobus_agents", "Agents by state.", labels=["team", "state"])
-        self.depth = GaugeMetricFamily("sisobus_inbox_depth", "Unreceived messages.", labels=["team", "agent"])
-        self.dead = GaugeMetricFamily("sisobus_dead_letters", "Effects that were given up.", labels=["team"])
-        self.delivery = HistogramMetricFamily(
-            "sisobus_delivery_seconds", "From stored to first sent or, if pulled, received.", labels=["team"]
+        self._families: list[Metric] = []
+        gauge, counter = partial(self._new, GaugeMetricFamily), partial(self._new, CounterMetricFamily)
+        self.up = gauge("team_up", "1 if the team's log is loaded.")
+        self.events = counter("events", "Events on the log.", "type")
+        self.agents = gauge("agents", "Agents by state.", "state")
+        self.depth = gauge("inbox_depth", "Unreceived messages.", "agent")
+        self.age = gauge("inbox_age_seconds", "Of the oldest unreceived message that is meant to wake.", "agent")
+        self.dead = gauge("dead_letters", "Effects that were given up.")
+        self.delivery = self._new(
+            HistogramMetricFamily, "delivery_seconds", "From stored to first sent or, if pulled, received."
         )
+        self.cost = counter("cost_usd", "Dollars, for the models that have a price.", "role", "model")
+        self.tokens = counter("tokens", "Tokens. The kinds are disjoint.", "role", "model", "kind")
+        self.unpriced = counter("unpriced_tokens", "The tokens that have no price.", "role", "model")
+        self.today = gauge("cost_today_usd", "Dollars since midnight.")
+        self.context = gauge("context_tokens", "What each agent in a pane holds.", "role", "agent")
+        self.context_limit = gauge("context_limit_tokens", "The manifest's limit on that.")
+        self.budget = gauge("budget_used_ratio", "Of the budget of this kind that is used most.", "kind")
+        self.stops = gauge("budget_stops", "Budgets that have stopped work.")
+        self.missed = gauge("missed_intents", "Intents that nobody has acted on.")
+        self.skipped = counter("skipped_records", "Records of transcripts that were unknown or unreadable.")
+        self.queues = GaugeMetricFamily("sisobus_queue_depth", "Jobs that wait for a worker.", labels=["queue"])
 
-    def add(self, state: State) -> None:
+    def _new(self, kind: type[M], name: str, meaning: str, *labels: str) -> M:
+        self._families.append(family := kind(f"sisobus_{name}", meaning, labels=["team", *labels]))
+        return family
+
+    def add(self, state: State, context: Context) -> None:
         team = state.team
         for kind, count in state.counts.items():
             self.events.add_metric([team, kind], count)
@@ -40,13 +75,44 @@ class _Scrape(Collector):
         for agent_state in get_args(AgentState):
             self.agents.add_metric([team, agent_state], agents[agent_state])
         for name in sorted({*state.agents, *state.inboxes}):
+            oldest = next(filter(Mail.wakes, unread(state, name).values()), None)
             self.depth.add_metric([team, name], len(unread(state, name)))
+            self.age.add_metric([team, name], (context.at - oldest.at).total_seconds() if oldest else 0)
         self.dead.add_metric([team], len(dead_letters(state)))
+        self.missed.add_metric([team], len(state.intents.open()))
         buckets = zip([*map(str, LATENCY_BUCKETS), "+Inf"], accumulate(state.latency.buckets), strict=True)
         self.delivery.add_metric([team], list(buckets), state.latency.microseconds / 1e6)
+        self._add_spending(state)
+        self._add_limits(state, context)
+
+    def _add_spending(self, state: State) -> None:
+        for role in get_args(Role):
+            models = list(state.usage.roles.get(role, {}).items())
+            # `other` is there from the start, so that the sum over a team begins at 0 and `increase` misses nothing.
+            other = total(spend for nth, (name, spend) in enumerate(models) if nth >= MODELS or name == "other")
+            for model, spend in (dict(models[:MODELS]) | {"other": other}).items():
+                labels = [state.team, role, model]
+                if spend.usd is not None or model == "other":
+                    self.cost.add_metric(labels, spend.usd or 0)
+                self.unpriced.add_metric(labels, spend.unpriced)
+                for kind in _KINDS:
+                    self.tokens.add_metric([*labels, kind], getattr(spend, kind))
+        self.skipped.add_metric([state.team], state.usage.skipped)
+
+    def _add_limits(self, state: State, context: Context) -> None:
+        team, budgets = state.team, list_budgets(ListBudgets(), state, context)
+        self.today.add_metric([team], state.usage.days.get(context.today, Spend()).usd or 0)
+        for name, agent in state.agents.items():
+            if agent.in_a_pane:
+                self.context.add_metric([team, agent.role, name], context_of(name, state) or 0)
+        self.context_limit.add_metric([team], state.manifest.limits.context_tokens)
+        for kind in ("day", "agent", "task"):
+            used = [one.used / one.limit for one in budgets if one.scope.startswith(kind)]
+            self.budget.add_metric([team, kind], max(used, default=0))
+        self.stops.add_metric([team], len(state.usage.stops))
 
     def collect(self) -> Iterator[Metric]:
-        yield from (self.up, self.events, self.agents, self.depth, self.dead, self.delivery)
+        yield from (*self._families, self.queues)
 
 
 async def render(bus: Bus) -> bytes:
@@ -55,6 +121,9 @@ async def render(bus: Bus) -> bytes:
         writer = bus.writer(team)
         with suppress(SisobusError):
             if writer.problem is None:
-                scrape.add(await writer.settled())
+                scrape.add(*await bus.context(writer, THE_HUB))
         scrape.up.add_metric([team], writer.problem is None)
-    return generate_latest(scrape)
+    with suppress(SisobusError):
+        for lane in get_args(Lane):
+            scrape.queues.add_metric([lane], await bus.store.call("LLEN", queue_key(lane)))
+    return await asyncio.to_thread(generate_latest, scrape)

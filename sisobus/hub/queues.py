@@ -24,6 +24,10 @@ def queue_name(lane: Lane, host: str = LOCAL) -> str:
     return f"sisobus-{lane}-{host}"
 
 
+def queue_key(lane: Lane) -> str:
+    return Queue.redis_queue_namespace_prefix + queue_name(lane)
+
+
 def queue_for(effect: Effect, sluggish: bool) -> str:
     quick = effect.ref.kind in ("deliver", "forward", "resume", "alert")
     return queue_name("patient" if sluggish else "delivery" if quick else "slow", effect.host)

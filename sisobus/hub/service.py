@@ -19,12 +19,14 @@ from sisobus.config.worker import WorkerSetup
 from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.installation.commands import Info, Process
+from sisobus.domain.state import State
 from sisobus.hub import api, listeners, tokens
 from sisobus.hub.bus import Bus
 from sisobus.hub.dispatcher import Dispatcher
 from sisobus.hub.errands import Errands
 from sisobus.hub.peers import PeerProtocol
 from sisobus.hub.queues import Lane, Queues
+from sisobus.hub.rounds import Rounds
 from sisobus.hub.workers import Workers
 from sisobus.store import durability, lease
 from sisobus.store.connection import Store, without_password
@@ -38,6 +40,7 @@ WATCH_SECONDS = 0.5
 class Hub:
     bus: Bus
     errands: Errands
+    rounds: Rounds
     _workers: Workers
     _dispatcher: Dispatcher
     _server: uvicorn.Server
@@ -135,6 +138,7 @@ class Hub:
         stack.callback(self._workers.stop)
         queues = Queues(self._store.url)
         self._dispatcher, self.errands = Dispatcher(self.bus, queues, self._workers), Errands(queues)
+        self.rounds = Rounds(self.bus.waiting)
         self.bus.listeners.append(self._dispatcher.changed)
         for writer in self.bus.writers.values():
             if writer.problem is None:
@@ -213,6 +217,9 @@ class Hub:
 
     def job_ended(self, ended: EndJob) -> None:
         self._dispatcher.job_ended(ended)
+
+    def look_at(self, state: State, name: str) -> None:
+        self._dispatcher.look_at(state, name)
 
 
 def _server_for(hub: Hub) -> uvicorn.Server:

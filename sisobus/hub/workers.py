@@ -52,7 +52,10 @@ class Workers:
             assert process.stdin is not None
             with suppress(BrokenPipeError):
                 process.stdin.write(
-                    msgspec.json.encode(msgspec.structs.replace(self._setup, patient=lane == "patient")) + b"\n"
+                    msgspec.json.encode(
+                        msgspec.structs.replace(self._setup, follows=lane == "slow", patient=lane == "patient")
+                    )
+                    + b"\n"
                 )
 
     def kill(self, name: str) -> None:

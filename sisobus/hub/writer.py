@@ -88,6 +88,7 @@ class _Batch(Struct):
     events: list[Event] = []
     entries: list[codec.Fields] = []
     keys: dict[str, int] = {}
+    marks: dict[str, list[int]] = {}
     size: int = 0
 
 
@@ -99,6 +100,8 @@ class Writer:
         self.team = projection.reader.team
         self.problem: SisobusError | None = None
         """Why the log could not be loaded, for as long as that is so."""
+        self.loads = 0
+        """After each, the log may lack what it had been given."""
         self._shared = shared
         self._loaded = False
         self._durable = False
@@ -198,7 +201,7 @@ class Writer:
         except SisobusError as error:
             self.problem, self._recheck_at = error, now + RECHECK_DAMAGE_SECONDS
             raise
-        self.problem = None
+        self.problem, self.loads = None, self.loads + 1
         self._loaded = self._durable = True
         self._shared.changed(self.projection.state, None)
         if reached := self.projection.rolled_back_from:
@@ -260,6 +263,9 @@ class Writer:
         batch.events += events
         batch.entries += entries
         batch.size += sum([len(body) + 256 for _, body in records])
+        for event in events:
+            for mark in event.marks() if event.marked else ():
+                batch.marks.setdefault(mark, []).append(event.seq)
         if events[0].key is not None:
             batch.keys[key_term(events[0].actor, events[0].key)] = events[0].seq
 
@@ -275,6 +281,7 @@ class Writer:
             max_attempts=shared.max_attempts,
             bodies=past.bodies,
             folder=self.folder,
+            zone=None,
         )
 
     def _decide(self, request: _Request, batch: _Batch, state: State, context: Context) -> list[Record]:
@@ -285,6 +292,9 @@ class Writer:
                 if command.key is not None and (seq := self.first_use(caller.name, command.key, batch.keys)):
                     request.outcome = Repeat(seq)
                     return []
+                if marks := command.marks():
+                    find = self.projection.index.find
+                    context.marked = {mark: find(mark) + batch.marks.get(mark, []) for mark in marks}
                 records = rules.handle(command, state, context)
                 request.outcome = [event for event, _ in records]
                 return records

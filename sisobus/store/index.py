@@ -82,6 +82,9 @@ class Index:
                 pending[name].append(seq)
             for message in event.refers_to():
                 pending[message].append(seq)
+            if event.marked:
+                for mark in event.marks():
+                    pending[mark].append(seq)
             if event.key is not None:
                 pending[key_term(event.actor, event.key)].append(seq)
         if events:

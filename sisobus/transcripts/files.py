@@ -1,107 +1,121 @@
-"""Finding transcripts, telling their formats apart, and reading them in an order in which forks come last."""
+"""Finding transcripts, telling their formats apart, and ordering them so that forks come last."""
 
 import codecs
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
-from pathlib import Path
 
 from msgspec import Struct
 
 from sisobus.domain.errors import Refused
+from sisobus.domain.names import some
 from sisobus.transcripts.claude import ClaudeReader
 from sisobus.transcripts.codex import CodexReader
 from sisobus.transcripts.pi import PiReader
-from sisobus.transcripts.reader import Reader, Tally, decode
+from sisobus.transcripts.reader import decode
 
-PIECE_BYTES = 1 << 20
 OPENING_LINES = 20
+ENDINGS = (".jsonl", ".jsonl.zst", ".jsonl.record")
 
 
 class Transcript(Struct):
-    path: Path
-    size: int
-    reader: type[Reader]
-    thread: str | None = None
-    parent: str | None = None
+    path: str
+    reader: ClaudeReader | CodexReader | PiReader
+    thread: str = ""
+    parent: str = ""
+    """For a Codex fork or subagent, the thread that it may begin by replaying."""
+    size: int = 0
+
+    @property
+    def name(self) -> str:
+        """Its path, as text that JSON can hold."""
+        return os.fsencode(self.path).decode(errors="replace")
+
+    def descend_from(self, parent: "Transcript | None") -> None:
+        """The parent must have been read."""
+        if parent and isinstance(self.reader, CodexReader) and isinstance(parent.reader, CodexReader):
+            self.reader.replayed = parent.reader.trace
 
 
-def _recognise(path: Path) -> Transcript | None:
-    size = path.stat().st_size
-    with path.open("rb") as file:
+def recognise(path: str) -> Transcript | None:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
         for text in islice(file, OPENING_LINES):
             with suppress(ValueError, RecursionError):
                 line = decode(CodexReader.decoder, text.removeprefix(codecs.BOM_UTF8))
                 if line.type in ("session_meta", "turn_context", "event_msg", "response_item"):
-                    meta = line.payload
-                    return Transcript(
-                        path, size, CodexReader, str(meta.id), meta.forked_from_id or meta.parent_thread_id
-                    )
+                    return Transcript(path, CodexReader(), str(line.payload.id), line.payload.parent, size)
                 if line.type in ("session", "message"):
-                    return Transcript(path, size, PiReader)
+                    return Transcript(path, PiReader(), size=size)
                 if line.type == "assistant" or line.type in ClaudeReader.known:
-                    return Transcript(path, size, ClaudeReader)
+                    return Transcript(path, ClaudeReader(), size=size)
     return None
 
 
-def _refuse(error: OSError) -> None:
-    raise Refused("unreadable_file", f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
-
-
-def find(paths: Iterable[Path]) -> tuple[list[Transcript], list[Path]]:
-    """The transcripts among these files and in these folders, and the files there that only look like one."""
-    found, skipped = dict[Path, Transcript](), list[Path]()
+@contextmanager
+def reading() -> Iterator[None]:
     try:
-        for path in paths:
-            named = not path.is_dir()
-            inside = (
-                [Path(folder, name) for folder, _, names in os.walk(path, onerror=_refuse) for name in names]
-                if not named
-                else [path]
-            )
-            for file in sorted(one for one in inside if named or one.name.endswith((".jsonl", ".jsonl.zst"))):
-                if file.exists() and not file.is_file():
-                    raise Refused("not_a_transcript", f"{file} is not a plain file. Save it to one first.")
-                if transcript := _recognise(file):
-                    found[file.resolve()] = transcript
-                elif named and file.stat().st_size:
-                    raise Refused(
-                        "not_a_transcript",
-                        f"{file} is not a transcript of Claude Code, Codex or pi, which are lines of JSON in UTF-8. "
-                        "If it is compressed, unpack it first.",
-                    )
-                elif file.stat().st_size:
-                    skipped.append(file)
+        yield
     except OSError as error:
-        _refuse(error)
-    return _parents_first(list(found.values())), skipped
+        raise Refused("unreadable_file", f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
 
 
-def _parents_first(transcripts: list[Transcript]) -> list[Transcript]:
-    parents = {one.thread: one.parent for one in transcripts if one.thread}
+def inside(folder: str) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        found = sorted(entries, key=lambda entry: entry.name)
+    for entry in found:
+        if entry.is_dir(follow_symlinks=False):
+            yield from inside(entry.path)
+        elif entry.name.endswith(ENDINGS) and entry.is_file():
+            yield entry.path
+
+
+def listing(paths: Iterable[str]) -> dict[str, os.stat_result]:
+    """These files, and what may be transcripts in these folders. Each comes once, however many ways lead to it."""
+    found = {}
+    for path in map(os.path.abspath, paths):
+        for file in inside(path) if os.path.isdir(path) else [path]:
+            if not stat.S_ISREG((facts := os.stat(file)).st_mode):
+                raise Refused("not_a_transcript", f"{file} is not a plain file. Save it to one first.")
+            found[facts.st_dev, facts.st_ino] = file, facts
+    return {file: facts for file, facts in found.values() if facts.st_size}
+
+
+def check_found(paths: list[str], count: int, skipped: list[str]) -> None:
+    for path in {*map(os.path.abspath, paths)}.intersection(skipped):
+        raise Refused(
+            "not_a_transcript",
+            f"{path} is not a transcript of Claude Code, Codex or pi, which are lines of JSON in UTF-8. "
+            "If it is compressed, unpack it first.",
+        )
+    if not count and (skipped or all(map(os.path.isdir, paths))):
+        raise Refused(
+            "not_a_transcript", f"There is no transcript in {some(paths)}. Name a folder such as ~/.claude/projects."
+        )
+
+
+def parents_first(transcripts: list[Transcript]) -> list[Transcript]:
+    threads = by_thread(transcripts)
 
     def depth(transcript: Transcript) -> int:
         line = [transcript.thread]
-        while (parent := parents.get(line[-1] or "")) and parent not in line:
-            line.append(parent)
+        while (above := threads.get(line[-1])) and above.parent and above.parent not in line:
+            line.append(above.parent)
         return len(line)
 
     return sorted(transcripts, key=depth)
 
 
-def read(transcripts: Iterable[Transcript], advance: Callable[[int], None] = lambda size: None) -> Tally:
-    tally = Tally()
-    for transcript in transcripts:
-        reader = transcript.reader(tally)
-        try:
-            with transcript.path.open("rb", buffering=0) as file:
-                piece = file.read(PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
-                while piece:
-                    reader.feed(piece)
-                    advance(len(piece))
-                    piece = file.read(PIECE_BYTES)
-        except OSError as error:
-            _refuse(error)
-        reader.finish()
-    return tally
+def by_thread(transcripts: Iterable[Transcript]) -> dict[str, Transcript]:
+    return {one.thread: one for one in transcripts if one.thread}
+
+
+def find(paths: list[str]) -> tuple[list[Transcript], list[str]]:
+    """The transcripts among these files and in these folders, and the files there that only look like one."""
+    with reading():
+        seen = {path: recognise(path) for path in listing(paths)}
+    found, skipped = list(filter(None, seen.values())), [path for path, one in seen.items() if one is None]
+    check_found(paths, len(found), skipped)
+    return parents_first(found), skipped

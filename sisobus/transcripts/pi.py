@@ -1,9 +1,13 @@
 """pi writes one entry for each response. A fork copies entries unchanged."""
 
-import msgspec
-from msgspec import Struct
+import re
 
-from sisobus.transcripts.reader import Count, Reader, Request, Tally
+import msgspec
+from msgspec import Raw, Struct
+
+from sisobus.transcripts.reader import Count, Found, Reader, Request, Said, fingerprint, text_of, value_of
+
+_SKILL = re.compile(r'<skill name="([^"\n]+)" location=.*?\n</skill>(?:\n\n(.*))?', re.DOTALL)
 
 
 class _Usage(Struct, frozen=True, rename="camel", gc=False):
@@ -15,6 +19,9 @@ class _Usage(Struct, frozen=True, rename="camel", gc=False):
 
 
 class _Message(Struct, rename="camel", gc=False):
+    role: str | None = None
+    content: Raw = Raw()
+    command: Raw = Raw()
     model: str | None = None
     response_id: str | None = None
     timestamp: float | str | None = None
@@ -23,28 +30,43 @@ class _Message(Struct, rename="camel", gc=False):
 
 class _Entry(Struct, rename="camel", gc=False):
     type: str = ""
+    id: str | None = None
     timestamp: str = ""
     model_id: str | None = None
     message: _Message | None = None
     usage: _Usage | None = None
 
 
-class PiReader(Reader):
+def _said(message: _Message, at: str) -> Said:
+    typed = message.role == "user"
+    text = text_of(value_of(message.content)) if typed else f"!{text_of(value_of(message.command))}"
+    if skill := _SKILL.fullmatch(text):  # It is stored with the skill's own text.
+        text, typed = " ".join(filter(None, [f"/skill:{skill[1]}", skill[2]])), bool(skill[2])
+    return Said(fingerprint(message.timestamp or at, text), at, text, "prompt" if typed else "command")
+
+
+class PiReader(Reader, tag="pi"):
     decoder = msgspec.json.Decoder(_Entry)
     known = frozenset(("custom", "custom_message", "label", "session_info", "thinking_level_change"))
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self._model = "unknown"
+    model: str = "unknown"
 
-    def take(self, entry: _Entry) -> bool:
+    def take(self, entry: _Entry, found: Found) -> bool:
         if entry.type not in ("session", "model_change", "message", "compaction", "branch_summary"):
             return False
         message = entry.message or _Message()
-        self._model = message.model or entry.model_id or self._model
+        self.model = message.model or entry.model_id or self.model
+        if entry.type == "session":
+            self.session = entry.id or ""
+        elif entry.type == "compaction":
+            self.context = 0
         if usage := message.usage or entry.usage:
             written = usage.cache_write or 0
             counts = usage.input or 0, usage.output or 0, usage.cache_read or 0, written
-            request = Request(self._model, entry.timestamp, *counts, min(written, usage.cache_write_1h or 0))
-            self.tally.add((message.response_id, message.timestamp or entry.timestamp, usage), request)
+            request = Request(self.model, entry.timestamp, *counts, min(written, usage.cache_write_1h or 0))
+            found.add(fingerprint(message.response_id, message.timestamp or entry.timestamp, usage), request)
+            if message.role == "assistant":
+                self.context = request.prompt or self.context
+        elif found.said is not None and message.role in ("user", "bashExecution"):
+            found.said.append(_said(message, entry.timestamp))
         return True

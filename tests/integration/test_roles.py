@@ -8,19 +8,21 @@ from sisobus.domain.catalogue import COMMANDS
 ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics")
 MAY = {
     "operator": """agent/add agent/token attach dead-letters/retry down info replay/adopt replay/checkpoint team/apply
-        team/new team/template team/upgrade token/create token/revoke""",
-    "operator read": "dead-letters log state team/list team/show why",
+        team/new team/template team/upgrade token/create token/revoke budget/raise history/import intent/capture
+        intent/restore""",
+    "operator read": "dead-letters history/list log state team/list team/show why",
     "operator top": "team/resume",
     "operator top zero": "team/pause",
-    "operator zero": "intent/add intent/relay task/import task/wave team/dissolve workspace/clean",
+    "operator zero": "intent/add intent/dismiss intent/relay task/import task/wave team/dissolve workspace/clean",
     "operator zero owner": "approve await schedule/cancel spawn task/add task/after task/assign task/drop",
     "operator zero owner read": "schedule/list",
     "operator top zero owner": "accept brief close park reject resume",
-    "operator top zero owner read": "screen",
+    "operator top zero owner read": "cost screen",
     "operator zero owner arm": """ack lease/release orient send send-many signal task/block task/done task/fail
         task/release task/reopen term/capture term/kill term/list term/new term/prune term/send""",
     "operator zero owner arm read": "inbox lease/list message workspace/list",
-    "operator top zero owner arm read": "approvals digest intent/list status task/list task/show",
+    "operator top zero owner arm read": "approvals budget/list digest intent/list intent/show status task/list task/show",
+    "zero": "intent/hear",
     "zero owner arm": "checkpoint handoff hook lease/take plan task/claim",
     "zero owner arm notify": "report",
     "": " ".join(route for route in COMMANDS if route.startswith("worker/")),

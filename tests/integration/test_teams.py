@@ -83,7 +83,7 @@ def test_a_held_action_exits_1_and_is_carried_out_by_its_approval(team):
     )
     refusals = [team.refusal(*asking, token=team.tokens["zero"]) for _ in range(2)]
     assert refusals[0] == refusals[1] and refusals[0]["code"] == "held" and team.ada.inbox() == []
-    assert team.run("status").stdout.split("\n")[1] == "Needs the operator:"
+    assert team.run("status").stdout.split("\n")[2] == "Needs the operator:"
     assert "text: Ship it." in team.json("approve")[0]["text"]
     assert team.json("approve", "A1")["status"] == "approved"
     assert (team.ada.inbox()[0].sender, team.zero.inbox()[0].kind) == ("zero", "verdict")

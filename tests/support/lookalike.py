@@ -3,6 +3,7 @@
 It draws the same box, and writes the same session file and transcript. `Lookalike` sets it up and steers it with
 files in its HOME: `swallow` (the socket drops mail), `queue` (it is queued and never used),
 `deaf` (ignore Enter for that many seconds after a paste), `silent` (write no transcript) and `dialog` (show that text).
+`usage` is the JSON of what each turn uses, and with `runaway` a turn goes on making requests, whatever it is told.
 """
 
 import json
@@ -38,6 +39,10 @@ class Lookalike:
                 (self.home / "new").write_text(str(value))
                 (self.home / "new").replace(self.home / name)
 
+    def write(self, rows):
+        with (self.home / TRANSCRIPT).open("ab") as transcript:
+            transcript.write(rows)
+
     def lose_the_socket(self):
         [session] = self.home.glob(".claude/sessions/*.json")
         os.unlink(json.loads(session.read_text())["messagingSocketPath"])
@@ -63,8 +68,17 @@ def _append(path, row):
 
 def _turn(text, origin):
     if not Path("silent").exists():
-        _append(TRANSCRIPT, {"type": "user", "origin": {"kind": origin}, "message": {"content": text}})
-        _append(TRANSCRIPT, {"type": "assistant", "message": {"content": "Noted."}})
+        _append(
+            TRANSCRIPT,
+            {"type": "user", "uuid": os.urandom(8).hex(), "origin": {"kind": origin}, "message": {"content": text}},
+        )
+        _answer()
+
+
+def _answer():
+    usage = json.loads(Path("usage").read_text()) if Path("usage").exists() else None
+    message = {"id": os.urandom(8).hex(), "model": "claude-opus-4-5", "usage": usage, "content": "Noted."}
+    _append(TRANSCRIPT, {"type": "assistant", "message": message})
 
 
 def _take_mail(listener):
@@ -93,11 +107,14 @@ def main():
     Path(f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(session))
     tty.setraw(0)
     os.write(1, b"\x1b[?2004h")
-    box, unread, pasted_at, drawn = "", b"", 0, ""
+    box, unread, pasted_at, asked_at, drawn = "", b"", 0, 0, ""
     while True:
         if drawn != (drawn := _picture(box)):
             os.write(1, drawn.encode())
         ready, _, _ = select.select([0, listener], [], [], 0.05)
+        if Path("runaway").exists() and time.time() > asked_at + 0.2:
+            asked_at = time.time()
+            _answer()
         if listener in ready:
             _take_mail(listener)
         if 0 in ready:

@@ -3,7 +3,8 @@
 A line of the newest user text can ask for more: `please run: COMMAND`, `please escalate: COMMAND` (which asks for
 approval), `please call: TOOL JSON`, `please say: TEXT`, `please wait` (until the file `go` exists), or `please fail`
 (HTTP 400, until the file `mended` exists).
-While the file `hold` exists, answers do not finish, which keeps the agent busy.
+While the file `hold` exists, answers do not finish, which keeps the agent busy. The file `tokens` sets how many
+each request holds.
 """
 
 import json
@@ -47,8 +48,8 @@ def _call(body, verb, rest):
     return None
 
 
-def _messages(model, call, text):
-    id, usage = uuid.uuid4().hex, {"input_tokens": 100, "output_tokens": 1}
+def _messages(model, call, text, tokens):
+    id, usage = uuid.uuid4().hex, {"input_tokens": tokens, "output_tokens": 1}
     message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model}
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
     if call:
@@ -62,8 +63,8 @@ def _messages(model, call, text):
     yield {"type": "message_stop"}
 
 
-def _responses(model, call, text):
-    id, usage = uuid.uuid4().hex, {"input_tokens": 100, "output_tokens": 1, "total_tokens": 101}
+def _responses(model, call, text, tokens):
+    id, usage = uuid.uuid4().hex, {"input_tokens": tokens, "output_tokens": 1, "total_tokens": tokens + 1}
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
     if call:
         namespace, _, name = call[0].rpartition(".")
@@ -99,8 +100,11 @@ def server(folder):
             self.end_headers()
             if failing:
                 return self.wfile.write(b'{"type": "error", "error": {"message": "The model is out to lunch."}}')
+            tokens = int((folder / "tokens").read_text()) if (folder / "tokens").exists() else 100
             with suppress(OSError):
-                for event in events(body["model"], _call(body, verb, rest), rest if verb == "say" else "Noted."):
+                for event in events(
+                    body["model"], _call(body, verb, rest), rest if verb == "say" else "Noted.", tokens
+                ):
                     self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
                     while (folder / "hold").exists() or (verb == "wait" and not (folder / "go").exists()):
                         time.sleep(0.05)

@@ -13,6 +13,7 @@ from sisobus.domain.effects import work
 from sisobus.domain.effects.owed import current_ref
 from sisobus.domain.errors import Refused
 from sisobus.domain.ids import id_of
+from sisobus.domain.intents.commands import AddIntent, Say
 from sisobus.domain.jobs.commands import Brief, Handoff
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.registry import QUERIES, Context
@@ -21,6 +22,8 @@ from sisobus.domain.tasks.commands import AddTask
 from sisobus.domain.teams.commands import ApplyManifest, FoundTeam
 from sisobus.domain.teams.state import Surroundings
 from sisobus.domain.turns.state import Stop
+from sisobus.domain.usage.commands import Metered, RecordUsage
+from sisobus.domain.usage.spend import NANOS, Spend
 
 PANE = Pane("%1", "@1", 100, 99, "boot-1", 100)
 
@@ -63,7 +66,10 @@ class World:
 
     def do(self, who, command):
         """The command's own events. What follows from them is left in `followed`."""
+        if isinstance(command, AddIntent):
+            command = Say(command.text)  # As the hub does.
         context, before = self.context(who), rules.digest(self.state)
+        context.marked = {mark: self.marked(mark) for mark in command.marks()}
         try:
             records = rules.handle(command, self.state, context)
         finally:
@@ -73,6 +79,18 @@ class World:
         self.records += records + followed
         self.followed = [event for event, _ in followed]
         return events
+
+    def marked(self, mark):
+        return [event.seq for event, _ in self.records if mark in event.marks()]
+
+    def spend(self, name, usd=0.0, context=None, unpriced=0, key=None, output=1):
+        """One request in the agent's conversation."""
+        spend = Spend(
+            1, input=unpriced or 10, output=0 if unpriced else output, nanos=round(usd * NANOS), unpriced=unpriced
+        )
+        joined = max(joined for joined, meter in self.state.usage.meters.items() if meter.agent == name)
+        request = Metered(key or f"request {self.state.seq}", "qwen" if unpriced else "opus", self.now, spend)
+        return self.do("worker", RecordUsage(f"{joined} s1", [request], context))
 
     def ask(self, who, query):
         rules.authorise((context := self.context(who)).caller, query)

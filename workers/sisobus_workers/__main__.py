@@ -17,6 +17,7 @@ from sisobus.config.home import Home
 from sisobus.config.worker import WorkerSetup
 from sisobus.domain.errors import SisobusError
 from sisobus_workers import jobs
+from sisobus_workers.site import Site
 
 REVIVE_AFTER_SECONDS = 2
 """Long enough that someone who is killing the whole installation gets to this worker first."""
@@ -47,12 +48,20 @@ def outlive_the_hub_briefly(setup: WorkerSetup) -> None:
         os._exit(0)
 
 
+def follow(setup: WorkerSetup) -> None:
+    from sisobus_workers.following.follower import Follower
+
+    Follower(Site(setup)).run()
+
+
 def main() -> None:
     queue, name = sys.argv[1:]
     logging.basicConfig(format=f"%(asctime)s worker {name}: %(message)s")
     setup = msgspec.json.decode(sys.stdin.buffer.readline(), type=WorkerSetup)
     jobs.configure(setup)
     threading.Thread(target=outlive_the_hub_briefly, args=(setup,), daemon=True).start()
+    if setup.follows:
+        threading.Thread(target=follow, args=(setup,), daemon=True).start()
     worker = Worker([queue], name, connection=Redis.from_url(setup.redis_url), serializer=JSONSerializer)
     worker.work(logging_level="WARNING")
 

@@ -8,10 +8,10 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from dotenv import dotenv_values
-
 from sisobus.config.files import write_private
+from sisobus.config.team_env import team_env
 from sisobus.domain.agents.state import Launch
+from sisobus.domain.errors import Refused
 from sisobus_workers.harnesses.base import CannotStart
 from sisobus_workers.panes import launcher
 from sisobus_workers.site import Site
@@ -30,7 +30,10 @@ class Orders:
             del self.env["SISOBUS_HOME"]
             self.env |= {"HOME": account.pw_dir, "SHELL": account.pw_shell, "SISOBUS_URL": site.setup.url}
             self.env |= {"USER": account.pw_name, "LOGNAME": account.pw_name}
-        self.env |= _team_env(site.home.team_env(team)) | {"SISOBUS_TEAM": team}
+        try:
+            self.env |= team_env(site.home, team) | {"SISOBUS_TEAM": team}
+        except Refused as error:
+            raise CannotStart(error.message) from error
         # The agent needs the `sisobus` command, but our environment's Python must not shadow its own.
         if not shutil.which("sisobus", path=self.env["PATH"]):
             self.env["PATH"] += os.pathsep + sysconfig.get_path("scripts")
@@ -68,13 +71,3 @@ def _account(user: str | None) -> pwd.struct_passwd | None:
             "or take `user` out of team.yaml."
         )
     return account
-
-
-def _team_env(path: str) -> dict[str, str]:
-    try:
-        values = dotenv_values(path, encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError as error:
-        raise CannotStart(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    if any("\0" in f"{name}{value}" for name, value in values.items()):
-        raise CannotStart(f"{path} holds a NUL character, which no variable can. Save it as plain UTF-8.")
-    return {name: value for name, value in values.items() if value is not None and not name.startswith("SISOBUS_")}

@@ -77,6 +77,8 @@ class ParkBegan(ParkAnswer, tag="park.began"):
 
     marker: str = ""
     """Of the stop at which it was parked."""
+    budget: str | None = None
+    """The one for which it was parked by force."""
 
 
 class AgentParked(AgentEvent, tag="park.finished"):

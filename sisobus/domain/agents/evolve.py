@@ -21,6 +21,7 @@ from sisobus.domain.names import ZERO
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 from sisobus.domain.terminals.events import TerminalRequested
+from sisobus.domain.usage.events import ConversationDropped
 
 
 @evolves(SpawnRequested, SpawnFailed, ParkBegan, AgentGone, AgentClosed)
@@ -75,6 +76,11 @@ def run(state: State, event: SpawnSucceeded) -> None:
 @evolves(ConversationSeen)
 def follow_conversation(state: State, event: ConversationSeen) -> None:
     state.agents[event.agent].conversation = event.conversation
+
+
+@evolves(ConversationDropped)
+def drop_conversation(state: State, event: ConversationDropped) -> None:
+    state.agents[event.agent].conversation = None
 
 
 @evolves(ParkRequested)

@@ -9,12 +9,14 @@ from sisobus.domain.effects import work
 from sisobus.domain.effects.decide import latest
 from sisobus.domain.effects.events import AttemptFailed
 from sisobus.domain.effects.owed import current, oldest_pending, stale
+from sisobus.domain.effects.state import Progress
 from sisobus.domain.event import Record
 from sisobus.domain.messages.queries import unread, wakes
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.turns.waits import end_waits_on
+from sisobus.domain.usage.stops import spent_scope
 
 
 @decides(work.RecordPane)
@@ -69,11 +71,24 @@ def record_conversation(command: work.RecordConversation, state: State, context:
     return [(events.ConversationSeen(command.ref.agent, command.conversation, cause=command.ref.life), b"")]
 
 
+def _abandon(ref: work.Ref, progress: Progress, reason: str, context: Context) -> list[Record]:
+    """The life ends with an attempt open, whose mail it may or may not have had."""
+    if (attempt := progress.attempt) is None or attempt.failed:
+        return []
+    return [(AttemptFailed(ref.agent, ref.kind, reason, context.at, attempt.messages, cause=attempt.seq), b"")]
+
+
 @decides(work.BeginPark)
 def begin_park(command: work.BeginPark, state: State, context: Context) -> list[Record]:
     name, progress = command.ref.agent, current(command.ref, state)
     request, objection = state.agents[name].park_request, command.objection
-    if progress.attempt or state.turns[name].answering or oldest_pending(state, name):
+    if command.by_force and (scope := spent_scope(state, name)):
+        records = _abandon(command.ref, progress, "it was parked for a budget", context)
+        records.append(
+            (events.ParkBegan(name, request, command.marker, scope, cause=state.usage.stops[scope].seq), b"")
+        )
+        return records + end_waits_on(name, "it was parked for a budget", state.seq + len(records), state)
+    if command.by_force or progress.attempt or state.turns[name].answering or oldest_pending(state, name):
         objection = objection or "mail is on its way to it"
     if objection:
         return [(events.ParkDeclined(name, request, objection, cause=request), b"")] if request else []
@@ -93,11 +108,7 @@ def wake(command: work.Wake, state: State, context: Context) -> list[Record]:
 @decides(work.RecordGone)
 def record_gone(command: work.RecordGone, state: State, context: Context) -> list[Record]:
     ref = command.ref
-    attempt = current(ref, state).attempt
-    records: list[Record] = []
-    if attempt and not attempt.failed:
-        failed = AttemptFailed(ref.agent, ref.kind, command.reason, context.at, attempt.messages, cause=attempt.seq)
-        records.append((failed, b""))
+    records = _abandon(ref, current(ref, state), command.reason, context)
     records.append((events.AgentGone(ref.agent, command.reason, cause=ref.life), b""))
     return records + end_waits_on(ref.agent, command.reason, state.seq + len(records), state)
 

@@ -22,6 +22,8 @@ from sisobus.domain.paths import inside
 from sisobus.domain.registry import Context, answers
 from sisobus.domain.state import State
 from sisobus.domain.teams.personas import persona_of
+from sisobus.domain.usage.budgets import urgency
+from sisobus.domain.usage.stops import is_to_restart, spent_scope
 from sisobus.domain.workspaces.state import PREFIX, Workspace
 
 LOCAL = "local"
@@ -85,7 +87,7 @@ def oldest_pending(state: State, name: str) -> Mail | None:
     inbox, handover = state.inboxes.get(name) or Inbox(), state.turns[name].handover
     handed = [inbox.mail[seq] for seq in handover.messages] if handover else []
     unsent = filter(Mail.wakes, chain(inbox.unsent(True), () if is_held(state, name) else inbox.unsent(False)))
-    return min(chain(handed, unsent), key=lambda mail: mail.seq, default=None)
+    return min(chain(handed, () if spent_scope(state, name) else unsent), key=lambda mail: mail.seq, default=None)
 
 
 def unanswered(state: State, name: str) -> list[Job]:
@@ -98,7 +100,8 @@ def _may_rest(state: State, name: str) -> bool:
     agent, jobs = state.agents[name], jobs_of(name, state)
     # Someone who resumes it by hand after its handoff wants it there.
     done = all(job.handoff and (job.handoff > agent.life or agent.unawaited) for job in jobs)
-    return agent.resumable and (is_held(state, name) or (bool(jobs) and done and agent.role != "zero"))
+    finished = is_to_restart(name, state) if agent.role == "zero" else bool(jobs) and done
+    return agent.resumable and (finished or is_held(state, name))
 
 
 def is_called_off(workspace: Workspace, state: State) -> bool:
@@ -203,6 +206,7 @@ def look(query: Look, state: State, context: Context) -> Work | None:
         now=context.at,
         unanswered={job.id: job.mail_id for job in unanswered(state, ref.agent)} if delivering else {},
         held=is_held(state, ref.agent),
+        budget=urgency(ref.agent, state, context) if delivering else "",
         called_off=workspace is not None and is_called_off(workspace, state),
         may_rest=delivering and _may_rest(state, ref.agent),
         persona=persona_of(ref.agent, state),

@@ -11,6 +11,7 @@ from sisobus.domain.effects.state import Attempt, EffectKind
 from sisobus.domain.messages.commands import Message
 from sisobus.domain.teams.state import Manifest, Surroundings
 from sisobus.domain.turns.state import Stop, Turns
+from sisobus.domain.usage.state import Urgency
 from sisobus.domain.workspaces.state import Workspace
 
 
@@ -49,6 +50,7 @@ class Work(Struct, frozen=True):
     unanswered: dict[str, str] = {}
     """Its open jobs, each with the id of the mail that it is to answer."""
     held: bool = False
+    budget: Urgency = ""
     called_off: bool = False
     """The landing that this step belongs to is not wanted any more."""
     may_rest: bool = False
@@ -265,6 +267,8 @@ class BeginPark(Write[None]):
     ref: Ref
     marker: str
     objection: str | None = None
+    by_force: bool = False
+    """It has not stopped for a budget, so nothing counts as an objection."""
 
 
 class Wake(Write[None]):

@@ -9,6 +9,7 @@ from sisobus.domain.gates.state import Approval
 from sisobus.domain.names import BUS, WORKER, ZERO
 from sisobus.domain.state import State
 from sisobus.domain.teams.personas import persona_of, personas
+from sisobus.domain.usage.stops import check_budget, spent_scope
 
 _WHEN_DISSOLVED = ("ack", "inbox", "team/resume", "workspace/clean", "dead-letters/retry")
 _DOING = {"edit": "change files", "run": "run commands", "spawn": "spawn or brief", "task": "add tasks"}
@@ -24,7 +25,7 @@ def stop_on(state: State, name: str) -> Approval | None:
 
 def is_held(state: State, name: str) -> bool:
     """Then it is woken only by urgent mail, and is parked when it is idle."""
-    return name in state.agents and (state.standing != "active" or stop_on(state, name) is not None)
+    return name in state.agents and bool(state.standing != "active" or stop_on(state, name) or spent_scope(state, name))
 
 
 def stopped(approval: Approval, name: str) -> Denied:
@@ -46,6 +47,7 @@ def check_active(state: State, name: str) -> None:
         raise Denied("team_paused", paused(state.team))
     if approval := stop_on(state, name if name in state.agents else ZERO):
         raise stopped(approval, name)
+    check_budget(state, spent_scope(state, name))
 
 
 def check_ability(name: str, ability: Ability, state: State) -> None:

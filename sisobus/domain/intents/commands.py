@@ -1,25 +1,89 @@
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
-from sisobus.domain.command import MEMBERS, READERS, ROOTS, THE_TOP, Command, Write
-from sisobus.domain.messages.commands import Stored
+from sisobus.domain.command import MEMBERS, OPERATORS, READERS, ROOTS, THE_TOP, WORKERS, Command, Line, Write
+from sisobus.domain.intents.events import Kind, Source, said_mark
+from sisobus.domain.messages.commands import Send, Stored
+from sisobus.domain.tasks.state import TaskStatus
+from sisobus.domain.usage.spend import Figures
+
+Ids = Annotated[Sequence[str], Meta(max_length=100_000)]
+Time = Annotated[datetime, Meta(tz=True)]
+Standing = Literal["missed", "covered", "dismissed", "chatter", "set_aside", "unconfirmed"]
+
+WORDS_BYTES = 8 << 20
+"""The most of one message that is kept."""
 
 
 class Intent(Struct, frozen=True):
     id: str
     at: datetime
     text: str
-    source: str
-    """`operator` for words that the operator recorded in person, or else `relayed`."""
+    """Of one that is set aside, only the start."""
+    kind: Kind
+    session: str | None
+    source: Source
+    """A harness; `bus` for mail sent in person; `operator` for `intent add` in person; or `relayed`."""
+    plane: str | None
     by: str
+    """Who relayed it, or else `operator`."""
+    to: str | None
+    transcript: str | None
     team: str
+    status: Standing
     missed: bool
+    uncovered: list[str]
+    """What is left of it, if tasks cite only some passages."""
+    tasks: list[str]
+    size: int
+    redacted: int
+
+
+class CitingTask(Struct, frozen=True):
+    id: str
+    title: str
+    status: TaskStatus
+    passage: str | None
+    plane: str | None
+    cost: Figures
+
+
+class Paper(Struct, frozen=True):
+    """A brief, of which `text` is one line, or a handoff."""
+
+    id: str
+    at: datetime
+    sender: str = field(name="from")
+    to: str
+    job: str | None
+    task: str | None
+    text: str
+
+
+class Dismissal(Struct, frozen=True):
+    by: str
+    at: datetime
+    reason: str
+
+
+class Trace(Struct, frozen=True):
+    intent: Intent
+    tasks: list[CitingTask]
+    briefs: list[Paper]
+    handoffs: list[Paper]
+    relayed_to: list[str]
+    dismissal: Dismissal | None
+    cost: Figures
 
 
 class AddIntent(Write[Stored]):
-    """Record words of the operator, exactly, so that tasks and briefs can cite them."""
+    """Record, exactly, words of the operator that came from elsewhere, so that tasks and briefs can cite them.
+
+    For words that were just said to you, it gives the id that they already have.
+    """
 
     route = "intent/add"
     allowed = ROOTS
@@ -30,9 +94,9 @@ class AddIntent(Write[Stored]):
 
 
 class ListIntents(Command[list[Intent]]):
-    """The operator's newest recorded words, oldest first. `missed` ones have no task or brief.
+    """The operator's words, oldest first, up to the message that you are answering. `missed` ones have no task.
 
-    With `all`, those of every team, for the operator and the top Agent Zero.
+    An agent gets the newest 20 unless it gives a `limit`. With `all`, the top Agent Zero gets every team's.
     """
 
     route = "intent/list"
@@ -42,7 +106,46 @@ class ListIntents(Command[list[Intent]]):
 
     missed: bool = False
     all: bool = False
-    limit: Annotated[int, Meta(ge=1, le=10**9)] = 100
+    limit: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    set_aside: bool = False
+
+
+class ShowIntent(Command[Trace]):
+    """One intent with its tasks, briefs, handoffs and cost."""
+
+    route = "intent/show"
+    allowed = MEMBERS | READERS | THE_TOP
+    tool = True
+    harmless = True
+
+    id: str
+
+
+class Ruled(Struct, frozen=True):
+    intents: int
+
+
+class DismissIntents(Write[Ruled]):
+    """Say why missed intents need no task. Only the operator may name `every` one, or every one `before` a time."""
+
+    route = "intent/dismiss"
+    allowed = ROOTS
+    tool = True
+    harmless = True
+
+    reason: str
+    ids: Ids = ()
+    every: bool = False
+    before: Time | None = None
+
+
+class RestoreIntents(Write[Ruled]):
+    """Bring in what was set aside, or count a dismissed or covered intent as missed again."""
+
+    route = "intent/restore"
+    allowed = OPERATORS
+
+    ids: Ids
 
 
 class RelayIntent(Write[Stored]):
@@ -64,3 +167,57 @@ class ReceiveIntent(Write[Stored]):
 
     text: str
     origin: str
+
+
+class HearPrompt(Write[Stored]):
+    """For Agent Zero's harness, when a prompt arrives. Gives the id that it has if it proves to be the operator's."""
+
+    route = "intent/hear"
+    allowed = frozenset({"zero"})
+
+    text: str
+
+
+class Utterance(Struct, frozen=True, omit_defaults=True):
+    identity: Line
+    at: Time
+    text: str
+    kind: Kind = "prompt"
+    cut: bool = False
+    redacted: int = 0
+
+
+class Captured(Struct, frozen=True):
+    added: int = 0
+    set_aside: int = 0
+    """Among those added."""
+    redacted: int = 0
+
+
+class CaptureIntents(Write[Captured]):
+    """Record messages from one transcript. Those that any transcript has shown before add nothing."""
+
+    route = "intent/capture"
+    allowed = OPERATORS | WORKERS
+
+    source: Literal["claude", "codex", "pi"]
+    session: Annotated[str, Meta(max_length=500)]
+    transcript: Annotated[str, Meta(max_length=5000)]
+    said: Annotated[list[Utterance], Meta(max_length=1000)]
+    to: Line | None = None
+
+    def marks(self) -> Sequence[str]:
+        return [said_mark(one.identity) for one in self.said]
+
+
+class Say(Write[Stored]):
+    """`intent add`, or `send` in person, with its secrets taken out. It has no route: only the hub issues it."""
+
+    allowed = ROOTS
+
+    text: str
+    redacted: int = 0
+    mail: Send | None = None
+
+    def content(self) -> Write[Stored]:
+        return self.mail or AddIntent(self.text)

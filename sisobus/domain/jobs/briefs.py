@@ -11,8 +11,8 @@ from sisobus.domain.agents.state import Agent
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.gates.standing import check_not_cut
-from sisobus.domain.ids import id_at
-from sisobus.domain.intents.decide import cited_intent
+from sisobus.domain.ids import id_at, id_of
+from sisobus.domain.intents.citing import cited_intent
 from sisobus.domain.jobs import orders
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.jobs.events import JobOpened
@@ -30,7 +30,8 @@ from sisobus.domain.tasks.board import check_ready, held_by, open_task
 from sisobus.domain.tasks.commands import AddTask
 from sisobus.domain.tasks.decide import check_free
 from sisobus.domain.tasks.events import TaskAdded, TaskAssigned, TaskReleased
-from sisobus.domain.tasks.state import Task
+from sisobus.domain.tasks.state import Authority, Task
+from sisobus.domain.usage.stops import check_budget, check_has_room
 from sisobus.domain.workspaces.decide import provide
 
 DO_THE_TASK = "Do the task above."
@@ -143,6 +144,11 @@ def issue(
         task = state.board.open.get(orders.handoff_named(draft, brief.critique).task or "")
     elif reader.role == "arm":
         task = next(reversed(held_by(reader.parent or "", state)), None)
+    check_budget(state, f"task:{task.id}" if task else None)
+    if life is None:
+        check_has_room(reader.name, state)
+    authority = task.terms.authority if task else Authority()
+    intent = cited_intent(brief.intent, state, draft.context) if brief.intent else None
     order = Order(
         sender=sender,
         thread=id_at(draft.seq + 1, draft.context.commit),
@@ -154,6 +160,7 @@ def issue(
         critique=brief.critique is not None,
         every_minutes=brief.report_every_minutes or (same.order.every_minutes if same else 0),
         schedule=schedule,
+        intent=id_of(intent) if intent else authority.intent,
     )
     id = same.id if same else job_id(draft, reader.name, brief.text)
     # An arm is told its job and no more, since it is to use no judgement.
@@ -167,7 +174,7 @@ def issue(
     ]
     body, above = "\n\n".join(sections).encode(), state.agents.get(sender)
     cause = task.seq if task and holds else (above.brief if above else None) or life
-    if brief.intent:
-        cause = cited_intent(brief.intent, state, draft.context).seq
+    if intent and not (authority.passage and authority.intent == id_of(intent)):  # Or it would cover all of that.
+        cause = intent.seq
     draft.add(JobOpened(reader.name, id, order, cause=cause))
     draft.add(BriefIssued(sender, reader.name, len(body), cause=cause), body)

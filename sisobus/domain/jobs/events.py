@@ -1,6 +1,8 @@
+from collections.abc import Sequence
 from datetime import datetime
 
 from sisobus.domain.event import AgentEvent, Event
+from sisobus.domain.intents.events import intent_marks
 from sisobus.domain.jobs.state import Order
 
 
@@ -11,7 +13,12 @@ class JobEvent(AgentEvent):
 class JobOpened(JobEvent, tag="job.opened"):
     """The next event is its brief. A further brief on the same task opens the same job again."""
 
+    marked = True
+
     order: Order
+
+    def marks(self) -> Sequence[str]:
+        return intent_marks(self.order.intent)
 
 
 class JobStalled(JobEvent, tag="job.stalled"):

@@ -7,6 +7,8 @@ from sisobus.domain.agents.state import Agent
 from sisobus.domain.draft import Draft
 from sisobus.domain.event import Record
 from sisobus.domain.gates.standing import stop_on
+from sisobus.domain.ids import seq_of
+from sisobus.domain.intents.events import IntentsRestored
 from sisobus.domain.jobs.events import JobCancelled, ScheduleCancelled
 from sisobus.domain.jobs.handoffs import has_other_work
 from sisobus.domain.jobs.state import Job
@@ -66,6 +68,8 @@ def requeue(event: AgentGone | SpawnFailed, state: State, context: Context) -> l
     for task in released:
         if any(job.order.own_task and job.order.task == task.id for job in stillborn):
             draft.add(ending(tasks.TaskDissolved, task), "The spawn that it was made for failed.")
+            if (intent := task.terms.authority.intent) and seq_of(intent) not in state.intents.missed:
+                draft.add(IntentsRestored((seq_of(intent),), cause=event.seq))
         else:
             draft.add(tasks.TaskReleased(task.id, agent.name, _GONE, cause=event.seq))
     if isinstance(event, AgentGone) and state.standing == "active":

@@ -73,8 +73,9 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
     else:  # It claimed its task, or a person gave it the work at its pane.
         briefed = {other.order.task for other in jobs_of(agent.name, state)}
         task = next((task.id for task in held_by(agent.name, state) if task.id not in briefed), None)
+        intent = state.board.open[task].terms.authority.intent if task else None
         id, cause = job_id(draft, agent.name, command.text), agent.life
-        order = Order(to, id_at(draft.seq + 1, draft.context.commit), task, holds=task is not None)
+        order = Order(to, id_at(draft.seq + 1, draft.context.commit), task, holds=task is not None, intent=intent)
         draft.add(events.JobOpened(agent.name, id, order, cause=cause))
     done_by = command.done_by or ("arms" if job and job.used_arms else "owner")
     workspace = state.workspaces.get(order.held or "")
@@ -90,7 +91,7 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
     ]
     body = body_of("\n".join(line for line in lines if isinstance(line, str) and line))
     handoff = HandoffSubmitted(agent.name, to, len(body), thread=order.thread, job=id, cause=cause)
-    handoff.task, handoff.done_by = order.held, done_by
+    handoff.task, handoff.done_by, handoff.cites = order.held, done_by, order.intent
     handoff.failed, handoff.harvested = command.failed, harvested
     handoff.reply_to = order.thread if job and not is_remote(to) else None
     draft.add(handoff, body)

@@ -10,7 +10,7 @@ from sisobus.domain.command import Role
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.ids import id_of
-from sisobus.domain.intents.decide import cited_intent, provenance
+from sisobus.domain.intents.citing import cited_intent, provenance
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.jobs.state import Order
 from sisobus.domain.messages.decide import cited_mail
@@ -76,6 +76,9 @@ def background(draft: Draft, brief: Brief, reader: Reader, task: Task | None, ag
         recorded = cited_intent(intent, state, draft.context)
         title = f"The operator's words, {provenance(recorded)} ({intent}):"
         parts.append(_quote(title, draft.text(recorded.seq), f"sisobus message {intent}"))
+        if task and task.terms.authority.intent == id_of(recorded) and (span := task.terms.authority.passage):
+            part = draft.text(recorded.seq)[slice(*span)]
+            parts.append(_quote("Of those, this task is for:", part, f"sisobus intent show {intent}"))
     if brief.critique is not None:
         work = handoff_named(draft, brief.critique)
         if work.sender == reader.name:

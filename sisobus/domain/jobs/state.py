@@ -21,6 +21,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
     critique: bool = False
     every_minutes: float = 0
     schedule: str | None = None
+    intent: str | None = None
 
     @property
     def held(self) -> str | None:

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from sisobus.domain import limits
 from sisobus.domain.command import AGENTS, MEMBERS, READERS, WORKERS, Command, Seconds, Write
@@ -9,9 +9,13 @@ from sisobus.domain.command import AGENTS, MEMBERS, READERS, WORKERS, Command, S
 Stage = Literal["stored", "sent", "received", "answered", "bounced"]
 
 
-class Stored(Struct, frozen=True, gc=False):
+class Stored(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     seq: int
+    intent: str | None = None
+    """For mail that was also recorded as the operator's words."""
+    redacted: int = 0
+    """How many secrets in such words were replaced."""
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -25,6 +29,7 @@ class Message(Struct, frozen=True, gc=False):
     reply_to: str | None = None
     thread: str | None = None
     urgent: bool = False
+    intent: str | None = None
 
 
 class Step(Struct, frozen=True):
@@ -73,6 +78,10 @@ class Send(Write[Stored]):
     quiet: bool = False
     wait: Seconds = 0
     thread: str | None = None
+    in_person: bool = False
+
+    def content(self) -> "Send":
+        return structs.replace(self, in_person=False) if self.in_person else self  # A repeat may come from a script.
 
 
 class SendMany(Write[list[Stored]]):

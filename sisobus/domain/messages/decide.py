@@ -6,6 +6,7 @@ from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record
 from sisobus.domain.gates.standing import check_not_cut, is_held
 from sisobus.domain.ids import id_of, seq_of, unknown_id
+from sisobus.domain.intents.events import IntentRecorded
 from sisobus.domain.limits import body_of
 from sisobus.domain.messages.addressing import check_recipient, check_room, has_inbox, is_remote, resolve
 from sisobus.domain.messages.commands import (
@@ -35,7 +36,11 @@ from sisobus.domain.state import State
 
 def stored(outcome: Outcome) -> Stored:
     last = outcome.events[-1]
-    return Stored(id_of(last), last.seq)
+    if not isinstance(last, IntentRecorded):
+        return Stored(id_of(last), last.seq)
+    if last.source != "bus":
+        return Stored(id_of(last), last.seq, redacted=last.redacted)
+    return Stored(id_of(mail := outcome.events[-2]), mail.seq, last.id, last.redacted)
 
 
 def all_stored(outcome: Outcome) -> list[Stored]:

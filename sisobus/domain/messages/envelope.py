@@ -21,8 +21,8 @@ def wrap(message: Message, repeat: bool) -> str:
     header = f"[sisobus {message.id} {message.kind} from {message.sender}"
     if message.kind in ("brief", "rejection"):
         header += ", action required"
-    if message.kind == "intent":
-        header += f", recorded as {message.thread}"
+    if message.intent:
+        header += f", recorded as intent {message.intent}"
     if message.thread and message.thread.startswith("#"):
         header += f", in thread {message.thread}"
     if message.urgent:
@@ -37,3 +37,10 @@ def wrap(message: Message, repeat: bool) -> str:
         text = body[:EXCERPT_BYTES].decode(errors="ignore")
         text += f"\n[sisobus cut this text of {len(body):,} bytes. `sisobus message {message.id}` gives all of it.]"
     return f"{header}]\n{text}\n[sisobus end {message.id}]"
+
+
+def without_mail(text: str) -> str:
+    """A harness records what the bus types as a person's. Mail that a person quotes further on is theirs."""
+    while header := re.match(rf"\s*{HEADER}", text):
+        text = text.partition(f"\n[sisobus end {header[1]}]")[2].lstrip("\n")
+    return text

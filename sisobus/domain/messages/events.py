@@ -6,6 +6,7 @@ from msgspec import field
 
 from sisobus.domain.event import AgentEvent, Event
 from sisobus.domain.ids import seq_of
+from sisobus.domain.intents.events import intent_marks
 
 Doer = Literal["owner", "arms", "subagents"]
 
@@ -27,6 +28,8 @@ class Mail(Event):
     """For mail from another team, its id there."""
     urgent: bool = False
     quiet: bool = False
+    intent: str | None = None
+    """For the operator's own words, their id in the ledger."""
 
     def wakes(self, parked: bool = False) -> bool:
         """Mail that does not goes along with the next that does."""
@@ -61,6 +64,7 @@ class HandoffSubmitted(Mail, tag="handoff.submitted"):
     """The closing account of a piece of work, for the sender's parent."""
 
     kind = "handoff"
+    marked = True
 
     job: str | None = None
     task: str | None = None
@@ -68,6 +72,11 @@ class HandoffSubmitted(Mail, tag="handoff.submitted"):
     failed: bool = False
     harvested: bool = False
     """It was the closing line of a reply, not a command."""
+    cites: str | None = None
+    """The intent that the work was for."""
+
+    def marks(self) -> Sequence[str]:
+        return intent_marks(self.cites)
 
 
 class HandoffRejected(Mail, tag="handoff.rejected"):

@@ -20,6 +20,7 @@ from sisobus.domain.messages.events import (
 )
 from sisobus.domain.names import EVERYONE, OPERATOR
 from sisobus.domain.state import State
+from sisobus.domain.usage.stops import spent_scope
 
 ANSWER_BYTES = 64 * limits.MIB
 """The most text that one inbox read returns. A full inbox could hold more than the hub has memory."""
@@ -35,6 +36,8 @@ def unread(state: State, name: str) -> Mapping[int, Mail]:
 def wakes(state: State, name: str, only_urgent: bool = False) -> bool:
     """Whether mail is waiting that is worth a turn of this agent."""
     inbox, parked = state.inboxes.get(name), state.agents[name].state in ("parking", "parked")
+    if inbox and (scope := spent_scope(state, name)):  # Only the word to stop passes a budget.
+        return not parked and any(mail.cause == state.usage.stops[scope].seq for mail in inbox.unsent(True))
     return inbox is not None and (
         inbox.would_wake(True, parked)
         or (not only_urgent and inbox.would_wake(False, parked) and not is_held(state, name))
@@ -97,6 +100,7 @@ def message_from(mail: Mail, body: bytes) -> Message:
         mail.reply_to,
         mail.thread,
         mail.urgent,
+        mail.intent,
     )
 
 

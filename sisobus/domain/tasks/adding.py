@@ -3,8 +3,10 @@
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Record
-from sisobus.domain.ids import seq_of
-from sisobus.domain.intents.decide import cited_intent
+from sisobus.domain.ids import id_of, seq_of
+from sisobus.domain.intents import passages
+from sisobus.domain.intents.citing import cited_intent
+from sisobus.domain.intents.events import PassageCovered
 from sisobus.domain.limits import body_of
 from sisobus.domain.messages.addressing import open_agents
 from sisobus.domain.names import OPERATOR, ZERO, check_known, first_line
@@ -36,9 +38,14 @@ def takers(state: State) -> list[str]:
 
 def _authority(command: AddTask, state: State, context: Context) -> Authority:
     caller = context.caller
-    if command.intent is not None:
-        cited_intent(command.intent, state, context)
-    authority = Authority(command.intent, command.tracker, command.issue)
+    intent, passage = cited_intent(command.intent, state, context) if command.intent is not None else None, None
+    if command.passage is not None:
+        if intent is None:
+            raise Refused("invalid_request", "A passage is a part of an intent. Add --intent, or leave it out.")
+        passage = passages.find(
+            command.passage, context.text(state, intent.seq), state.intents.missed.get(intent.seq, ())
+        )
+    authority = Authority(id_of(intent) if intent else None, command.tracker, command.issue, passage)
     if authority != Authority() or caller.name == OPERATOR:
         return authority
     if caller.role == "owner" and (own := held_by(caller.name, state)):
@@ -90,6 +97,10 @@ def add(draft: Draft, command: AddTask, imported: bool = False) -> Task:
     added.news = caller.role == "owner" or (caller.name == OPERATOR and state.agents[ZERO].launch is not None)
     added.cause = seq_of(terms.authority.intent) if terms.authority.intent else None
     seq = draft.add(added, body_of(f"{title}\n\n{command.description}" if command.description.strip() else title))
+    if (cited := terms.authority.passage) and command.passage and (intent := added.cause or 0) in state.intents.missed:
+        draft.add(
+            PassageCovered(passages.left_after(cited, draft.text(intent), state.intents.missed[intent]), cause=intent)
+        )
     return Task(id, seq, terms, [earlier for earlier in terms.after if earlier in state.board.open], command.member)
 
 

@@ -37,6 +37,7 @@ class Wave(Struct, frozen=True):
 class AddTask(Write[TaskView]):
     """Add a task. Cite the `intent`, `tracker` item or `issue` that asked for it; an owner's cites what its own does.
 
+    If the intent asks for more than this task, quote the `passage` that it is for.
     With `repository` it gets its own worktree. `member` is whom a wave will give it to; without that, an owner's
     stays its own to claim or assign.
     """
@@ -57,6 +58,7 @@ class AddTask(Write[TaskView]):
     domain: str | None = None
     repository: str | None = None
     member: str | None = None
+    passage: Annotated[str, Meta(max_length=20_000)] | None = None
 
 
 class Issue(Struct, frozen=True):

@@ -12,6 +12,7 @@ from sisobus.domain.tasks import commands, events
 from sisobus.domain.tasks.adding import earlier_task
 from sisobus.domain.tasks.board import check_ready, open_task
 from sisobus.domain.tasks.state import Task
+from sisobus.domain.usage.stops import check_budget
 from sisobus.domain.workspaces.decide import provide
 
 
@@ -50,6 +51,7 @@ def claim(command: commands.ClaimTask, state: State, context: Context) -> list[R
         return []
     check_free(task, name)
     check_ready(task)
+    check_budget(state, f"task:{task.id}")
     meant = task.member or task.terms.domain or task.keeper
     if meant not in (None, name, state.agents[name].domain, task.keeper and state.agents[name].parent):
         raise Refused("task_already_claimed", f"{task.id} is meant for {meant}. Pick another.")

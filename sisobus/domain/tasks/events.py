@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from sisobus.domain.event import Event
+from sisobus.domain.intents.events import intent_marks
 from sisobus.domain.tasks.state import Terms
 
 
@@ -17,10 +18,15 @@ class TaskEvent(Event):
 class TaskAdded(TaskEvent, tag="task.added", kw_only=True):
     """The body is its title, and under that its description. The agent is whom it is meant for."""
 
+    marked = True
+
     terms: Terms
     imported: bool = False
     keeper: str | None = None
     news: bool = False
+
+    def marks(self) -> Sequence[str]:
+        return intent_marks(self.terms.authority.intent)
 
 
 class TaskReserved(TaskEvent, tag="task.reserved"):

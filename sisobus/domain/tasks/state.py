@@ -2,6 +2,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sisobus.domain.intents.state import Span
+
 TaskStatus = Literal["pending", "in_progress", "blocked", "completed", "failed", "dissolved"]
 
 
@@ -11,6 +13,8 @@ class Authority(Struct, frozen=True, omit_defaults=True):
     intent: str | None = None
     tracker: str | None = None
     issue: str | None = None
+    passage: Span | None = None
+    """The part of the intent, if not all of it."""
 
 
 class Terms(Struct, frozen=True, omit_defaults=True):

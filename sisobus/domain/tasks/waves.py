@@ -27,6 +27,7 @@ from sisobus.domain.tasks.state import Task
 from sisobus.domain.teams.events import TeamConfigured, TeamResumed
 from sisobus.domain.teams.personas import is_member
 from sisobus.domain.turns.events import TurnEnded
+from sisobus.domain.usage.events import BudgetLifted
 from sisobus.domain.workspaces.decide import has_room
 from sisobus.domain.workspaces.events import WorkspaceKept, WorkspaceRemoved
 
@@ -83,6 +84,8 @@ def _obstacle(task: Task, name: str, draft: Draft) -> str | None:
         return f"{name} is busy with {other}"
     if agent and briefs.must_move(agent, task, state) and (reason := briefs.why_it_cannot_move(agent, state)):
         return reason
+    if f"task:{task.id}" in state.usage.stops:
+        return "its budget is used up"
     if not has_room(draft, task):
         return f"the repository {task.terms.repository} is at its limit of workspaces"
     return None
@@ -114,7 +117,13 @@ def _wave(outcome: Outcome) -> Wave:
 
 def _lane(task: Task, state: State) -> tuple[object, ...]:
     """What stands in the way of one task stands in the way of all in its lane, of which there may be thousands."""
-    return task.member, task.terms.domain, task.terms.repository, task.id in state.workspaces
+    return (
+        task.member,
+        task.terms.domain,
+        task.terms.repository,
+        task.id in state.workspaces,
+        f"task:{task.id}" in state.usage.stops,
+    )
 
 
 def _dispatch(draft: Draft, task: Task, command: SendWave) -> str | None:
@@ -162,7 +171,7 @@ def _may_bring_news(event: events.TaskEvent, state: State) -> bool:
     AgentGone,
     SpawnFailed,
 )
-@reacts(TurnEnded, WorkspaceRemoved, WorkspaceKept, TeamConfigured, TeamResumed, ApprovalDecided)
+@reacts(TurnEnded, WorkspaceRemoved, WorkspaceKept, TeamConfigured, TeamResumed, ApprovalDecided, BudgetLifted)
 def announce(event: Event, state: State, context: Context) -> list[Record]:
     draft, earlier = Draft(state, context), unread(state, ZERO).get(state.board.announcement)
     if earlier and not earlier.quiet and not state.inboxes[ZERO].was_offered(earlier):

@@ -38,7 +38,11 @@ class Member(Struct, frozen=True):
     domain: str | None = None
     task: str | None = None
     note: str | None = None
-    """`stopped`, `handed off` or `landing`."""
+    """`stopped`, `over budget`, `handed off`, `landing` or `context full`."""
+    context_tokens: int | None = None
+    usd: float | None = None
+    """None if it has spent only on models with no price, or has no harness that tells."""
+    unpriced_tokens: int = 0
 
 
 class Governance(Struct, frozen=True):
@@ -53,7 +57,13 @@ class Governance(Struct, frozen=True):
 
 class Status(Struct, frozen=True):
     team: str
-    state: Literal["active", "stopped", "pausing", "paused", "dissolved"]
+    state: Literal["active", "stopped", "over_budget", "pausing", "paused", "dissolved"]
+    live_agents: int
+    resident_tokens: int
+    usd_today: float | None
+    unpriced_tokens_today: int
+    day_budget: float
+    missed_intents: int
     needs_operator: list[str]
     agents: list[Member]
     tasks: dict[str, int]

@@ -8,13 +8,15 @@ from sisobus.domain.effects.events import EffectAbandoned
 from sisobus.domain.event import Event
 from sisobus.domain.gates import events as gates
 from sisobus.domain.gates.holds import describe
-from sisobus.domain.ids import id_of
-from sisobus.domain.intents.events import IntentRecorded, IntentRelayed
+from sisobus.domain.intents.events import IntentRecorded, IntentRelayed, IntentsDismissed
 from sisobus.domain.jobs import events as jobs
 from sisobus.domain.messages import events as mail
 from sisobus.domain.names import first_line, some
 from sisobus.domain.tasks import events as tasks
 from sisobus.domain.teams import events as teams
+from sisobus.domain.usage import events as usage
+from sisobus.domain.usage.spend import dollars
+from sisobus.domain.usage.stops import whose
 from sisobus.domain.workspaces import events as workspaces
 
 # Each is given the event and the first line of its text.
@@ -25,7 +27,13 @@ LINES: dict[type[Event], Callable[[Any, str], str]] = {
     teams.TeamPaused: lambda e, text: f"{e.actor} paused the team",
     teams.TeamResumed: lambda e, text: f"{e.actor} resumed the team",
     teams.TeamDissolved: lambda e, text: text,
-    IntentRecorded: lambda e, text: f"Intent {id_of(e)}: {text}",
+    IntentRecorded: lambda e, text: f"Intent {e.id}{', set aside' * e.aside}: {text}",
+    IntentsDismissed: lambda e, text: f"{e.actor} dismissed {len(e.intents):,} of the intents: {text}",
+    usage.BudgetWarned: lambda e, text: f"The budget of {whose(e.scope)} is nearly used up",
+    usage.BudgetReached: lambda e, text: f"The budget of {whose(e.scope)}, {dollars(e.limit.usd)}, is used up",
+    usage.BudgetRaised: lambda e, text: f"The budget of {whose(e.scope)} was raised to {dollars(e.limit.usd)}",
+    usage.ContextFilled: lambda e, text: f"{e.agent} is past the context limit, with {e.tokens:,} tokens",
+    usage.ConversationDropped: lambda e, text: f"{e.agent} restarts with a fresh context",
     IntentRelayed: lambda e, text: f"An intent went down to team {e.team}",
     tasks.TaskAdded: lambda e, text: f"{e.task} added: {text}",
     tasks.TaskAssigned: lambda e, text: f"{e.task} went to {e.agent}",

@@ -20,6 +20,7 @@ from sisobus.domain.tasks.board import counts
 from sisobus.domain.teams.commands import Orient, Orientation
 from sisobus.domain.teams.personas import persona_of, personas
 from sisobus.domain.teams.queries import members
+from sisobus.domain.usage.stops import spent_scope, whose
 
 TOKENS = 3700
 """With the headings and the notes of what was cut, under 4,000."""
@@ -67,6 +68,7 @@ def _identity(name: str, state: State) -> str:
         persona and f"As the {persona} you may: {', '.join(personas(manifest)[persona].may) or 'only read and talk'}.",
         state.standing != "active" and f"The team is {state.standing}.",
         stop and f"You are stopped until {stop.id} is decided.",
+        (scope := spent_scope(state, name)) and f"You are stopped, since the budget of {whose(scope)} is used up.",
         name == ZERO and manifest.domains and f"Domains: {some(manifest.domains)}.",
         name == ZERO and manifest.repositories and f"Repositories: {some(manifest.repositories)}.",
         agent.role != "arm" and manifest.models and f"Models: {some(manifest.models)}.",
@@ -99,7 +101,8 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
     tasks = sorted(state.board.open.values(), key=lambda task: (task.assignee != name, task.status != "in_progress"))[
         :LINES
     ]
-    said = sorted({*intents.newest, *islice(reversed(intents.missed), 10)}, reverse=True)
+    missed = intents.open()
+    said = sorted({*intents.newest, *missed[-10:]}, reverse=True)
     briefs, later = [job.briefs[0] for job in jobs], [job.mail for job in jobs if job.mail != job.briefs[0]]
     texts = [state.charter or 0, state.checkpoints.get(name, 0)]
     context.recall(
@@ -148,7 +151,7 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
         f"Waiting for your decision ({len(waiting)})": ("\n".join(waiting[:LINES]), "sisobus status"),
         f"Unread mail ({len(inbox)})": (listed(mail), "sisobus inbox"),
         "Unanswered mail": (listed(unanswered), "sisobus message ID"),
-        f"Newest intents ({len(intents.missed)} without a task)": (
+        f"Newest intents ({len(missed)} without a task)": (
             "\n".join(
                 f"{id(seq)}{' (no task)' * (seq in intents.missed)}: {first_line(whole(seq), 200)}" for seq in said
             ),

@@ -12,15 +12,22 @@ from sisobus.domain.state import State
 from sisobus.domain.tasks.board import counts
 from sisobus.domain.teams.commands import Governance, Member, ShowStatus, Status
 from sisobus.domain.teams.personas import is_member, persona_of
+from sisobus.domain.usage.budgets import budget_on
+from sisobus.domain.usage.queries import context_of, resident_tokens
+from sisobus.domain.usage.spend import Spend
+from sisobus.domain.usage.state import DAY
+from sisobus.domain.usage.stops import how_to_raise, meter_of, spent_scope, whose
 
 
 def _note(agent: Agent, job: Job | None, state: State) -> str | None:
     if stop_on(state, agent.name):
         return "stopped"
+    if spent_scope(state, agent.name):
+        return "over budget"
     if job and job.handoff:
         landing = any(one.acceptance and one.acceptance.job == job.id for one in state.workspaces.values())
         return "landing" if landing else "handed off"
-    return None
+    return "context full" if (meter := meter_of(agent.name, state)) and meter.full else None
 
 
 def members(state: State) -> list[Member]:
@@ -41,6 +48,9 @@ def members(state: State) -> list[Member]:
             domain=agent.domain,
             task=tasks.get(agent.name),
             note=_note(agent, jobs.get(agent.name), state),
+            context_tokens=context_of(agent.name, state),
+            usd=meter.spend.usd if (meter := meter_of(agent.name, state)) else None,
+            unpriced_tokens=meter.spend.unpriced if meter else 0,
         )
         for agent in state.agents.values()
     ]
@@ -59,6 +69,7 @@ def _needs_operator(state: State) -> list[str]:
     failed = [task.id for task in state.board.open.values() if task.failed]
     kept = [one.task for one in state.workspaces.values() if one.kept]
     needs = [
+        *[f"The budget of {whose(scope)} is used up: `{how_to_raise(scope)}`" for scope in state.usage.stops],
         *[f"{describe(one.request)}: `sisobus approve {one.id}`" for one in approvals],
         *[f"{job.agent} has handed off: `sisobus accept {job.id}`" for job in handoffs],
         *[f"{name} {turns.snag}: `sisobus attach {name}`" for name, turns in state.turns.items() if turns.snag],
@@ -82,9 +93,18 @@ def status(query: ShowStatus, state: State, context: Context) -> Status:
     escalated = sum(request.reviewer == OPERATOR for request in requests)
     stops = list(dict.fromkeys(request.stops for request in requests if request.stops))
     standing = "stopped" if ZERO in stops and state.standing == "active" else state.standing
+    today, budget = state.usage.days.get(context.today, Spend()), budget_on(context.today, DAY, state)
+    assert budget is not None
+    spent = DAY in state.usage.stops and standing == "active"
     return Status(
         team=state.team,
-        state="pausing" if is_pausing(state) else standing,
+        state="pausing" if is_pausing(state) else "over_budget" if spent else standing,
+        live_agents=sum(agent.in_a_pane for agent in state.agents.values()),
+        resident_tokens=resident_tokens(state),
+        usd_today=today.usd,
+        unpriced_tokens_today=today.unpriced,
+        day_budget=budget.limit,
+        missed_intents=len(state.intents.open()),
         needs_operator=_needs_operator(state),
         agents=members(state),
         tasks=counts(state),

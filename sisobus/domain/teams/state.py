@@ -4,9 +4,12 @@ from msgspec import Meta, Struct
 
 from sisobus.domain.agents.state import Harness, Place, Pool
 from sisobus.domain.command import Ability
+from sisobus.domain.usage.spend import Price, dollars
 
 Minutes = Annotated[float, Meta(ge=0, le=1_000_000)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Tokens = Annotated[int, Meta(ge=1, le=10**12)]
+Dollars = Annotated[float, Meta(gt=0, le=10**9)]
 Standing = Literal["active", "paused", "dissolved"]
 
 
@@ -71,6 +74,25 @@ class Limits(_Setting, frozen=True):
     agents: Count = 12
     wakeups: Count = 20
     wakeup_minutes: Minutes = 10
+    context_tokens: Tokens = 150_000
+
+
+class Budgets(_Setting, frozen=True):
+    day: Dollars = 200
+    zero: Dollars = 100
+    owner: Dollars = 50
+    arm: Dollars = 25
+    task: Dollars = 100
+    unpriced_tokens: Tokens = 2_000_000
+
+    def in_words(self) -> str:
+        day, zero, owner, arm, task = (
+            dollars(usd).removesuffix(".00") for usd in (self.day, self.zero, self.owner, self.arm, self.task)
+        )
+        return (
+            f"Budgets: {day} a day for the team, {zero} a day for Agent Zero, {owner} an owner, {arm} an arm and "
+            f"{task} a task. With a model that has no price, {self.unpriced_tokens:,} tokens count as $1."
+        )
 
 
 class Manifest(_Setting, frozen=True):
@@ -95,6 +117,8 @@ class Manifest(_Setting, frozen=True):
     browser: dict[str, int | bool] = {}
     front_page: dict[str, str] = {}
     limits: Limits = Limits()
+    budgets: Budgets = Budgets()
+    prices: dict[str, Price] = {}
     owners_spawn_arms: bool = True
     human_only: tuple[str, ...] = ()
     kit: str | None = None

@@ -6,14 +6,16 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 
 from sisobus.domain.agents.roster import Credential
-from sisobus.domain.command import Command, Write
+from sisobus.domain.command import READERS, THE_TOP, Command, Write
 from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import Denied
 from sisobus.domain.installation.commands import Info
+from sisobus.domain.names import TOP, ZERO
 from sisobus.domain.registry import QUERIES, RESULTS, Context, Outcome
 from sisobus.domain.state import State
 from sisobus.hub.bus import Bus
 from sisobus.hub.errands import Errands
+from sisobus.hub.rounds import Rounds
 from sisobus.hub.writer import Writer
 
 R = TypeVar("R")
@@ -25,10 +27,12 @@ class Host(Protocol):
 
     bus: Bus
     errands: Errands
+    rounds: Rounds
 
     def info(self) -> Info: ...
     def stop(self) -> None: ...
     def job_ended(self, ended: EndJob) -> None: ...
+    def look_at(self, state: State, name: str) -> None: ...
 
 
 class Call(Struct):
@@ -42,6 +46,19 @@ class Call(Struct):
 
     async def ask(self, query: Callable[[State, Context], R]) -> R:
         return await self.bus.ask(self.writer, self.credential, query)
+
+    async def writers(self, every: bool) -> list[Writer]:
+        state, context = await self.read()
+        if not every:
+            return [self.writer]
+        if context.caller.role not in (*READERS, *THE_TOP) and (state.team, context.caller.name) != (TOP, ZERO):
+            raise Denied("not_allowed", "Only the operator and the top Agent Zero read every team. Leave out --all.")
+        return [self.bus.writer(team) for team in self.bus.teams()]
+
+    async def caught_up(self, every: bool = False) -> list[Writer]:
+        writers = await self.writers(every)
+        await self.host.rounds.catch_up(*[writer.projection.state for writer in writers])
+        return writers
 
     async def write(self, command: Write[Any]) -> Outcome:
         if command.key is None:

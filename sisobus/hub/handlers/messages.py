@@ -5,14 +5,16 @@ from typing import cast
 
 from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.ids import id_of, seq_of, unknown_id
-from sisobus.domain.intents.events import IntentRecorded
+from sisobus.domain.intents.events import Words
 from sisobus.domain.jobs.events import CheckpointSaved
 from sisobus.domain.messages import queries
 from sisobus.domain.messages.commands import Message, ReadInbox, Send, ShowMessage, Stored, Trail
 from sisobus.domain.messages.decide import stored
 from sisobus.domain.messages.events import Mail, MessagesBounced
+from sisobus.domain.names import OPERATOR
 from sisobus.domain.teams.events import TeamChartered, TeamDissolved
 from sisobus.hub.handlers.base import Call, handles
+from sisobus.hub.handlers.intents import in_person
 
 
 async def mail_at(seqs: Sequence[int], call: Call) -> list[tuple[Mail, bytes]]:
@@ -30,9 +32,10 @@ async def mail_at(seqs: Sequence[int], call: Call) -> list[tuple[Mail, bytes]]:
 
 @handles(Send)
 async def send(command: Send, call: Call) -> Stored:
-    outcome = await call.write(command)
+    said = command.in_person and (await call.read())[1].caller.name == OPERATOR
+    outcome = await call.write(await in_person(command, call) if said else command)
     if command.wait:
-        await _until_received(outcome.events[-1], command.wait, call)
+        await _until_received(next(event for event in outcome.events if isinstance(event, Mail)), command.wait, call)
     return stored(outcome)
 
 
@@ -81,7 +84,7 @@ async def show_message(query: ShowMessage, call: Call) -> Trail:
     if not 1 <= seq <= state.seq:
         raise unknown_id(query.id)
     (mail, body), *later = await call.writer.reader.get([seq, *call.writer.projection.index.find(seq)])
-    if id_of(mail) == query.id and isinstance(mail, (CheckpointSaved, IntentRecorded, TeamChartered, TeamDissolved)):
+    if id_of(mail) == query.id and isinstance(mail, (CheckpointSaved, Words, TeamChartered, TeamDissolved)):
         return queries.document_from(mail, body)
     if not isinstance(mail, Mail) or id_of(mail) != query.id:
         raise unknown_id(query.id)

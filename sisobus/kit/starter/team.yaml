@@ -31,6 +31,15 @@ charter: CHARTER.md
 
 # limits:
 #   agents: 12                # in panes at once
+#   context_tokens: 150000    # past this an owner hands off, and Agent Zero restarts
+# budgets:                    # in dollars; these are the defaults
+#   day: 200                  # the whole team
+#   zero: 100                 # Agent Zero, each day
+#   owner: 50
+#   arm: 25
+#   task: 100
+# prices:                     # dollars for a million tokens, in place of the list price
+#   qwen3-coder: {input: 0.2, output: 0.8}
 # owners_spawn_arms: true
 # human_only:                 # shell commands and bus actions that wait for you
 #   - git push --force

@@ -46,6 +46,11 @@ def tend(job: Job) -> None:
         job.bus.call(RecordConversation(job.ref, sight.conversation))
     if deliver.settle(job, harness, seat, sight.conversation) or not work.due:
         return
+    if job.agent.resumable and (
+        work.budget == "overspent" or (work.budget == "overdue" and sight.state in ("busy", "unknown"))
+    ):
+        job.bus.call(BeginPark(job.ref, sight.marker, by_force=True))
+        return
     if work.attempt and not work.attempt.failed:
         deliver.finish(job, harness, seat, sight, work.attempt)
     elif (
@@ -54,7 +59,7 @@ def tend(job: Job) -> None:
         or deliver.give_up_on_the_channel(job, harness, seat, sight, turns)
     ):
         return
-    elif work.mailbox.normal or work.mailbox.urgent:
+    elif (work.mailbox.normal or work.mailbox.urgent) and not (work.budget and sight.at_rest):  # It has stopped.
         if obstacle := deliver.begin(job, harness, seat, sight, turns):
             _escalate(job, sight, turns, obstacle)
     elif turns.handover:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from sisobus.client.transport import connect_unix
 from sisobus.domain.agents.state import Conversation
+from sisobus.transcripts.reader import text_of
 from sisobus_workers.harnesses import dialogs, transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Dialog, Harness, Plan, Row, Sight
 from sisobus_workers.harnesses.screens import Box, find_box
@@ -140,15 +141,13 @@ class Claude(Harness):
     def read_row(self, line: bytes) -> Row | None:
         row = msgspec.json.decode(line, type=_Line)
         if row.type == "queue-operation":
-            return Row("queued", transcripts.text_of(row.content))
+            return Row("queued", text_of(row.content))
         if row.type == "attachment" and row.attachment and _from_a_sender(row.attachment.origin):
-            return Row("heard", transcripts.text_of(row.attachment.prompt))
+            return Row("heard", text_of(row.attachment.prompt))
         if row.type == "user" and row.message:
-            return (
-                Row("heard", transcripts.text_of(row.message.content)) if _from_a_sender(row.origin) else Row("working")
-            )
+            return Row("heard", text_of(row.message.content)) if _from_a_sender(row.origin) else Row("working")
         if row.type == "assistant" and row.message:
-            return Row("failed" if row.is_api_error_message else "ended", transcripts.text_of(row.message.content))
+            return Row("failed" if row.is_api_error_message else "ended", text_of(row.message.content))
         return None
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:

@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from sisobus.domain import limits
 from sisobus.domain.agents.state import Conversation
+from sisobus.transcripts.reader import text_of
 from sisobus_workers.harnesses import codex_queue, dialogs, transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, Sight
 from sisobus_workers.harnesses.screens import Box, find_box
@@ -176,7 +177,7 @@ class Codex(Harness):
             case "task_started":
                 return Row("working", at=row.timestamp.timestamp())
             case "item_completed" if event.item and event.item.type == "UserMessage":
-                return Row("heard", transcripts.text_of(event.item.content), row.timestamp.timestamp())
+                return Row("heard", text_of(event.item.content), row.timestamp.timestamp())
             case "task_complete":
                 return (
                     Row("failed", event.error.message) if event.error else Row("ended", event.last_agent_message or "")

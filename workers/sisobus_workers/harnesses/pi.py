@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from sisobus.client.transport import connect_unix
 from sisobus.domain.agents.state import Conversation
+from sisobus.transcripts.reader import text_of
 from sisobus_workers.harnesses import transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, Sight
 from sisobus_workers.harnesses.screens import Box, find_box
@@ -95,10 +96,10 @@ class Pi(Harness):
         if message is None or message.role not in ("user", "assistant"):
             return None
         if message.role == "user":
-            return Row("heard", transcripts.text_of(message.content))
+            return Row("heard", text_of(message.content))
         if message.stop_reason == "error":
             return Row("failed", message.error_message)
-        return Row("ended", "" if message.stop_reason == "toolUse" else transcripts.text_of(message.content))
+        return Row("ended", "" if message.stop_reason == "toolUse" else text_of(message.content))
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         return "extension" if sight.channel else None

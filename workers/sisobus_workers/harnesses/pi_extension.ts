@@ -1,5 +1,5 @@
 // Lets a sisobus worker ask pi how it is, and hand it mail without a keystroke. One JSON line each way.
-// It also puts each tool call to `sisobus hook`. No fault here may reach pi.
+// It also puts each tool call, and each prompt typed to Agent Zero, to `sisobus hook`. No fault here may reach pi.
 import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import * as net from "node:net";
@@ -37,20 +37,31 @@ export default function (pi) {
     server.on("error", () => {}).listen(path).unref();
   });
 
-  pi.on("tool_call", (event, ctx) => {
-    if (["read", "grep", "find", "ls"].includes(event.toolName)) return;
+  function hook(question) {
     return new Promise((resolve) => {
-      const hook = execFile("sisobus", ["hook"], { timeout: 20000 }, (_error, printed) => {
+      const child = execFile("sisobus", ["hook"], { timeout: 20000 }, (_error, printed) => {
         try {
-          resolve({ block: true, reason: JSON.parse(printed).hookSpecificOutput.permissionDecisionReason });
+          resolve(JSON.parse(printed).hookSpecificOutput);
         } catch {
           resolve(undefined);
         }
       });
-      const { command, path } = event.input;
-      const use = { tool_name: event.toolName, tool_input: { command, path }, cwd: ctx.cwd };
-      hook.stdin?.on("error", () => {}).end(JSON.stringify(use));
+      child.stdin?.on("error", () => {}).end(JSON.stringify(question));
     });
+  }
+
+  pi.on("tool_call", async (event, ctx) => {
+    if (["read", "grep", "find", "ls"].includes(event.toolName)) return;
+    const { command, path } = event.input;
+    const denial = await hook({ tool_name: event.toolName, tool_input: { command, path }, cwd: ctx.cwd });
+    return denial && { block: true, reason: denial.permissionDecisionReason };
+  });
+
+  pi.on("input", async (event, ctx) => {
+    if (process.env.SISOBUS_AGENT !== "zero" || event.source !== "interactive") return;
+    const content = (await hook({ prompt: event.text }))?.additionalContext;
+    const deliverAs = ctx.isIdle() ? "nextTurn" : "steer";
+    if (content) pi.sendMessage({ customType: "sisobus", content, display: false }, { deliverAs });
   });
 
   pi.on("session_shutdown", () => {

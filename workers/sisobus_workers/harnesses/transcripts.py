@@ -85,10 +85,3 @@ def result(path: str | None, job: str, mail: str, read_row: ReadRow) -> tuple[st
             if row.reply and (following is None or following.kind != "ended"):  # Or else a tool call came next.
                 return f"result {end}", row.reply
     return None
-
-
-def text_of(content: object) -> str:
-    """Of a message's content, which is a string or a list of blocks. A tool's result has none."""
-    if isinstance(content, list):
-        return "\n".join(str(block.get("text", "")) for block in content if isinstance(block, dict))
-    return content if isinstance(content, str) else ""

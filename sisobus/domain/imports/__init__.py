@@ -1,0 +1,1 @@
+"""Whole conversations, kept as redacted copies. The log has only their manifest."""

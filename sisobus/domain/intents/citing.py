@@ -1,0 +1,36 @@
+"""Finding the intent that a command names."""
+
+from contextlib import suppress
+
+from sisobus.domain.errors import Refused
+from sisobus.domain.intents.events import IntentRecorded, Words
+from sisobus.domain.messages.decide import cited
+from sisobus.domain.names import quoted
+from sisobus.domain.registry import Context
+from sisobus.domain.state import State
+
+
+def intent_named(id: str, state: State, context: Context) -> Words:
+    """The event that gave it its id."""
+    with suppress(Refused):
+        event = cited(id, state, context)
+        if isinstance(event, IntentRecorded) and event.heard:
+            event = cited(event.heard, state, context)
+        if isinstance(event, Words):
+            return event
+    raise Refused("unknown_intent", f"{quoted(id)} is not an intent of this team. See `sisobus intent list`.")
+
+
+def cited_intent(id: str, state: State, context: Context) -> Words:
+    if (intent := intent_named(id, state, context)).seq in state.intents.aside:
+        raise Refused(
+            "set_aside", f"{id} is a huge paste that was set aside. `sisobus intent restore {id}` brings it in."
+        )
+    return intent
+
+
+def provenance(intent: Words) -> str:
+    if not isinstance(intent, IntentRecorded):
+        return f"as heard at the pane of {intent.actor}"
+    said = {"operator": "recorded by the operator", "bus": "sent in person", "relayed": f"as relayed by {intent.actor}"}
+    return said.get(intent.source, "from a transcript")

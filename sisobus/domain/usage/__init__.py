@@ -1,0 +1,1 @@
+"""Tokens and dollars, and the limits on them."""

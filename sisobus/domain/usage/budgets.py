@@ -1,0 +1,83 @@
+"""How far each budget is used."""
+
+from datetime import timedelta
+from typing import Literal
+
+from sisobus.domain.names import ZERO
+from sisobus.domain.registry import Context, answers
+from sisobus.domain.state import State
+from sisobus.domain.usage.commands import Budget, ListBudgets
+from sisobus.domain.usage.spend import NANOS, Spend, dollars
+from sisobus.domain.usage.state import DAY, Urgency
+from sisobus.domain.usage.stops import meter_of, spent_scope
+
+WARNING = 0.8
+GRACE = timedelta(seconds=60)
+OVERRUN = 0.1
+"""An agent that was asked to stop has that long, or this share of the budget, to save its state."""
+
+
+def usual_limit(scope: str, state: State) -> float:
+    kind, _, name = scope.partition(":")
+    return float(getattr(state.manifest.budgets, state.agents[name].role if kind == "agent" else kind))
+
+
+def budget_on(day: str, scope: str, state: State) -> Budget | None:
+    """None once its agent or task has gone."""
+    usage, (kind, _, name) = state.usage, scope.partition(":")
+    if kind == "task":
+        spend, day = usage.tasks.get(name, Spend()) if name in state.board.open else None, ""
+    elif kind == DAY:
+        spend = usage.days.get(day, Spend())
+    elif name not in state.agents or state.agents[name].state == "closing":
+        spend = None
+    elif (meter := meter_of(name, state)) is None or (name == ZERO and meter.day != day):
+        spend, day = Spend(), day if name == ZERO else ""
+    else:
+        spend, day = (meter.on_that_day, day) if name == ZERO else (meter.spend, "")
+    if spend is None:
+        return None
+    raised, rate = usage.raised.get(scope), state.manifest.budgets.unpriced_tokens
+    limit = max(usual_limit(scope, state), raised.usd if raised and raised.day == day else 0)
+    used = spend.nanos / NANOS + spend.unpriced / rate
+    standing: Literal["ok", "warned"] = "warned" if used >= WARNING * limit else "ok"
+    return Budget(
+        scope,
+        limit,
+        used,
+        spend.usd,
+        spend.unpriced,
+        round(limit * rate),
+        "stopped" if scope in usage.stops else standing,
+        day,
+    )
+
+
+def budget_of(scope: str, state: State, context: Context) -> Budget | None:
+    """A stop does not end with its day, or a runaway would begin again at midnight."""
+    stop = state.usage.stops.get(scope)
+    return budget_on(stop.day if stop else context.today, scope, state)
+
+
+def urgency(name: str, state: State, context: Context) -> Urgency:
+    """How hard to be on an agent that a budget has stopped."""
+    if not (scope := spent_scope(state, name)) or not (budget := budget_of(scope, state, context)):
+        return ""
+    stop, meter = state.usage.stops[scope], meter_of(name, state)
+    spent_at = max(stop.at, meter.spent_at or stop.at) if meter else stop.at
+    if spent_at > stop.at + GRACE or (spent_at > stop.at and budget.used - stop.used >= OVERRUN * budget.limit):
+        return "overspent"
+    return "overdue" if context.at > stop.at + GRACE else "stopped"
+
+
+@answers(ListBudgets)
+def list_budgets(query: ListBudgets, state: State, context: Context) -> list[Budget]:
+    agents = [f"agent:{name}" for name in state.agents if meter_of(name, state)]
+    tasks = [f"task:{id}" for id in state.board.open if id in state.usage.tasks or f"task:{id}" in state.usage.raised]
+    return list(filter(None, (budget_of(scope, state, context) for scope in (DAY, *agents, *tasks))))
+
+
+def how_much(budget: Budget) -> str:
+    priced = [f"{dollars(budget.usd)} of {dollars(budget.limit)}"] if budget.usd is not None else []
+    unpriced = [f"{budget.unpriced_tokens:,} of {budget.token_cap:,} unpriced tokens"] if budget.unpriced_tokens else []
+    return " and ".join(priced + unpriced)

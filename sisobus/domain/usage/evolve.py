@@ -1,0 +1,150 @@
+from datetime import timedelta
+
+from sisobus.domain.agents.events import AgentRemoved, ConversationSeen, ParkBegan, SpawnRequested, SpawnSucceeded
+from sisobus.domain.event import Event
+from sisobus.domain.jobs.events import CheckpointSaved, HandoffAccepted, JobCancelled, JobOpened
+from sisobus.domain.registry import evolves
+from sisobus.domain.state import State
+from sisobus.domain.tasks.events import TaskAssigned, TaskCompleted, TaskDissolved, TaskEnded, TaskFailed, TaskReleased
+from sisobus.domain.usage import events
+from sisobus.domain.usage.spend import Spend
+from sisobus.domain.usage.state import NONE, BudgetStop, Followed, Meter
+from sisobus.domain.usage.stops import meter_of
+
+LAST_WORDS = timedelta(minutes=1)
+"""What an agent spends this soon after its work has ended is still that work's."""
+
+
+def _start_afresh(meter: Meter, session: str) -> None:
+    meter.session, meter.context, meter.full, meter.saved = session, 0, False, False
+
+
+@evolves(SpawnRequested)
+def fit_meter(state: State, event: SpawnRequested) -> None:
+    agent = state.agents[event.agent]
+    if event.launch.harness != "command":
+        meter = state.usage.meters.setdefault(agent.added, Meter(agent.name, agent.role, event.at))
+        if event.resumes is None:
+            _start_afresh(meter, "")
+
+
+@evolves(SpawnSucceeded, ConversationSeen)
+def follow(state: State, event: SpawnSucceeded | ConversationSeen) -> None:
+    agent, seen, meter = state.agents[event.agent], event.conversation, meter_of(event.agent, state)
+    if not (seen and meter and (launch := agent.launch)):
+        return
+    id = f"{agent.added} {seen.session}"
+    since = meter.since if launch.adopted or meter.session not in ("", seen.session) else None
+    if earlier := state.usage.followed.get(id):
+        since = earlier.since
+    state.usage.followed[id] = Followed(
+        agent.added, agent.life, launch.harness, seen.session, seen.transcript, launch.home, launch.user, since
+    )
+    if meter.session != seen.session:
+        _start_afresh(meter, seen.session)
+
+
+@evolves(events.UsageRecorded)
+def charge(state: State, event: events.UsageRecorded) -> None:
+    usage, meter = state.usage, state.usage.meters[event.meter]
+    for one in event.charges:
+        totals = (
+            (usage.roles.setdefault(meter.role, {}), one.model),
+            (usage.agents, event.agent),
+            (usage.tasks, event.task or NONE),
+            (usage.intents, event.intent or NONE),
+            (usage.days, one.day),
+        )
+        for table, name in totals:
+            table.setdefault(name, Spend()).add(one.spend)
+        if one.day > meter.day:
+            meter.day, meter.on_that_day = one.day, Spend()
+        if one.day == meter.day:
+            meter.on_that_day.add(one.spend)
+        meter.spend.add(one.spend)
+        meter.spent_at = event.at
+    if (more := event.skipped - meter.skipped.get(event.session, 0)) > 0:
+        usage.skipped, meter.skipped[event.session] = usage.skipped + more, event.skipped
+    if event.context is not None:
+        meter.context, meter.floor = event.context, event.context if meter.floor == 0 else meter.floor
+        if event.context < state.manifest.limits.context_tokens:
+            meter.full = meter.saved = False
+
+
+@evolves(JobOpened, TaskAssigned)
+def begin_work(state: State, event: JobOpened | TaskAssigned) -> None:
+    if meter := meter_of(event.agent or "", state):
+        if isinstance(event, JobOpened):
+            meter.task, meter.intent, meter.until = event.order.task, event.order.intent, None
+        else:
+            meter.task, meter.intent, meter.until = (
+                event.task,
+                state.board.open[event.task].terms.authority.intent,
+                None,
+            )
+
+
+@evolves(HandoffAccepted, JobCancelled, TaskReleased, TaskFailed, TaskCompleted, TaskDissolved)
+def end_work(state: State, event: HandoffAccepted | JobCancelled | TaskReleased | TaskFailed | TaskEnded) -> None:
+    if meter := meter_of(event.agent or "", state):
+        meter.until = event.at + LAST_WORDS
+
+
+def _forget(state: State, scope: str) -> None:
+    state.usage.raised.pop(scope, None)
+    state.usage.warned.pop(scope, None)
+
+
+@evolves(TaskCompleted, TaskDissolved)
+def forget_task(state: State, event: TaskEnded) -> None:
+    _forget(state, f"task:{event.task}")
+
+
+@evolves(AgentRemoved, events.ConversationRead)
+def drop_meters(state: State, event: Event) -> None:
+    usage, leaving = state.usage, None
+    if isinstance(event, events.ConversationRead):
+        del usage.followed[event.conversation]
+    elif isinstance(event, AgentRemoved):
+        _forget(state, f"agent:{(leaving := event.agent)}")
+    needed = {one.meter for one in usage.followed.values()}
+    needed |= {agent.added for agent in state.agents.values() if agent.name != leaving}
+    usage.meters = {joined: meter for joined, meter in usage.meters.items() if joined in needed}
+
+
+@evolves(events.ContextFilled, CheckpointSaved, events.ConversationDropped)
+def see_to_context(state: State, event: events.ContextFilled | CheckpointSaved | events.ConversationDropped) -> None:
+    if meter := meter_of(event.agent, state):
+        meter.full |= isinstance(event, events.ContextFilled)
+        meter.saved = meter.full and isinstance(event, CheckpointSaved)
+        if isinstance(event, events.ConversationDropped):
+            _start_afresh(meter, "")
+            meter.floor = 0
+
+
+@evolves(events.BudgetWarned)
+def warn(state: State, event: events.BudgetWarned) -> None:
+    state.usage.warned[event.scope] = event.limit
+
+
+@evolves(events.BudgetRaised)
+def raise_limit(state: State, event: events.BudgetRaised) -> None:
+    state.usage.raised[event.scope] = event.limit
+    if stop := state.usage.stops.get(event.scope):
+        stop.day = event.limit.day
+
+
+@evolves(events.BudgetReached)
+def stop(state: State, event: events.BudgetReached) -> None:
+    state.usage.stops[event.scope] = BudgetStop(event.seq, event.at, event.limit.day, event.used, event.told)
+
+
+@evolves(ParkBegan)
+def cut_off(state: State, event: ParkBegan) -> None:
+    if event.budget:
+        state.usage.stops[event.budget].cut_off.append(event.agent)
+
+
+@evolves(events.BudgetLifted)
+def lift(state: State, event: events.BudgetLifted) -> None:
+    del state.usage.stops[event.scope]

@@ -1,0 +1,63 @@
+"""The real CLIs, on a mock model: words and cost are followed, and limits act."""
+
+import json
+
+import pytest
+
+from tests.support import fake_secrets
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "pi"])
+def test_typed_words_and_cost_are_followed_across_conversations_until_a_limit_acts(box, harness):
+    def ledger():
+        return [one for one in box.json("intent", "list") if one["kind"] == "prompt"]
+
+    def requests():
+        return sum(one["requests"] for one in box.json("cost")["models"].values())
+
+    box.spawn()
+    box.reaches(box.send("Mail from ada."), "received")
+    box.stop()
+    secret = next(sample.secret for sample in fake_secrets.samples(1) if sample.secret.startswith("ghp_"))
+    box.type(f"Add a cart with {secret} now")
+    box.until(lambda: box.heard("Add a cart"))
+    [cart] = box.until(ledger)
+    assert (cart["text"], cart["source"]) == ("Add a cart with [redacted github-pat] now", harness)
+    assert harness == "codex" or box.heard(f"it is intent {cart['id']}") == 1
+    box.stop()
+    box.type("/clear" if harness == "claude" else "/new")
+    if harness == "codex":
+        box.shows("Use current Git worktree")
+        box.keys("Enter")
+    box.until(lambda: "Add a cart" not in box.screen())
+    (box.box / "tokens").write_text("3000")
+    box.type("Fix the login")
+    box.until(lambda: box.json("status")["resident_tokens"] == 3000)
+    assert [one["session"] == cart["session"] for one in ledger()] == [True, False]
+    assert requests() == len(box.requests()) == 3
+    folder = {"claude": ".claude/projects", "codex": ".codex/sessions", "pi": ".pi/agent/sessions"}[harness]
+    assert box.json("cost")["models"] == box.json("cost", f"/box/home/{folder}")["models"]
+    box.json("history", "import", f"/box/home/{folder}")
+    assert not box.run("grep", "-rl", secret, "/box/data").stdout
+
+    box.apply(json.dumps({"budgets": {"zero": 0.0001}}))
+    box.until(lambda: box.state() == "parked")
+    kept = box.send("Wake up.", "--urgent")
+    assert (box.status(kept), len(box.requests())) == ("stored", 3)
+    box.json("budget", "raise", "5", "--agent", "zero")
+    box.reaches(kept, "received")
+    assert box.heard("Fix the login") and len(ledger()) == 2
+
+
+@pytest.mark.parametrize("harness", ["claude"])
+def test_past_its_context_limit_agent_zero_saves_its_state_and_comes_back_fresh(box):
+    (box.box / "tokens").write_text("160000")
+    box.spawn()
+    box.send("The old conversation.")
+    box.until(lambda: box.heard("past the limit of 150,000"))
+    (box.box / "tokens").write_text("2000")
+    box.json("checkpoint", "We sell hats.", SISOBUS_TOKEN=box.json("agent", "token", "zero")["token"])
+    box.until(lambda: box.heard("You were restarted"))
+    assert not box.heard("The old conversation.")
+    box.until(lambda: box.json("status")["resident_tokens"] == 2000)
+    assert "We sell hats." in box.json("orient")["sections"]["Your checkpoint"]
