@@ -1,3 +1,4 @@
+import gc
 import math
 from typing import get_args
 
@@ -42,6 +43,7 @@ def _total(found: Cost | CostOfFiles) -> str:
 def _of_files(paths: list[str]) -> None:
     from sisobus.transcripts.tally import tally
 
+    gc.disable()  # Counting makes no cycles, and collecting would take a tenth of its time.
     with progress("Reading") as advance:
         counted = tally(paths, Home().file("tallies"), advance)
     totals = counted.totals

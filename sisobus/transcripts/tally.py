@@ -127,13 +127,13 @@ class _Count:
             if more := (spend := price(request)).beyond(counted.get(key)):
                 (models.get(request.model) or models.setdefault(request.model, Spend())).add(more)
                 news.append((key, _encode(spend)))
-        self._db.executemany("INSERT OR REPLACE INTO requests VALUES (?, ?)", news)
+        self._db.executemany("INSERT OR REPLACE INTO requests VALUES (?, ?)", sorted(news))
         found.requests.clear()
 
 
 def _count(database: str, paths: list[str], progress: Progress) -> Tally:
     with closing(sqlite3.connect(database, timeout=1, isolation_level=None)) as db:
-        db.executescript(f"PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE; {_SCHEMA}")
+        db.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8000; BEGIN IMMEDIATE; {_SCHEMA}")
         with files.reading():
             tally = _Count(db).run(paths, progress)
         db.execute("COMMIT")

@@ -1,5 +1,6 @@
 """The peers' virtualenv, which is apart from the project's."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -7,10 +8,16 @@ from importlib import metadata
 
 from tests.support import tools
 
-PINS = {"cli-agent-orchestrator": "2.5.4", "hcom": "0.7.31", "eventsourcing": "9.5.6"}
+PINS = {"cli-agent-orchestrator": "2.5.4", "hcom": "0.7.31", "eventsourcing": "9.5.6", "ccusage": "20.0.24"}
+
+
+def ccusage(venv):
+    return next(venv.glob("node_modules/@ccusage/*/bin/ccusage"), None)
 
 
 def version(venv, package):
+    if package == "ccusage":
+        return ccusage(venv) and json.loads((ccusage(venv).parents[1] / "package.json").read_text())["version"]
     folders = [str(folder) for folder in venv.glob("lib/python*/site-packages")]
     return next((found.version for found in metadata.distributions(name=package, path=folders)), None)
 
@@ -28,5 +35,10 @@ def install(venv, packages):
         print(f"Installing {pin} into {venv}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as home:
             how = {"env": tools.install_env(home), "stdout": sys.stderr}
-            if python.exists() or subprocess.run([sys.executable, "-m", "venv", venv], **how).returncode == 0:
+            if pin.startswith("ccusage"):
+                npm = ["npm", "install", "--silent", "--ignore-scripts", "--prefix", venv, pin.replace("==", "@")]
+                subprocess.run(npm, env=tools.OUTER_ENV, stdout=sys.stderr)
+                if program := ccusage(venv):
+                    program.chmod(0o755)
+            elif python.exists() or subprocess.run([sys.executable, "-m", "venv", venv], **how).returncode == 0:
                 subprocess.run([python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", pin], **how)

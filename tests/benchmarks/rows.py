@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from tests.benchmarks import cao, floors, hcom, ours, sourcing
+from tests.benchmarks import cao, cost, floors, hcom, ours, sourcing
 
 CAO = "cli-agent-orchestrator"
 
@@ -20,6 +20,17 @@ class Row(NamedTuple):
     contenders: dict[str, Contender]
     ratios: list[tuple[str, str, float | None]]
     """Ours, the peer, and the target for ours / peer: the least for a rate, the most for a time."""
+
+
+def _cold(what, unit, figure, target):
+    cold = partial(cost.cold, figure=figure)
+    contenders = {
+        "sisobus": Contender(partial(cold, program=cost.sisobus)),
+        "ccusage": Contender(partial(cold, program=cost.ccusage), "ccusage"),
+    }
+    if figure == "memory":
+        contenders["sisobus on 50 MB"] = Contender(partial(cold, program=cost.sisobus, size=50 * cost.MB))
+    return Row(f"Cost of 500 MB of transcripts, cold: {what}", unit, contenders, [("sisobus", "ccusage", target)])
 
 
 ROWS = {
@@ -100,5 +111,18 @@ ROWS = {
         "s",
         {"sisobus": Contender(ours.cli_send), "import click": Contender(floors.import_click)},
         [("sisobus", "import click", 1.7)],
+    ),
+    "cost": _cold("wall time", "s", "wall", 1),
+    "cost-cpu": _cold("CPU time", "s", "cpu", 0.5),
+    "cost-memory": _cold("peak memory", "MB", "memory", None),
+    "cost-more": Row(
+        "Cost of 500 MB of transcripts after 1 MB more",
+        "s",
+        {
+            "sisobus PATH": Contender(partial(cost.more, program=cost.sisobus)),
+            "sisobus followed": Contender(cost.followed),
+            "ccusage": Contender(partial(cost.more, program=cost.ccusage), "ccusage"),
+        },
+        [("sisobus PATH", "ccusage", 0.05), ("sisobus followed", "ccusage", 0.05)],
     ),
 }

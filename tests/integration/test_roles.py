@@ -21,7 +21,8 @@ MAY = {
     "operator zero owner arm": """ack lease/release orient send send-many signal task/block task/done task/fail
         task/release task/reopen term/capture term/kill term/list term/new term/prune term/send""",
     "operator zero owner arm read": "inbox lease/list message workspace/list",
-    "operator top zero owner arm read": "approvals budget/list digest intent/list intent/show status task/list task/show",
+    "operator top zero owner arm read": """approvals budget/list digest intent/list intent/show status task/list
+        task/show""",
     "zero": "intent/hear",
     "zero owner arm": "checkpoint handoff hook lease/take plan task/claim",
     "zero owner arm notify": "report",
