@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from tests.support import tools
+from tests.support import forks, tools
 from tests.support.installation import Installation
 from tests.support.waiting import until
 
@@ -31,7 +31,9 @@ def _away_from_the_real_home(tmp_path_factory):
             patch.delenv(name)
         for name, value in clean.items():
             patch.setenv(name, value)
-        yield
+        with forks.server(clean) as path:
+            patch.setattr(Installation, "fork_server", path)
+            yield
 
 
 @pytest.fixture

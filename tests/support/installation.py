@@ -14,13 +14,16 @@ import redis
 from sisobus import Client
 from sisobus.config import settings
 from sisobus.config.home import Home
-from tests.support import tools
+from tests.support import forks, tools
 from tests.support.waiting import running, until
 
 STAND_IN = str(Path(__file__).with_name("stand_in.py"))
 
 
 class Installation:
+    fork_server = None
+    """Set for the tests. The benchmarks leave it, since they time commands from their start."""
+
     def __init__(self, folder, data="data", **env):
         self.folder = Path(folder)
         self.home = Home(self.folder / data)
@@ -36,12 +39,19 @@ class Installation:
         self.tmux("kill-server", socket=self.home.terminals_socket)
         shutil.rmtree(self.home.run, ignore_errors=True)
 
+    def _env(self, token):
+        return self.env | ({} if token is None else {"SISOBUS_TOKEN": token})
+
     def start(self, *words, token=None, env=(), **how):
-        env = self.env | dict(env) | ({} if token is None else {"SISOBUS_TOKEN": token})
+        env = self._env(token) | dict(env)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(["sisobus", *words], env=env, **{"cwd": self.folder} | pipes | how)
 
     def run(self, *words, stdin=b"", **how):
+        # Variables and the like can act on the interpreter's start, so a command that is given any gets a real one.
+        if self.fork_server and how.keys() <= {"token", "cwd"}:
+            env, cwd = self._env(how.get("token")), how.get("cwd", self.folder)
+            return forks.run(self.fork_server, ("sisobus", *words), stdin, env, cwd)
         process = self.start(*words, **how)
         out, err = process.communicate(stdin, timeout=120)
         return subprocess.CompletedProcess(words, process.returncode, out.decode(), err.decode())

@@ -11,9 +11,9 @@ import socket
 import struct
 import subprocess
 import sys
-import threading
-from multiprocessing.connection import Client, Listener
 from pathlib import Path
+
+from tests.support import forks
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KEY = "dummy-key-for-the-mock-0000"
@@ -115,10 +115,10 @@ class Sandbox:
 
     def run(self, *words, stdin="", **env):
         descriptor = os.open(self.box, os.O_PATH)  # The socket's full path may be too long to connect to.
-        with Client(f"/proc/self/fd/{descriptor}/run.sock") as connection:
+        try:
+            return forks.run(f"/proc/self/fd/{descriptor}/run.sock", words, stdin.encode(), self.env | env, "/box/shop")
+        finally:
             os.close(descriptor)
-            connection.send_bytes(json.dumps([words, stdin, self.env | env]).encode())
-            return subprocess.CompletedProcess(words, *json.loads(connection.recv_bytes()))
 
     def json(self, *words, **env):
         done = self.run("sisobus", "--json", *words, **env)
@@ -139,20 +139,11 @@ def _boot(command):
 
 
 def _serve():
-    import mock_model
+    from tests.support import mock_model
 
-    threading.Thread(target=mock_model.server(Path("/box")).serve_forever, daemon=True).start()
-    with Listener("/box/run.sock") as listener:
+    with mock_model.server(Path("/box")) as model, forks.server({"LANG": "C.UTF-8"}, "/box/run.sock"):
         print("ready", flush=True)
-        while True:
-            threading.Thread(target=_run, args=(listener.accept(),), daemon=True).start()
-
-
-def _run(connection):
-    with connection:
-        words, stdin, env = json.loads(connection.recv_bytes())
-        done = subprocess.run(words, input=stdin, env=env, cwd="/box/shop", capture_output=True, text=True)
-        connection.send_bytes(json.dumps([done.returncode, done.stdout, done.stderr]).encode())
+        model.serve_forever()
 
 
 if __name__ == "__main__":

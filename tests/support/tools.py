@@ -75,7 +75,7 @@ def install_env(home):
 
 def fetch():
     # A sandbox cannot write bytecode, and would compile the whole product for each command.
-    for package in ("sisobus", "workers"):
+    for package in ("sisobus", "workers", "tests/support"):
         compileall.compile_dir(ROOT / package, quiet=1)
     for package, found in (("valkey-server", conda("valkey-server")), ("tmux", conda("tmux")), ("nodejs", node())):
         if not found:
