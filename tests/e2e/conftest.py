@@ -9,14 +9,37 @@ from tests.support.waiting import until
 
 
 class Box(sandbox.Sandbox):
-    """A sandbox with the team `labs` and its owner `ada`, who pulls her inbox. The agent under test is `zero`."""
+    """A sandbox in which each test has a team, and in it the owner `ada`, who pulls her inbox.
+
+    The agent under test is `zero`. Only the hub, its workers and Redis are left from an earlier test.
+    """
+
+    def __init__(self, folder):
+        super().__init__(folder, os.environ["PATH"])
+        self._clean_env, self._teams = self.env | {"SISOBUS_DELIVERY_WORKERS": "1"}, []
 
     def set_up(self, harness):
-        self.harness = harness
-        self.env["SISOBUS_DELIVERY_WORKERS"] = "1"
-        self.json("team", "new", "labs")
-        (self.box / "data/teams/labs/env").write_text("".join(f"{k}={v}\n" for k, v in sandbox.MODEL_ENV.items()))
+        self.harness, self.team = harness, f"labs{len(self._teams)}"
+        self._teams.append(self.team)
+        self.env = self._clean_env | {"SISOBUS_TEAM": self.team}
+        self.furnish({"node": tools.node()})
+        self.install(harness)
+        self.json("team", "new", self.team)
+        self.team_env = self.box / "data/teams" / self.team / "env"
+        self.team_env.write_text("".join(f"{k}={v}\n" for k, v in sandbox.MODEL_ENV.items()))
         self.ada = self.json("agent", "add", "ada")["token"]
+
+    def clear(self):
+        """End what the test started. False if anything is left that the next test could notice."""
+        try:
+            assert {one["team"] for one in self.json("team", "list")} == set(self._teams)
+            self.json("close", "--all")
+            self.run("tmux", "kill-server")
+            until(lambda: len(self.json("info")["processes"]) == self.processes(), 5)
+            self.run("sh", "-c", "rm -f /tmp/cc-socks/*.sock")
+        except AssertionError:
+            return False
+        return True
 
     def apply(self, manifest):
         self.json("team", "apply", "-", stdin=manifest)
@@ -93,10 +116,25 @@ class Box(sandbox.Sandbox):
         assert self.run("sh", "-c", f"kill -9 {' '.join(str(one['pid']) for one in processes)}").returncode == 0
 
 
+@pytest.fixture(scope="package")
+def _spare_boxes():
+    """Starting a sandbox and its services costs more than most tests do, so a test that passed hands its own on."""
+    boxes = []
+    yield boxes
+    for box in boxes:
+        box.close()
+
+
 @pytest.fixture
-def box(tmp_path, harness):
-    program = tools.need(tools.harness(harness), f"{harness} could not be installed; that takes npm's registry")
+def box(request, tmp_path, harness, _spare_boxes):
+    tools.need(tools.harness(harness), f"{harness} could not be installed; that takes npm's registry")
     tools.need(sandbox.available(), "A real harness runs only in namespaces, and `unshare` cannot make them here")
-    with Box(tmp_path, {harness: program, "node": tools.node()}, os.environ["PATH"]) as box:
+    box, failures = _spare_boxes.pop() if _spare_boxes else Box(tmp_path), request.session.testsfailed
+    try:
         box.set_up(harness)
         yield box
+        if request.session.testsfailed == failures and box.clear():
+            _spare_boxes.append(box)
+    finally:
+        if box not in _spare_boxes:
+            box.close()

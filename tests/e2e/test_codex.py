@@ -17,7 +17,7 @@ def test_a_named_model_runs_on_its_pool_and_one_that_is_down_sends_the_work_back
     down = box.run("sisobus", "spawn", "lin", "--model", "away", SISOBUS_TOKEN=box.ada).stderr
     assert "The pool away at http://127.0.0.1:9/v1 is down" in down and "ada should do the work itself" in down
     assert "needs its key as POOL_KEY" in box.run("sisobus", "spawn", "zero", "--model", "qwen").stderr
-    with (box.box / "data/teams/labs/env").open("a") as env:
+    with box.team_env.open("a") as env:
         env.write("POOL_KEY=for-the-pool\n")
     spawned = box.json("spawn", "zero", "--model", "qwen")
     assert (spawned["harness"], spawned["model"]) == ("codex", "qwen3")

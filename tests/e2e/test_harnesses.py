@@ -48,7 +48,7 @@ def test_a_life_from_spawn_to_close(box, harness):
     first = box.requests()[0]
     assert brief in "".join(mock_model.texts(mock_model.conversation(first)))
     bound = instructions(first)
-    assert 0 < bound.index("We measure twice.") < bound.index("Your role: Agent Zero of team labs")
+    assert 0 < bound.index("We measure twice.") < bound.index(f"Your role: Agent Zero of team {box.team}")
     assert "Your role" not in "".join(mock_model.texts(mock_model.conversation(first)))
 
     # While it is busy, nothing is received. The backlog then goes as one turn.
@@ -162,7 +162,7 @@ def test_an_agent_on_the_users_own_tmux_is_adopted_and_its_shell_never_gets_mail
     def theirs(*words):
         return box.run("tmux", "-u", *words, **mock_env).stdout
 
-    mock_env = dict(line.split("=", 1) for line in (box.box / "data/teams/labs/env").read_text().splitlines())
+    mock_env = dict(line.split("=", 1) for line in box.team_env.read_text().splitlines())
     box.spawn()  # For the folder's trust.
     box.json("close", "--all")
     pane = theirs("new-session", "-dPF", "#{pane_id}", "-x", "120", "-y", "40", "sh -i").strip()

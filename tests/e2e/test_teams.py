@@ -71,8 +71,8 @@ def test_from_an_intent_to_the_digest(fleet):
     assert "> I want a cart." in order and "Plane: SHOP-1" in order
 
     # Unattended, Claude Code asks for no permission, and still meets the gates.
-    workspace = box.box / "data/teams/labs/workspaces/T1"
-    writing = {"file_path": "/box/data/teams/labs/workspaces/T1/secrets", "content": "x"}
+    workspace = box.box / f"data/teams/{box.team}/workspaces/T1"
+    writing = {"file_path": f"/box/data/teams/{box.team}/workspaces/T1/secrets", "content": "x"}
     assert "is protected" in has(box, "t1", f"please call: Write {json.dumps(writing)}")
     assert "held as A1" in runs(box, "t1", "touch pushed && git push")
     assert not (workspace / "secrets").exists() and not (workspace / "pushed").exists()
@@ -117,7 +117,7 @@ def test_a_result_survives_mail_that_follows_it_at_once_and_a_dialog_is_reported
 def test_a_template_is_paused_killed_resumed_and_dissolved(fleet):
     box = fleet
     (box.box / "team.yaml").write_text(MANIFEST)
-    box.run("sh", "-c", "cd /box/data/teams && mkdir qa && cp labs/env qa")
+    box.run("sh", "-c", f"cd /box/data/teams && mkdir qa && cp {box.team}/env qa")
     box.env["SISOBUS_TEAM"] = "qa"
     box.json("team", "new", "qa", "--manifest", "/box/team.yaml", "--template", "hotfix")
     assert {agent["name"]: agent["state"] for agent in box.json("status")["agents"]} == {

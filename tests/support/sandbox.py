@@ -7,13 +7,18 @@ programs and this checkout, drops its privileges, starts the mock model and runs
 import fcntl
 import json
 import os
+import shutil
 import socket
 import struct
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
+import psutil
+
 from tests.support import forks
+from tests.support.waiting import running
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KEY = "dummy-key-for-the-mock-0000"
@@ -70,6 +75,7 @@ exec $DROP setpriv --pdeathsig KILL "$PYTHON" -B "$SCRIPT" serve
 """
 
 
+@cache
 def available():
     try:
         return subprocess.run([*UNSHARE, "--mount-proc", "true"], capture_output=True).returncode == 0
@@ -80,19 +86,13 @@ def available():
 class Sandbox:
     """Its /box is `self.box` outside. /box/home is HOME, and /box/shop a folder to work in."""
 
-    def __init__(self, folder, programs, path):
+    def __init__(self, folder, path):
         self.box = Path(folder, "box")
-        for name in ("root", "box/bin", "box/shop"):
+        for name in ("root", "box"):
             Path(folder, name).mkdir(parents=True)
-        subprocess.run(["git", "init", "--quiet", self.box / "shop"], check=True)  # Codex asks for trust only in one.
-        for name, text in HOME_FILES.items():
-            (self.box / "home" / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.box / "home" / name).write_text(text)
-        for name, program in programs.items():
-            (self.box / "bin" / name).symlink_to(program)
         drop = "unshare --map-user 1000 --map-group 1000"
         if os.getuid() == 0:
-            subprocess.run(["chown", "-hR", "1000:1000", self.box], check=True)
+            os.chown(self.box, 1000, 1000)
             drop = "setpriv --reuid 1000 --regid 1000 --clear-groups"
         self.env = {"HOME": "/box/home", "SISOBUS_HOME": "/box/data", "LANG": "C.UTF-8", "PATH": f"/box/bin:{path}"}
         visible = sorted({str(CHECKOUT), sys.prefix, sys.base_prefix})
@@ -106,12 +106,31 @@ class Sandbox:
         )
         assert self._process.stdout.readline() == b"ready\n"
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
+    def close(self):
         self._process.kill()
         self._process.communicate(timeout=30)  # Its output ends when its first process has, and with that all others.
+
+    def furnish(self, programs):
+        """Make /box as new, except for the installation's data folder."""
+        # From outside, where nothing is mounted. Inside, the checkout itself may lie under /tmp.
+        for path in self.box.iterdir():
+            if path.name not in ("data", "run.sock"):
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        made = [self.box / name for name in ("bin", "home", "shop")]
+        for folder in made:
+            folder.mkdir()
+        subprocess.run(["git", "init", "--quiet", self.box / "shop"], check=True)  # Codex asks for trust only in one.
+        for name, text in HOME_FILES.items():
+            (self.box / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.box / "home" / name).write_text(text)
+        for name, program in programs.items():
+            (self.box / "bin" / name).symlink_to(program)
+        if os.getuid() == 0:
+            subprocess.run(["chown", "-hR", "1000:1000", *made], check=True)
+
+    def processes(self):
+        """How many are alive in it, apart from its own first process and fork server."""
+        return sum(running(child.pid) for child in psutil.Process(self._process.pid).children(recursive=True)) - 2
 
     def run(self, *words, stdin="", **env):
         descriptor = os.open(self.box, os.O_PATH)  # The socket's full path may be too long to connect to.
