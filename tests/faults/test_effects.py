@@ -12,7 +12,7 @@ from rq.serializers import JSONSerializer
 from sisobus.hub.queues import queue_name
 from tests.support import tools
 from tests.support.installation import Installation
-from tests.support.waiting import until
+from tests.support.waiting import running, until
 
 # The file `fault` holds when to strike and at which tmux command. Striking uses it up.
 TMUX = """#!/bin/sh
@@ -28,18 +28,32 @@ case $when in
 esac
 """
 
+pytestmark = pytest.mark.xdist_group("effects")
 
-@pytest.fixture
-def team(tmp_path, new_team):
-    script = tmp_path / "bin/tmux"
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("effects")
+    script = folder / "bin/tmux"
     script.parent.mkdir()
     script.write_text(TMUX.format(real=tools.tmux()))
     script.chmod(0o755)
-    with Installation(tmp_path, PATH=f"{script.parent}:{os.environ['PATH']}", SISOBUS_MAX_ATTEMPTS="3") as site:
+    with Installation(folder, PATH=f"{script.parent}:{os.environ['PATH']}", SISOBUS_MAX_ATTEMPTS="3") as site:
         site.json("up")
-        team = new_team(site)
-        team.fault = script.with_name("fault")
-        yield team
+        yield site
+
+
+@pytest.fixture
+def team(site, new_team):
+    """Each test begins as the first does: with no fault, no pane and no tmux server."""
+    team = new_team(site)
+    team.fault = site.folder / "bin/fault"
+    yield team
+    team.fault.unlink(missing_ok=True)
+    team.operator.close_agent(all=True)
+    server = site.tmux("display-message", "-p", "#{pid}")
+    site.tmux("kill-server")
+    until(lambda: not (server and running(int(server))))
 
 
 def settle(team, zero):
