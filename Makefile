@@ -15,9 +15,10 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/sisobus demo
 
+# There are more workers than cores because many tests wait on timers. With bytecode off, each would compile every test.
 test: $(READY)
 	$(BIN)/python -m tests.support.tools
-	$(BIN)/pytest --numprocesses 6 --dist worksteal --ignore tests/e2e/test_install.py $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 6 --dist loadgroup --no-loadscope-reorder --ignore tests/e2e/test_install.py $(ARGS)
 
 # Builds the wheel and installs it outside the checkout, which takes a minute by itself.
 test-install: $(READY)

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 
@@ -20,6 +21,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _teams = itertools.count(1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Each worker imports everything, which makes many objects and no garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """Tests are handed out in order. The folders go from slow to quick as they are, but these wait out long timers."""
+    items.sort(key=lambda item: item.path.parent.name not in ("e2e", "faults") and item.path.name != "test_typing.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
