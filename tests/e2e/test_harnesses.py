@@ -56,7 +56,10 @@ def test_a_life_from_spawn_to_close(box, harness):
     before = len(box.requests())
     box.send("first parcel")
     box.until(lambda: box.heard("first parcel"))
-    backlog = [box.send(f"{nth} parcel") for nth in ("second", "third", "fourth")]
+    backlog = [box.send("second parcel")]
+    if harness == "claude":  # Or the next ones could go along with it, and the count of turns below would vary.
+        box.reaches(backlog[0], "sent")
+    backlog += [box.send(f"{nth} parcel") for nth in ("third", "fourth")]
     assert "middle of a turn" in box.run("sisobus", "park", "zero").stderr
     assert "received" not in map(box.status, backlog)
     (box.box / "hold").unlink()

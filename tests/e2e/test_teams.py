@@ -105,6 +105,8 @@ def test_a_result_survives_mail_that_follows_it_at_once_and_a_dialog_is_reported
     box.spawn("--brief", "-", name="bo", stdin="please run: touch asked")
     box.until(lambda: "bo waits at a dialog" in " ".join(box.json("status")["needs_operator"]))
     box.keys("Enter")
+    # Until the key has taken effect, an await rightly ends at once on the dialog.
+    box.until(lambda: (box.box / "shop/asked").exists() and len(box.requests()) > 1)
     assert box.stop("Go on.", name="bo") == "idle"
     (box.box / "hold").touch()
     box.json("send", "bo", f"please say: [RESULT {job_of(box, 'bo')}] It is there.")

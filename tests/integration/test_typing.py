@@ -46,7 +46,8 @@ def test_scenario_7_a_box_that_never_takes_enter_is_reported_and_is_not_called_s
     typed.set(deaf=None)
     team.site.tmux("send-keys", "-t", typed.pane, "Enter")
     team.reaches(stored, "received")
-    assert len(typed.submissions()) == 1
+    # The worker may press Enter once more at the same moment, and whichever comes second finds the box empty.
+    assert [text.count(BRIEF) for text in typed.submissions() if text] == [1]
 
 
 def test_scenario_8_nothing_is_typed_while_a_draft_is_in_the_box(team, typed):
