@@ -1,7 +1,7 @@
 """Runs `sisobus` commands in forks of a process that has done their imports, which are most of what one costs.
 
-Of the product it loads only what every command loads, so a command that lacks an import still fails.
-Any other program is started in the ordinary way.
+Of the product it loads only what every command loads, and two schemas that register nothing, so a command
+that lacks an import still fails. Any other program is started in the ordinary way.
 """
 
 import gc
@@ -17,7 +17,7 @@ import tempfile
 import traceback
 from contextlib import ExitStack, contextmanager
 
-_LOADED = ("sisobus.__main__", "sisobus.cli.main", "pydantic.main", "pydantic.fields", "pydantic.types", "yaml")
+_LOADED = ("sisobus.__main__", "sisobus.cli.main", "sisobus.config.settings", "sisobus.config.team_file", "yaml")
 SECONDS = 120
 
 
