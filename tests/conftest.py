@@ -34,8 +34,15 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests are handed out in order. The folders go from slow to quick as they are, but these wait out long timers."""
+    for item in items:
+        # A group runs on one worker, so only one pays for that installation, or for a hub's import of the MCP SDK.
+        if "battered" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("battered"))
+        elif item.path.name == "test_mcp.py":
+            item.add_marker(pytest.mark.xdist_group("mcp"))
+    # Tests are handed out in order. The folders go from slow to quick as they are, but typing waits out long timers.
     items.sort(key=lambda item: item.path.parent.name not in ("e2e", "faults") and item.path.name != "test_typing.py")
 
 
@@ -60,6 +67,19 @@ def own(tmp_path, request):
     fewer = {} if request.path.parent.name == "faults" else {"SISOBUS_DELIVERY_WORKERS": "1"}
     with Installation(tmp_path, **fewer) as installation:
         yield installation
+
+
+@pytest.fixture(scope="session")
+def _battered(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("battered"), SISOBUS_DELIVERY_WORKERS="1") as installation:
+        yield installation
+
+
+@pytest.fixture
+def battered(_battered):
+    """A running installation for tests that kill its processes, but leave its files sound and no agent in a pane."""
+    _battered.json("up")
+    return _battered
 
 
 @pytest.fixture(scope="session")

@@ -112,12 +112,12 @@ def test_with_every_key_but_the_logs_deleted_replay_rebuilds_all_and_delivers_no
     assert zero.ids() == [first.id, unacked.id, last.id]
 
 
-def test_replay_finds_and_replaces_a_wrong_projection(own, new_team):
-    team = new_team(own)
+def test_replay_finds_and_replaces_a_wrong_projection(battered, new_team):
+    team = new_team(battered)
     stored = team.ada.report("Precious.")
     true = team.operator.state().digest
-    own.json("down")
-    path = Path(own.home.file("derived", team.name, "snapshot"))
+    battered.json("down")
+    path = Path(battered.home.file("derived", team.name, "snapshot"))
     state = snapshots.load(path)
     state.inboxes["zero"].mail.clear()
     path.write_bytes(snapshots.encode(state))

@@ -54,21 +54,21 @@ def test_a_long_data_folder_with_odd_characters_works(tmp_path, new_team):
         assert team.json("replay")["matched"]
 
 
-def test_a_dead_redis_or_worker_is_replaced(own, new_team):
-    team = new_team(own)
-    first, hub = team.ada.report("Before."), own.pids("hub")
-    old = own.pids("redis", "worker")
-    own.kill("redis", "worker")
+def test_a_dead_redis_or_worker_is_replaced(battered, new_team):
+    team = new_team(battered)
+    first, hub = team.ada.report("Before."), battered.pids("hub")
+    old = battered.pids("redis", "worker")
+    battered.kill("redis", "worker")
     assert team.ada.report("After.").seq == first.seq + 1
-    until(lambda: len(set(own.pids("redis", "worker")) - set(old)) == len(old))
-    assert own.pids("hub") == hub
+    until(lambda: len(set(battered.pids("redis", "worker")) - set(old)) == len(old))
+    assert battered.pids("hub") == hub
 
 
-def test_a_killed_hub_is_started_again_by_its_workers_and_adopts_its_redis(own):
-    [hub], server, workers = own.pids("hub"), own.pids("redis"), own.pids("worker")
+def test_a_killed_hub_is_started_again_by_its_workers_and_adopts_its_redis(battered):
+    [hub], server, workers = battered.pids("hub"), battered.pids("redis"), battered.pids("worker")
     os.kill(hub, signal.SIGKILL)
     until(lambda: not any(map(running, [hub, *workers])))
-    found = own.client(autostart=False).info()
+    found = battered.client(autostart=False).info()
     assert [process.pid for process in found.processes if process.role == "redis"] == server
 
 
@@ -90,14 +90,14 @@ def test_down_starts_nothing_where_nothing_ever_ran(own):
     assert not os.path.exists(own.home.path)
 
 
-def test_a_hub_started_by_an_agent_sheds_its_identity_and_keeps_its_port(own, new_team):
-    team = new_team(own)
-    url = own.json("info")["url"]
-    own.kill()
-    own.json("report", "Up again.", token=team.tokens["ada"], env={"SISOBUS_LIFE": "a tag"})
-    for pid in until(own.pids):
+def test_a_hub_started_by_an_agent_sheds_its_identity_and_keeps_its_port(battered, new_team):
+    team = new_team(battered)
+    url = battered.json("info")["url"]
+    battered.kill()
+    battered.json("report", "Up again.", token=team.tokens["ada"], env={"SISOBUS_LIFE": "a tag"})
+    for pid in until(battered.pids):
         assert not {"SISOBUS_TOKEN", "SISOBUS_LIFE"} & psutil.Process(pid).environ().keys()
-    assert own.json("info")["url"] == url
+    assert battered.json("info")["url"] == url
 
 
 def test_the_foreground_hub_stops_everything_on_sigterm(own):
@@ -170,13 +170,13 @@ def test_scenario_6_with_redis_unreachable_a_send_never_succeeds(own, tmp_path):
         assert own.json("send", "zero", "Once.", "--key", error["key"])["seq"] == before + 1
 
 
-def test_a_send_that_timed_out_on_a_frozen_redis_is_stored_once_under_its_key(own, new_team):
-    team = new_team(own)
-    [server] = own.pids("redis")
+def test_a_send_that_timed_out_on_a_frozen_redis_is_stored_once_under_its_key(battered, new_team):
+    team = new_team(battered)
+    [server] = battered.pids("redis")
     os.kill(server, signal.SIGSTOP)
     try:
         with pytest.raises(NotNow) as late:
-            own.client(team.name, timeout=0.5).send("zero", "Once.")
+            battered.client(team.name, timeout=0.5).send("zero", "Once.")
     finally:
         os.kill(server, signal.SIGCONT)
     stored = team.operator.send("zero", "Once.", key=late.value.key)

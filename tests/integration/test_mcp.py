@@ -194,12 +194,12 @@ def test_only_its_own_caller_can_cancel_a_wait(team):
 
 
 @both_protocols
-async def test_a_connected_client_outlives_the_hub(own, new_team, mode):
-    team = new_team(own)
-    async with connect(own, team.tokens["ada"], mode) as ada:
+async def test_a_connected_client_outlives_the_hub(battered, new_team, mode):
+    team = new_team(battered)
+    async with connect(battered, team.tokens["ada"], mode) as ada:
         await call(ada, "report", text="Before.")
-        own.kill("hub")
-        own.json("up")
+        battered.kill("hub")
+        battered.json("up")
         await call(ada, "report", text="After.")
     assert [message.text for message in team.zero.inbox()] == ["Before.", "After."]
 

@@ -96,8 +96,10 @@ def test_a_conflict_lands_nothing_and_clean_up_keeps_unmerged_and_uncommitted_wo
     until(lambda: not folder.exists())
 
 
-def test_a_repositorys_own_scripts_run_once_though_everything_is_killed_during_the_gate(own, new_team, shop, tmp_path):
-    team = new_team(own)
+def test_a_repositorys_own_scripts_run_once_though_everything_is_killed_during_the_gate(
+    battered, new_team, shop, tmp_path
+):
+    team = new_team(battered)
     scripts = f"""
         worktree: 'git worktree add -qb "$SISOBUS_BRANCH" "$SISOBUS_WORKSPACE" && echo made >>{tmp_path}/ran',
         gate: 'echo gate >>{tmp_path}/ran; until [ -e {tmp_path}/go ]; do sleep 0.1; done',
@@ -106,7 +108,7 @@ def test_a_repositorys_own_scripts_run_once_though_everything_is_killed_during_t
     hand_off(team.ada)
     assert team.zero.accept("ada", wait=0).landing
     until(lambda: "gate" in (tmp_path / "ran").read_text())
-    own.kill()
+    battered.kill()
     (tmp_path / "go").touch()
     assert team.zero.inbox(wait=30)[0].text.startswith("T1 has landed")
     assert (tmp_path / "ran").read_text().split() == ["made", "gate", "T1"]
