@@ -97,13 +97,20 @@ def test_a_worker_killed_in_a_spawn_leaves_one_pane(team, fault):
 
 def test_scenario_21_a_deleted_job_still_happens_once_and_a_finished_one_not_twice(team):
     zero, redis = team.stand_in("zero"), team.site.redis()
-    queue = Queue(queue_name("delivery"), redis, serializer=JSONSerializer)
+    queue, patient = (Queue(queue_name(lane), redis, serializer=JSONSerializer) for lane in ("delivery", "patient"))
+
+    def has_a_job():
+        keys = redis.scan_iter("rq:job:*", _type="hash")
+        return any(repr(team.name).encode() in (redis.hget(key, "description") or b"") for key in keys)
+
+    until(lambda: not has_a_job())  # A spawn returns before its job ends, and no other is sent until then.
     workers = team.site.pids("worker")
     for pid in workers:
         os.kill(pid, signal.SIGSTOP)
     redis.client_kill_filter(_type="normal")  # Or Redis would hand the job to a stopped worker's open request.
     stored = team.ada.report("Precious text.")
-    [job] = until(lambda: queue.jobs)
+    [job] = until(lambda: queue.jobs + patient.jobs)  # The second after a spawn that was slow.
+    assert has_a_job()
     assert b"Precious" not in b"".join(redis.hvals(job.key)) and list(job.args) == [team.name, "deliver", "zero"]
     job.delete()
     for pid in workers:

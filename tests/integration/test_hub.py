@@ -19,11 +19,15 @@ from tests.support.installation import Installation
 from tests.support.waiting import running, until
 
 DURABLE = [word for name, value in REQUIRED.items() for word in (f"--{name}", value)]
+_reserved = []
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays bound, so Linux gives it to no other test, but does not listen, so a server that names it may."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 @contextmanager

@@ -162,6 +162,7 @@ def test_close_ends_all_of_a_lifes_processes_however_they_hide_and_no_others(tea
     """
     team.operator.spawn("bo", "command", ["sh", "-c", script], str(tmp_path))
     namesake = team.operator.spawn("bo-2", "command", ["cat"])
+    until(lambda: all((tmp_path / name).exists() for name in names))
     pids = [int(until((tmp_path / name).read_text)) for name in names]
     team.operator.close_agent("bo")
     assert not any(map(running, pids)) and (tmp_path / "ended").read_text() == "gently\n"
