@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import TypeVar, get_args
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -16,14 +16,14 @@ from sisobus.domain.agents.state import AgentState
 from sisobus.domain.command import THE_HUB, Role
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.errors import SisobusError
-from sisobus.domain.messages.events import Mail
+from sisobus.domain.gates.standing import is_held
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.messages.state import LATENCY_BUCKETS
 from sisobus.domain.registry import Context
 from sisobus.domain.state import State
 from sisobus.domain.usage.budgets import list_budgets
 from sisobus.domain.usage.commands import ListBudgets
-from sisobus.domain.usage.queries import context_of
+from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend, total
 from sisobus.hub.bus import Bus
 from sisobus.hub.queues import Lane, queue_key
@@ -31,7 +31,6 @@ from sisobus.hub.queues import Lane, queue_key
 M = TypeVar("M", GaugeMetricFamily, CounterMetricFamily, HistogramMetricFamily)
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
-
 
 MODELS = 20
 """For each role. Later ones are counted as `other`, so that a transcript cannot make series without end."""
@@ -45,6 +44,8 @@ class _Scrape(Collector):
         self.up = gauge("team_up", "1 if the team's log is loaded.")
         self.events = counter("events", "Events on the log.", "type")
         self.agents = gauge("agents", "Agents by state.", "state")
+        self.live = gauge("live_agents", "Agents in panes.")
+        self.held = gauge("agent_held", "1 for an agent whose mail waits for a pause, a stop or a budget.", "agent")
         self.depth = gauge("inbox_depth", "Unreceived messages.", "agent")
         self.age = gauge("inbox_age_seconds", "Of the oldest unreceived message that is meant to wake.", "agent")
         self.dead = gauge("dead_letters", "Effects that were given up.")
@@ -56,12 +57,14 @@ class _Scrape(Collector):
         self.unpriced = counter("unpriced_tokens", "The tokens that have no price.", "role", "model")
         self.today = gauge("cost_today_usd", "Dollars since midnight.")
         self.context = gauge("context_tokens", "What each agent in a pane holds.", "role", "agent")
-        self.context_limit = gauge("context_limit_tokens", "The manifest's limit on that.")
+        self.context_limit = gauge("context_limit_tokens", "The manifest's limit on an agent's context.")
+        self.resident = gauge("resident_tokens", "The sum of the contexts of the agents in panes.")
         self.budget = gauge("budget_used_ratio", "Of the budget of this kind that is used most.", "kind")
         self.stops = gauge("budget_stops", "Budgets that have stopped work.")
         self.missed = gauge("missed_intents", "Intents that nobody has acted on.")
         self.skipped = counter("skipped_records", "Records of transcripts that were unknown or unreadable.")
         self.queues = GaugeMetricFamily("sisobus_queue_depth", "Jobs that wait for a worker.", labels=["queue"])
+        self.store = GaugeMetricFamily("sisobus_store_up", "1 if Redis answers.")
 
     def _new(self, kind: type[M], name: str, meaning: str, *labels: str) -> M:
         self._families.append(family := kind(f"sisobus_{name}", meaning, labels=["team", *labels]))
@@ -74,23 +77,33 @@ class _Scrape(Collector):
         agents = Counter(agent.state for agent in state.agents.values())
         for agent_state in get_args(AgentState):
             self.agents.add_metric([team, agent_state], agents[agent_state])
-        for name in sorted({*state.agents, *state.inboxes}):
-            oldest = next(filter(Mail.wakes, unread(state, name).values()), None)
-            self.depth.add_metric([team, name], len(unread(state, name)))
-            self.age.add_metric([team, name], (context.at - oldest.at).total_seconds() if oldest else 0)
+        self.live.add_metric([team], sum(agent.in_a_pane for agent in state.agents.values()))
         self.dead.add_metric([team], len(dead_letters(state)))
         self.missed.add_metric([team], len(state.intents.open()))
         buckets = zip([*map(str, LATENCY_BUCKETS), "+Inf"], accumulate(state.latency.buckets), strict=True)
         self.delivery.add_metric([team], list(buckets), state.latency.microseconds / 1e6)
+        self._add_inboxes(state, context)
         self._add_spending(state)
         self._add_limits(state, context)
 
+    def _add_inboxes(self, state: State, context: Context) -> None:
+        for name in sorted({*state.agents, *state.inboxes}):
+            labels, inbox = [state.team, name], unread(state, name)
+            parked = name in state.agents and state.agents[name].state in ("parking", "parked")
+            oldest = next((mail for mail in inbox.values() if mail.wakes(parked)), None)
+            self.depth.add_metric(labels, len(inbox))
+            self.age.add_metric(labels, max(0, (context.at - oldest.at).total_seconds()) if oldest else 0)
+            if is_held(state, name):
+                self.held.add_metric(labels, 1)
+
     def _add_spending(self, state: State) -> None:
         for role in get_args(Role):
-            models = list(state.usage.roles.get(role, {}).items())
+            models = state.usage.roles.get(role, {})
+            # The first to be used, not the dearest: a model that moved in or out of `other` would make a counter fall.
+            named = dict(islice(((name, one) for name, one in models.items() if name != "other"), MODELS))
             # `other` is there from the start, so that the sum over a team begins at 0 and `increase` misses nothing.
-            other = total(spend for nth, (name, spend) in enumerate(models) if nth >= MODELS or name == "other")
-            for model, spend in (dict(models[:MODELS]) | {"other": other}).items():
+            other = total(spend for name, spend in models.items() if name not in named)
+            for model, spend in (named | {"other": other}).items():
                 labels = [state.team, role, model]
                 if spend.usd is not None or model == "other":
                     self.cost.add_metric(labels, spend.usd or 0)
@@ -105,6 +118,7 @@ class _Scrape(Collector):
         for name, agent in state.agents.items():
             if agent.in_a_pane:
                 self.context.add_metric([team, agent.role, name], context_of(name, state) or 0)
+        self.resident.add_metric([team], resident_tokens(state))
         self.context_limit.add_metric([team], state.manifest.limits.context_tokens)
         for kind in ("day", "agent", "task"):
             used = [one.used / one.limit for one in budgets if one.scope.startswith(kind)]
@@ -112,18 +126,24 @@ class _Scrape(Collector):
         self.stops.add_metric([team], len(state.usage.stops))
 
     def collect(self) -> Iterator[Metric]:
-        yield from (*self._families, self.queues)
+        yield from (*self._families, self.queues, self.store)
 
 
 async def render(bus: Bus) -> bytes:
     scrape = _Scrape()
     for team in list(bus.teams()):
-        writer = bus.writer(team)
+        writer, up = bus.writer(team), False
         with suppress(SisobusError):
             if writer.problem is None:
                 scrape.add(*await bus.context(writer, THE_HUB))
-        scrape.up.add_metric([team], writer.problem is None)
-    with suppress(SisobusError):
+                up = True
+        scrape.up.add_metric([team], up)
+        await asyncio.sleep(0)  # So that a send waits for one team's figures, not for the fleet's.
+    try:
         for lane in get_args(Lane):
             scrape.queues.add_metric([lane], await bus.store.call("LLEN", queue_key(lane)))
+    except SisobusError:
+        scrape.store.add_metric([], 0)
+    else:
+        scrape.store.add_metric([], 1)
     return await asyncio.to_thread(generate_latest, scrape)
