@@ -22,6 +22,13 @@ def test_the_manuals_team_session_runs_as_written(shared):
     assert "> I want a cart." in printed and "T1 completed by ada" in printed
 
 
+def test_the_manuals_intent_session_runs_as_written(team):
+    session = re.search(r"```sh intents\n(.*?)```", (ROOT / "docs/intents.md").read_text(), re.DOTALL)[1]
+    env = team.site.env | {"SISOBUS_TEAM": team.name}
+    printed = subprocess.check_output(["sh", "-ec", session], env=env, cwd=team.site.folder, text=True)
+    assert "No task is for:\n  , and fix the login." in printed and "  The login works again." in printed
+
+
 def test_the_manual_lists_every_event_type():
     listed = set(re.findall(r"`([a-z]+\.[a-z_]+)`", (ROOT / "docs/events.md").read_text()))
     assert listed == set(EVENT_TYPES)

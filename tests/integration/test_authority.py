@@ -124,7 +124,7 @@ def test_metrics_show_the_fleet(team):
         (sample.name, *[value for name, value in sample.labels.items() if name != "team"]): sample.value
         for family in text_string_to_metric_families(text)
         for sample in family.samples
-        if sample.labels["team"] == team.name
+        if sample.labels.get("team") == team.name
     }
     assert status == 200
     assert samples["sisobus_events_total", "report.published"] == 2

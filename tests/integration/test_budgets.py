@@ -3,8 +3,6 @@
 import json
 import random
 
-import pytest
-
 from tests.support.lookalike import TRANSCRIPT, Lookalike
 from tests.support.transcripts import lines, reply
 from tests.support.waiting import until
@@ -36,17 +34,26 @@ def test_scenario_17_the_context_limit_asks_for_a_handoff_and_the_budget_stops_t
     team.reaches(kept, "received")
 
 
-def test_a_runaway_night_on_an_untouched_manifest_stops_at_the_budget(shared, new_team, tmp_path):
-    team = new_team(shared)
-    assert "$200 a day for the team" in shared.run("team", "new", f"{team.name}-b").stdout
+def test_a_busy_agent_is_asked_to_stop_and_is_parked_by_force_if_it_spends_on(team, tmp_path):
+    ada = Lookalike(team, tmp_path, "ada")
+    ada.be_busy()
+    ada.write(lines(reply(output=2_000_000, model="claude-opus-4-5")))
+    until(lambda: any("Stop now" in text for text in ada.from_the_socket()))
+    assert team.state_of("ada") == "running"
+    ada.write(lines(reply(output=200_000, model="claude-opus-4-5")))
+    until(lambda: team.state_of("ada") == "parked")
+    assert [entry["budget"] for entry in team.operator.log(type="park.began")] == ["agent:ada"]
+
+
+def test_a_runaway_night_on_an_untouched_manifest_stops_at_the_budget(team, tmp_path):
+    assert "$200 a day for the team" in team.site.run("team", "new", f"{team.name}-b").stdout
     agents = [Lookalike(team, tmp_path, name, usage=usage(1)) for name in ("zero", "ada", "bo", "cy", "di")]
     for agent in agents:
         agent.set(runaway=1)
-    until(lambda: not team.operator.status().live_agents, 90, lambda: team.run("status").stdout)
-    until(lambda: {agent.state for agent in team.operator.status().agents} == {"parked", "pulling"})
+    until(lambda: {agent.state for agent in team.operator.status().agents} == {"parked", "pulling"}, 90)
     spent, status = team.operator.cost(), team.operator.status()
     assert spent.usd == team.json("cost", str(tmp_path))["usd"] >= 200
-    assert status.state == "over_budget" and any("Stop now" in text for text in agents[0].from_the_socket())
+    assert status.state == "over_budget"
     kept = team.operator.send("zero", "Still there?")
     assert team.refusal("spawn", "more", "--harness", "claude")["code"] == "over_budget"
     assert (team.operator.message(kept.id).status, team.operator.status().live_agents) == ("stored", 0)
@@ -54,7 +61,6 @@ def test_a_runaway_night_on_an_untouched_manifest_stops_at_the_budget(shared, ne
 
 def test_killing_the_services_anywhere_gives_the_totals_of_one_pass(own, new_team, tmp_path):
     team, chance = new_team(own), random.Random(17)
-    team.apply("prices: {qwen: {input: 1, output: 2}}")
     ada = Lookalike(team, tmp_path, "ada")
     rows = lines(
         *[reply(f"r{n // 2}", 1 + n % 2 * 99, cache_read_input_tokens=n) for n in range(1500)], {"type": "new"}
@@ -87,4 +93,4 @@ def test_status_leads_with_three_numbers_and_watch_stays_live(team, tmp_path):
         finally:
             watch.kill()
     assert team.operator.cost().models["mystery"].usd is None
-    assert team.operator.cost("team").groups[team.name].usd == pytest.approx(2.5)
+    assert team.operator.cost("team").groups[team.name].usd == 2.5

@@ -43,6 +43,10 @@ class Lookalike:
         with (self.home / TRANSCRIPT).open("ab") as transcript:
             transcript.write(rows)
 
+    def be_busy(self):
+        [session] = self.home.glob(".claude/sessions/*.json")
+        session.write_text(json.dumps(json.loads(session.read_text()) | {"status": "busy"}))
+
     def lose_the_socket(self):
         [session] = self.home.glob(".claude/sessions/*.json")
         os.unlink(json.loads(session.read_text())["messagingSocketPath"])

@@ -125,6 +125,8 @@ class Sandbox:
             (self.box / "home" / name).write_text(text)
         for name, program in programs.items():
             (self.box / "bin" / name).symlink_to(program)
+        if (rules := CHECKOUT / ".cache/kingfisher").exists():
+            shutil.copytree(rules, self.box / "home/.cache/kingfisher/rule-cache")
         if os.getuid() == 0:
             subprocess.run(["chown", "-hR", "1000:1000", *made], check=True)
 

@@ -1,14 +1,17 @@
 """Arbitrary histories of a team: each step is a move that is turned into a command for the state at hand."""
 
+from datetime import UTC, datetime
+
 from hypothesis import strategies as st
 
 from sisobus.domain.agents.commands import AddAgent, Close, IssueToken, Park, Resume
+from sisobus.domain.agents.state import Conversation
 from sisobus.domain.effects import work
 from sisobus.domain.effects.commands import RetryDeadLetter
 from sisobus.domain.effects.owed import current_ref, progress_of
 from sisobus.domain.gates import commands as gates
 from sisobus.domain.ids import id_of
-from sisobus.domain.intents.commands import AddIntent
+from sisobus.domain.intents.commands import Say
 from sisobus.domain.jobs import commands as jobs
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.leases.commands import TakeLease
@@ -19,6 +22,9 @@ from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams import commands as teams
 from sisobus.domain.turns.commands import Await
 from sisobus.domain.turns.state import Stop
+from sisobus.domain.usage.commands import FinishReading, Metered, RaiseBudget, RecordUsage
+from sisobus.domain.usage.metering import lead_of
+from sisobus.domain.usage.spend import NANOS, Spend
 from tests.support.world import ARM_JOB, PANE, done, spawn_command
 
 NAMES = ["zero", "ada", "lin"]
@@ -30,10 +36,12 @@ reasoning_model: m
 zero: {folder: /srv}
 repositories: {shop: {path: /srv/shop, max_workspaces: 2}}
 limits: {agents: 4, wakeups: 3}
+budgets: {task: 40}
 """
 WORK = ["task", "claim", "assign", "wave", "done", "block", "give up", "reopen", "release", "drop", "lease", "template"]
 WORK += ["accept", "reject", "approve", "signal", "plan", "pause", "go on", "dissolve", "cron", "tick", "checkpoint"]
 WORK += ["task", "wave", "accept", "handoff", "brief", "go on", "approve"]
+WORK += ["spend", "spend", "spend", "read", "raise", "raise"]
 JOBS = ["answer", "step", "step", "step", "fail", "fail", "end", "stop", "stop", "trouble", "rest", *["work"] * 16]
 
 moves = st.tuples(
@@ -56,6 +64,8 @@ def command_for(move, state):
         return "worker", work.RecordStep(
             refs[-flag], work.StepResult("No." * (len(text) == 3), head="a1", files=("a",) * flag)
         )
+    if verb in ("spend", "read"):
+        return "worker", _following(verb, state, len(text), flag)
     if verb in JOBS:
         ref = current_ref(state, other if flag and "/" in other else name)
         return ("worker", _job(verb, ref, state, ids, flag)) if ref else ("operator", spawn_command(name, "pi"))
@@ -104,9 +114,21 @@ def command_for(move, state):
         "await": (who, Await(other, text if len(text) > 2 else None, flag)),
         "park": (who, Park(other)),
         "resume": (who, Resume(other)),
-        "intent": ("operator", AddIntent(text)),
+        "intent": ("operator", Say(text)),
+        "raise": ("operator", RaiseBudget(agent=name if flag else None, task=task if len(text) > 5 else None)),
         "retry": ("operator", RetryDeadLetter(f"deliver:{name}")),
     }[verb]
+
+
+def _following(verb, state, number, flag):
+    ids = list(state.usage.followed) or ["none"]
+    id = ids[number % len(ids)]
+    if verb == "read" and (followed := state.usage.followed.get(id)) and lead_of(id, followed, state).ended:
+        return FinishReading(id, followed.life)
+    request = Metered(
+        f"r{state.seq // 4}", "opus", datetime.max.replace(tzinfo=UTC), Spend(1, 1, number, nanos=number * 6 * NANOS)
+    )
+    return RecordUsage(id, [request], 200_000 if flag else 1000)
 
 
 def _job(verb, ref, state, ids, flag):
@@ -120,7 +142,11 @@ def _job(verb, ref, state, ids, flag):
     if ref.kind == "resume":
         return work.Wake(ref)
     if ref.kind == "spawn":
-        return work.RecordReady(ref) if state.agents[ref.agent].pane else work.RecordPane(ref, PANE)
+        return (
+            work.RecordReady(ref, Conversation(f"s{flag}"))
+            if state.agents[ref.agent].pane
+            else work.RecordPane(ref, PANE)
+        )
     if ref.kind == "deliver":
         turns = state.turns[ref.agent]
         if verb == "stop":
@@ -131,7 +157,7 @@ def _job(verb, ref, state, ids, flag):
         if verb == "trouble":
             return (work.RecordLoss if flag else work.RecordStall)(ref, "It is stuck.")
         if verb == "rest":
-            return work.BeginPark(ref, "at rest")
+            return work.BeginPark(ref, "at rest", by_force=flag)
         if turns.handover and attempt is None and flag:
             return work.RecordReceipt(ref, ids[:1])
     if attempt is None or (attempt.failed and flag):

@@ -8,12 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import kingfisher_sdk
 import pytest
 
 from sisobus.config import programs
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
+RULES = CACHE / "kingfisher"
+"""Its compiled rules, on which each scratch HOME would otherwise spend three seconds."""
 # Their channels and screens are not documented interfaces, so the versions that those were seen in are pinned.
 HARNESSES = {
     "claude": ("@anthropic-ai/claude-code@2.1.358", "@anthropic-ai/claude-code-*/claude"),
@@ -64,7 +67,8 @@ def node():
 def clean_env(home):
     """A scratch HOME, and nothing of the caller's but the way to the programs."""
     folders = [Path(sys.executable).parent, *[Path(found).parent for found in (server(), tmux()) if found]]
-    return {"HOME": str(home), "LANG": "C.UTF-8", "PATH": ":".join(map(str, [*folders, "/usr/bin", "/bin"]))}
+    path = ":".join(map(str, [*folders, "/usr/bin", "/bin"]))
+    return {"HOME": str(home), "LANG": "C.UTF-8", "PATH": path, "KF_RULE_CACHE_DIR": str(RULES)}
 
 
 def install_env(home):
@@ -77,6 +81,8 @@ def fetch():
     # A sandbox cannot write bytecode, and would compile the whole product for each command.
     for package in ("sisobus", "workers", "tests/support"):
         compileall.compile_dir(ROOT / package, quiet=1)
+    CACHE.mkdir(exist_ok=True)
+    kingfisher_sdk.Rules(cache_dir=RULES)
     for package, found in (("valkey-server", conda("valkey-server")), ("tmux", conda("tmux")), ("nodejs", node())):
         if not found:
             print(f"Installing conda-forge's {package} into {CACHE / package}")

@@ -47,8 +47,8 @@ def test_the_public_samples_give_their_totals_and_dollars():
         assert [one.usd for one in models.values()] == [pytest.approx(known["usd_genai_prices"], abs=1e-6)], name
         [one] = files.find([str(folder / name)])[0]
         list(one.reader.read(one.path, Found()))
-        compacted_last = name in ("pi/v3-compaction.jsonl", "shapes/codex.jsonl", "shapes/claude.jsonl")
-        assert one.reader.context == known["last_prompt_tokens"] or (compacted_last and not one.reader.context), name
+        ends_compacted = name in ("pi/v3-compaction.jsonl", "shapes/claude.jsonl", "shapes/codex.jsonl")
+        assert one.reader.context == (0 if ends_compacted else known["last_prompt_tokens"]), name
     family = expected["fork_family"]
     assert counts(cost_of(*[folder / name for name in reversed(family["files"])])[0]) == wanted(family["tokens"])
 

@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 from sisobus import Refused
 from sisobus.domain import rules
 from sisobus.domain.agents.roster import free_seats
+from sisobus.domain.effects.owed import owed
 from sisobus.domain.messages.events import Mail, Settled
 from sisobus.domain.state import State
+from sisobus.domain.usage.spend import total
+from sisobus.domain.usage.stops import spent_scope
 from sisobus.store import codec, snapshots
 from tests.support.stories import SETTINGS, command_for, moves
 from tests.support.world import World
@@ -27,6 +30,15 @@ def check_rules_hold(state):
     assert all(task.assignee in (None, *state.agents) for task in state.board.open.values())
     held = [job.order.task for job in state.jobs.values() if job.order.holds]
     assert len(held) == len(set(held)) and set(held) <= set(state.board.open)
+    usage = state.usage
+    tables = usage.agents, usage.tasks, usage.intents, usage.days
+    assert all(total(table.values()) == total(usage.days.values()) for table in tables)
+    assert all(followed.meter in usage.meters for followed in usage.followed.values())
+    assert not any(
+        agent.state == "parked" and owed(state, name)
+        for name, agent in state.agents.items()
+        if spent_scope(state, name)
+    )
 
 
 @settings(max_examples=70)
