@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sisobus.hub import tokens
-from sisobus.transcripts.redaction import WINDOW, redact, redact_json
+from sisobus.transcripts.redaction import redact, redact_json
+from sisobus.transcripts.secrets import WINDOW
 from tests.support.fake_secrets import harmless, samples
 
 SEEDS = range(10)
