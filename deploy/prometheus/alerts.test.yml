@@ -185,6 +185,20 @@ tests:
               next_step: Run `sisobus doctor`. For the delivery queue, restart the hub with more SISOBUS_DELIVERY_WORKERS.
       - {alertname: SisobusQueueBacklog, eval_time: 9m, exp_alerts: []}
 
+  - name: an agent that stays unmetered is reported
+    interval: 1m
+    input_series:
+      - {series: 'sisobus_unmetered_agents{team="shop"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: SisobusUnmetered, eval_time: 4m, exp_alerts: []}
+      - alertname: SisobusUnmetered
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, team: shop}
+            exp_annotations:
+              summary: Team shop has agents whose spending no budget sees.
+              next_step: Run `sisobus status --team shop`, which says why.
+
   - name: skipped records are news for an hour
     interval: 1m
     input_series:

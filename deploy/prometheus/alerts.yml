@@ -94,6 +94,14 @@ groups:
           summary: Jobs have been piling up in the {{ $labels.queue }} queue for 5 minutes.
           next_step: Run `sisobus doctor`. For the delivery queue, restart the hub with more SISOBUS_DELIVERY_WORKERS.
 
+      - alert: SisobusUnmetered
+        expr: sisobus_unmetered_agents > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Team {{ $labels.team }} has agents whose spending no budget sees.
+          next_step: Run `sisobus status --team {{ $labels.team }}`, which says why.
+
       - alert: SisobusSkippedRecords
         expr: sisobus_skipped_records_total - min_over_time(sisobus_skipped_records_total[1h]) > 0
         labels: {severity: info}

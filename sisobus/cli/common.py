@@ -178,8 +178,10 @@ def decode(content: bytes, encoding: str, most: int = limits.TEXT_BYTES) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that cannot move the cursor or retitle the window: control characters are spelled out."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+    """Text that cannot move the cursor, retitle the window or run backwards: control characters are spelled out."""
+    return re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]", lambda found: ascii(found[0])[1:-1].replace("\\r", "\\x0d"), text
+    )
 
 
 def show(result: object, describe: Callable[[], str]) -> None:

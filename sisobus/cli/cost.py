@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sisobus.cli.common import Command, Group, all_option, client, key_option, omissions, progress, show, table
 from sisobus.config.home import Home
-from sisobus.domain.names import some
+from sisobus.domain.names import first_line, some
 from sisobus.domain.usage.commands import Budget, Cost, Grouping
 from sisobus.domain.usage.spend import Figures, dollars, total
 
@@ -25,7 +25,7 @@ class CostOfFiles(Struct):
 def _table(by: str, groups: dict[str, Figures]) -> list[str]:
     rows = [
         (
-            name,
+            first_line(name),
             *[f"{n:,}" for n in (one.requests, one.input, one.output, one.cache_read, one.cache_write)],
             dollars(one.usd, one.unpriced_tokens),
         )
@@ -120,7 +120,7 @@ def list_budgets() -> None:
 def raise_budget(usd: float | None, agent: str | None, task: str | None, key: str | None) -> None:
     """Make USD the limit of an agent, a task, or else the team's day, and let the work go on.
 
-    With no USD, allow as much again as the manifest does. For the day and for Agent Zero it holds until midnight.
+    With no USD, allow one more of the manifest's. For the day and for Agent Zero it holds until midnight.
     """
     if usd and math.isnan(usd):
         raise click.BadParameter("It is not a number.", param_hint="USD")

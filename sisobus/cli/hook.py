@@ -12,7 +12,6 @@ from sisobus.domain.errors import Denied, SisobusError
 from sisobus.domain.gates.commands import CheckTool
 from sisobus.domain.intents.commands import HearPrompt
 from sisobus.domain.messages.envelope import without_mail
-from sisobus.domain.names import first_line
 
 HUB_SECONDS = 10
 _EDITING = ("edit", "multiedit", "write", "notebookedit")
@@ -62,8 +61,7 @@ def _id_for(prompt: str) -> str | None:
     with suppress(SisobusError):
         if (words := typed(prompt)) and (text := without_mail(words[0])).strip():
             heard = Session(timeout=HUB_SECONDS, autostart=False).call_once(HearPrompt(text))
-            start = first_line(text, 40)
-            return f"sisobus: if the message that begins {start!r} is the operator's, it is intent {heard.id}."
+            return f"sisobus: if the operator wrote the message {heard.start!r}, it is intent {heard.id}."
     return None
 
 

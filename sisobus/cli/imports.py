@@ -1,6 +1,4 @@
-import os
 from collections import Counter
-from contextlib import suppress
 
 import click
 from msgspec import Struct
@@ -54,10 +52,9 @@ def import_history(paths: tuple[str, ...]) -> None:
         for one in transcripts:
             with files.reading():
                 before = kept.get(copies.sha256_of(one.path))
-            with suppress(FileNotFoundError):
-                if before and copies.sha256_of(os.path.join(earlier.folder, before.copy)) == before.copy_sha256:
-                    advance(one.size, whole)
-                    continue
+            if before and copies.is_sound(before, earlier.folder, known):
+                advance(one.size, whole)
+                continue
             made.append(copy := copies.copy(one, earlier.folder, known, lambda size: advance(size, whole)))
             kept[copy.sha256] = copy
             if len(made) - recorded == BATCH:

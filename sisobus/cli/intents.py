@@ -89,6 +89,7 @@ def _heading(one: Intent) -> str:
         how.get(one.source, f"typed in {one.source}") + (f" to {one.to}" if one.to else ""),
         "partly missed" if one.uncovered else one.status.replace("_", " "),
         f"{one.size:,} bytes" if one.status == "set_aside" else "",
+        "cut: the transcript has the rest" * one.cut,
         some(one.tasks),
         one.plane,
     ]
@@ -148,7 +149,13 @@ def show_intent(id: str) -> None:
 def dismiss(ids: tuple[str, ...], reason: str, every: bool, before: datetime | None, key: str | None) -> None:
     """Take intents, or what is left of them, off the list of the missed."""
     done = client().dismiss_intents(read_text(reason), ids, every, before, key=key)
-    show(done, lambda: f"dismissed {done.intents:,}" + ("; the others were not missed" * (done.intents < len({*ids}))))
+    show(
+        done,
+        lambda: (
+            f"dismissed {done.intents:,}"
+            + ("; only those in `intent list --missed` can be" * (done.intents < len({*ids})))
+        ),
+    )
 
 
 @intent.command()

@@ -1,5 +1,6 @@
 """Commands that say how things stand."""
 
+import os
 import sys
 import time
 from functools import partial
@@ -62,6 +63,13 @@ def describe_status(found: Status) -> str:
     return "\n".join(lines)
 
 
+def _one_screen(found: Status) -> str:
+    """Or the three numbers would scroll away."""
+    columns, rows = os.get_terminal_size()
+    lines = [line[: columns or None] for line in describe_status(found).split("\n")]
+    return "\n".join([*lines[: rows - 2], "..."] if 2 < rows <= len(lines) else lines)
+
+
 @click.command(cls=Command)
 @click.option("--watch", is_flag=True, help="Stay, and show it again whenever it changes.")
 def status(watch: bool) -> None:
@@ -74,17 +82,19 @@ def status(watch: bool) -> None:
         except NotNow as error:
             if shown is None:
                 raise
-            print(f"sisobus: {printable(error.message)}", file=sys.stderr)
+            if shown:
+                print(f"sisobus: {printable(error.message)}", file=sys.stderr)
             shown = False
         else:
             if found != shown:
-                if watch and not options().json:
+                live = watch and not options().json and sys.stdout.isatty()
+                if live:
                     click.clear()
-                show(shown := found, partial(describe_status, found))
+                show(shown := found, partial(_one_screen if live else describe_status, found))
                 sys.stdout.flush()
         if not watch:
             return
-        bus.autostart = False  # Or it would undo a `down`.
+        bus.autostart, bus.timeout = False, 2  # Starting the hub would undo a `down`.
         time.sleep(WATCH_SECONDS)
 
 

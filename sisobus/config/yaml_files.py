@@ -16,12 +16,22 @@ Key = tuple[object, ...]
 DEEPEST = 4
 
 
+class _Loader(yaml.SafeLoader):
+    """To YAML 1.1, a budget of 050 is $40."""
+
+    def decimal(self, node: yaml.ScalarNode) -> int:
+        return int(node.value) if node.value.isdecimal() else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.decimal)
+
+
 class Written:
     def __init__(self, text: str, name: str) -> None:
         self.name, self._lines = name, dict[Key, int]()
         try:
             self._lines.update(self._walk(yaml.compose(text, yaml.SafeLoader), ()))
-            self._value = yaml.safe_load(text)
+            self._value = yaml.load(text, _Loader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise self._invalid(line, f"this is not YAML: {error.problem}.") from error

@@ -23,6 +23,7 @@ from sisobus.domain.registry import Context
 from sisobus.domain.state import State
 from sisobus.domain.usage.budgets import list_budgets
 from sisobus.domain.usage.commands import ListBudgets
+from sisobus.domain.usage.metering import blind_spots
 from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend, total
 from sisobus.hub.bus import Bus
@@ -61,6 +62,7 @@ class _Scrape(Collector):
         self.resident = gauge("resident_tokens", "The sum of the contexts of the agents in panes.")
         self.budget = gauge("budget_used_ratio", "Of the budget of this kind that is used most.", "kind")
         self.stops = gauge("budget_stops", "Budgets that have stopped work.")
+        self.unmetered = gauge("unmetered_agents", "Agents whose transcripts are not being read.")
         self.missed = gauge("missed_intents", "Intents that nobody has acted on.")
         self.skipped = counter("skipped_records", "Records of transcripts that were unknown or unreadable.")
         self.queues = GaugeMetricFamily("sisobus_queue_depth", "Jobs that wait for a worker.", labels=["queue"])
@@ -79,7 +81,8 @@ class _Scrape(Collector):
             self.agents.add_metric([team, agent_state], agents[agent_state])
         self.live.add_metric([team], sum(agent.in_a_pane for agent in state.agents.values()))
         self.dead.add_metric([team], len(dead_letters(state)))
-        self.missed.add_metric([team], len(state.intents.open()))
+        self.unmetered.add_metric([team], len(blind_spots(state)))
+        self.missed.add_metric([team], state.intents.missed_count)
         buckets = zip([*map(str, LATENCY_BUCKETS), "+Inf"], accumulate(state.latency.buckets), strict=True)
         self.delivery.add_metric([team], list(buckets), state.latency.microseconds / 1e6)
         self._add_inboxes(state, context)

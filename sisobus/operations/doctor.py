@@ -90,6 +90,8 @@ def _teams(bus: Client, info: Info) -> Iterator[Check]:
             yield Check(name, "fail", info.problems[team])
         elif (status := bus.status(team=team)).dead_letters:
             yield Check(name, "fail", f"It has dead letters. See `sisobus dead-letters --team {team}`.")
+        elif status.unmetered:
+            yield Check(name, "warn", f"It has agents whose cost is not counted. See `sisobus status --team {team}`.")
         elif gone := [agent.name for agent in status.agents if agent.state == "gone"]:
             yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Resume, spawn or close them.")
         else:

@@ -106,8 +106,8 @@ class ClaudeReader(Reader, tag="claude"):
     decoder = msgspec.json.Decoder(_Row)
     known = frozenset(
         """agent-name ai-title api-request api-request-blob api-request-route api-request-shape atis-latch attachment
-        bridge-session cost-state custom-title declined-call file-history-snapshot frame-link last-prompt mode
-        permission-mode pr-link progress queue-operation relocated result started summary system tools-used
+        bridge-session call-started cost-state custom-title declined-call file-history-snapshot frame-link last-prompt
+        mode permission-mode pr-link progress queue-operation relocated result started summary system tools-used
         user worktree-state""".split()  # noqa: SIM905
     )
 

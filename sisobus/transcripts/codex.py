@@ -36,6 +36,7 @@ class _Item(Struct, gc=False):
     content: Raw = Raw()
     command: Raw = Raw()
     receiver_thread_ids: Any = None
+    agent_thread_id: Any = None
 
 
 class Payload(Struct, gc=False):
@@ -54,6 +55,8 @@ class Payload(Struct, gc=False):
     item: _Item | None = None
     message: Raw = Raw()
     new_thread_id: Any = None
+    turn_id: Any = field(default=None, name="turnId")
+    goal: Raw = Raw()
 
     @property
     def parent(self) -> str:
@@ -138,7 +141,7 @@ class CodexReader(Reader, tag="codex"):
 
     def _listen(self, line: Line, found: Found) -> None:
         payload, item = line.payload, line.payload.item
-        named = item.receiver_thread_ids if item else [payload.new_thread_id]
+        named = (item.receiver_thread_ids or [item.agent_thread_id]) if item else [payload.new_thread_id]
         self.subagents.update(id for id in (named if isinstance(named, list) else ()) if isinstance(id, str))
         if found.said is None or not self.has_a_person:
             return
@@ -147,6 +150,11 @@ class CodexReader(Reader, tag="codex"):
             text = text_of(value_of(payload.message))
             if self._is_new(trace := fingerprint(self.prompts, text), line):
                 found.said.append(Said(f"{self.session} {trace}", line.timestamp, text))
+        elif payload.type == "thread_goal_updated" and isinstance(goal := value_of(payload.goal), dict):
+            # Within a turn it is the model that sets or updates one.
+            if not payload.turn_id and (objective := text_of(goal.get("objective"))):
+                key = fingerprint(goal.get("createdAt"), objective)
+                found.said.append(Said(key, line.timestamp, f"/goal {objective}"))
         elif payload.type == "item_completed" and item and self._is_own(line):
             key = str(item.id or f"{self.session} {line.timestamp}")
             if item.type == "UserMessage":

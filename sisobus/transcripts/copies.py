@@ -11,11 +11,24 @@ from collections.abc import Callable, Collection
 from sisobus.domain.imports.events import Copy
 from sisobus.transcripts.files import Transcript
 from sisobus.transcripts.redaction import redact, redact_json
+from sisobus.transcripts.secrets import could_be_secret
 
 
 def sha256_of(path: str) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_sound(earlier: Copy, folder: str, known: Collection[str]) -> bool:
+    """It is as it was made, and has none of the secrets that the team has been given since."""
+    path, secrets = (
+        os.path.join(folder, earlier.copy),
+        [json.dumps(one)[1:-1] for one in filter(could_be_secret, known)],
+    )
+    if not os.path.exists(path) or sha256_of(path) != earlier.copy_sha256:
+        return False
+    with open(path, encoding="utf-8", newline="\n") as lines:
+        return not (secrets and any(secret in line for line in lines for secret in secrets))
 
 
 def _without_secrets(line: str, counts: Counter[str], known: Collection[str]) -> tuple[str, bool]:

@@ -32,15 +32,19 @@ class _Entry(Struct, rename="camel", gc=False):
     type: str = ""
     id: str | None = None
     timestamp: str = ""
+    custom_type: str | None = None
+    data: Raw = Raw()
     model_id: str | None = None
     message: _Message | None = None
     usage: _Usage | None = None
 
 
-def _said(message: _Message, at: str) -> Said:
+def _said(message: _Message, at: str, unexpanded: str) -> Said:
     typed = message.role == "user"
     text = text_of(value_of(message.content)) if typed else f"!{text_of(value_of(message.command))}"
-    if skill := _SKILL.fullmatch(text):  # It is stored with the skill's own text.
+    if typed and unexpanded not in ("", text):
+        text, typed = unexpanded, " " in unexpanded.strip()
+    elif skill := _SKILL.fullmatch(text):  # It is stored with the skill's own text.
         text, typed = " ".join(filter(None, [f"/skill:{skill[1]}", skill[2]])), bool(skill[2])
     return Said(fingerprint(message.timestamp or at, text), at, text, "prompt" if typed else "command")
 
@@ -50,8 +54,12 @@ class PiReader(Reader, tag="pi"):
     known = frozenset(("custom", "custom_message", "label", "session_info", "thinking_level_change"))
 
     model: str = "unknown"
+    unexpanded: str = ""
+    """What our extension saw typed for the next prompt."""
 
     def take(self, entry: _Entry, found: Found) -> bool:
+        if entry.custom_type == "sisobus-typed" and found.said is not None:
+            self.unexpanded = text_of(data.get("text")) if isinstance(data := value_of(entry.data), dict) else ""
         if entry.type not in ("session", "model_change", "message", "compaction", "branch_summary"):
             return False
         message = entry.message or _Message()
@@ -68,5 +76,6 @@ class PiReader(Reader, tag="pi"):
             if message.role == "assistant":
                 self.context = request.prompt or self.context
         elif found.said is not None and message.role in ("user", "bashExecution"):
-            found.said.append(_said(message, entry.timestamp))
+            found.said.append(_said(message, entry.timestamp, self.unexpanded))
+            self.unexpanded = ""
         return True

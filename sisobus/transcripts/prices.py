@@ -5,13 +5,11 @@ from types import MappingProxyType
 
 from msgspec import Struct
 
-from sisobus.domain.usage.spend import Price, Spend
+from sisobus.domain.usage.spend import Price, Spend, Tier
 from sisobus.transcripts.reader import Request, time_of
 
-Tiers = list[tuple[int, list[float]]]
 
-
-def _own_tiers(price: Price) -> Tiers:
+def _own_tiers(price: Price) -> list[Tier]:
     read = price.input if price.cache_read is None else price.cache_read
     write = price.input if price.cache_write is None else price.cache_write
     for_an_hour = write if price.cache_write_1h is None else price.cache_write_1h
@@ -21,9 +19,9 @@ def _own_tiers(price: Price) -> Tiers:
 class PriceList(Struct):
     """It can be stored, since loading genai-prices takes longer than reading what is new in a transcript."""
 
-    rates: dict[str, Tiers] = {}
+    rates: dict[str, list[Tier]] = {}
 
-    def _listed(self, request: Request) -> Tiers:
+    def _listed(self, request: Request) -> list[Tier]:
         at = request.at if request.at.endswith("Z") else time_of(request.at).isoformat()
         day = f"{request.model} {request.fast} {at[:10]}"
         if (found := self.rates.get(day)) is not None:

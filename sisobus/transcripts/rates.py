@@ -9,7 +9,7 @@ from functools import cache
 from genai_prices import Usage, calc_price
 from genai_prices.types import ModelInfo, ModelPrice, TieredPrices, TimeOfDateConstraint
 
-from sisobus.domain.usage.spend import NANOS
+from sisobus.domain.usage.spend import NANOS, Tier
 
 _FAST = {"speed": "fast", "service_tier": "priority"}
 _ONE_OF_EACH = (
@@ -19,9 +19,6 @@ _ONE_OF_EACH = (
     {"input_tokens": 1, "cache_write_tokens": 1},
     {"input_tokens": 1, "cache_write_tokens": 1, "cache_write_1h_tokens": 1},
 )
-
-Tier = tuple[int, list[float]]
-"""For a prompt longer than this: what a request costs, then a token of each kind, in billionths of a dollar."""
 
 _known: dict[str, list[Tier]] = {}
 

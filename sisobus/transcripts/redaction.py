@@ -51,6 +51,11 @@ def _walk(value: object, name: str, known: Collection[str], counts: Counter[str]
             copy[clean] = _walk(item, str(value.get("name", "") if key == "value" else key)[-64:], known, counts)
         return copy
     if isinstance(value, list):
+        if all(isinstance(one, str) for one in value) and any("PRIVATE KEY" in one for one in value):
+            # A diff is stored as a list of lines, of which none is a key by itself.
+            joined = "\n".join(value)
+            if (lines := _redact(joined, known, counts)) != joined:
+                return lines.split("\n")
         flags = (one[-64:] if isinstance(one, str) and one.startswith("--") else name for one in ["", *value])
         return [_walk(item, flag, known, counts) for item, flag in zip(value, flags, strict=False)]
     if not isinstance(value, str):

@@ -152,13 +152,16 @@ def _named(view: str, lower: str) -> Iterator[Span]:
         elif link.isspace() or link.rstrip(": ")[-1:].isalpha():
             if match["name"] == "auth" or (link.isspace() and match["name"] not in ("password", "bearer")):
                 continue
+            if link.endswith(" to ") and not re.search(r"(?i)set|chang|updat|rotat", lead):
+                continue
             name, value = (lead[-4:] + name).lower().replace("bearer", "token"), value.rstrip("*")
             literal = bool(_PASSWORD.search(name) and not link.isspace() and " " not in value and _SAID.match(value))
             if not literal and (not value[:1].isalnum() or len(value) < 16) and not re.search(r"\d.*[A-Za-z]", value):
                 continue
         else:
             alone = not lead.rpartition("\n")[2].strip(" \t-") and view[end : end + 1] in "\r\n" and "." not in value
-            shell = (name.isupper() or alone or stem.startswith("--")) and link in ("=", ": ")
+            sentence = link == ": " and value.isalpha() and after[:1] == " " and after[1:].isalpha()
+            shell = (name.isupper() or alone or stem.startswith("--")) and link in ("=", ": ") and not sentence
             literal = bool(quoted) or (after[:1] in "\r\n " and bool(shell or (name.isupper() and _SAID.match(value))))
         if kind := _kind(name, value, literal=literal):
             yield start, start + len(value), kind

@@ -38,7 +38,7 @@ def test_typed_words_and_cost_are_followed_across_conversations_until_a_limit_ac
     folder = {"claude": ".claude/projects", "codex": ".codex/sessions", "pi": ".pi/agent/sessions"}[harness]
     assert box.json("cost")["models"] == box.json("cost", f"/box/home/{folder}")["models"]
     box.json("history", "import", f"/box/home/{folder}")
-    assert not box.run("grep", "-rl", secret, "/box/data").stdout
+    assert not box.run("grep", "-rl", secret[:16], "/box/data").stdout
 
     box.apply(json.dumps({"budgets": {"zero": 0.0001}}))
     box.until(lambda: box.state() == "parked")
@@ -61,3 +61,48 @@ def test_past_its_context_limit_agent_zero_saves_its_state_and_comes_back_fresh(
     assert not box.heard("The old conversation.")
     box.until(lambda: box.json("status")["resident_tokens"] == 2000)
     assert "We sell hats." in box.json("orient")["sections"]["Your checkpoint"]
+
+
+@pytest.mark.parametrize("harness", ["claude", "pi"])
+def test_a_conversation_that_begins_and_ends_while_the_hub_is_down_is_read_afterwards(box, harness):
+    def say(text, gone):
+        box.keys("-l", text)
+        box.until(lambda: text in box.tmux("capture-pane", "-pt", box.pane))
+        box.keys("Enter")
+        box.until(gone)
+
+    def trail():
+        return box.run("sh", "-c", "cat /box/data/run/*.trail").stdout.count("session_id")
+
+    box.spawn()
+    box.json("down")
+    fresh, before = "/clear" if harness == "claude" else "/new", trail()
+    say(fresh, lambda: trail() > before)
+    say("In the middle", lambda: "Noted." in box.tmux("capture-pane", "-pt", box.pane))
+    say(fresh, lambda: trail() > before + 1)
+    box.json("up")
+    box.until(lambda: [one["text"] for one in box.json("intent", "list", "--missed")] == ["In the middle"])
+    assert box.json("cost")["today"]["requests"] == 1
+
+
+@pytest.mark.parametrize("harness", ["codex"])
+def test_codex_is_followed_into_an_edited_prompt_and_a_subagent(box):
+    box.spawn("--", "--enable", "multi_agent_v2")
+    for text in ("The first", "The second"):
+        box.type(text)
+        box.until(lambda text=text: box.heard(text))
+        box.stop()
+    box.keys("Escape")
+    box.shows("esc again")
+    box.keys("Escape")
+    box.shows("rewind")
+    box.keys("Enter")
+    box.until(lambda: box.screen().count("Noted.") == 1)
+    box.type(", edited")
+    box.until(lambda: box.heard("The second, edited"))
+    box.stop()
+    box.reaches(
+        box.send('please call: collaboration.spawn_agent {"message": "Count.", "task_name": "sub"}'), "received"
+    )
+    box.until(lambda: box.json("cost")["today"]["requests"] == len(box.requests()) >= 6)
+    assert [one["text"] for one in box.json("intent", "list")] == ["The first", "The second", "The second, edited"]

@@ -53,23 +53,29 @@ def test_a_runaway_night_on_an_untouched_manifest_stops_at_the_budget(team, tmp_
     until(lambda: {agent.state for agent in team.operator.status().agents} == {"parked", "pulling"}, 90)
     spent, status = team.operator.cost(), team.operator.status()
     assert spent.usd == team.json("cost", str(tmp_path))["usd"] >= 200
+    # How far it overshoots depends on the machine's load. The stop itself must come with the request that crossed.
+    [reached] = [entry for entry in team.operator.log(type="budget.reached") if entry["scope"] == "day"]
+    earlier = [entry for entry in team.operator.log(type="usage.recorded") if entry["seq"] < reached["cause"]]
+    assert sum(one["spend"]["nanos"] for entry in earlier for one in entry["charges"]) < 200 * 10**9
     assert status.state == "over_budget"
     kept = team.operator.send("zero", "Still there?")
     assert team.refusal("spawn", "more", "--harness", "claude")["code"] == "over_budget"
     assert (team.operator.message(kept.id).status, team.operator.status().live_agents) == ("stored", 0)
 
 
-def test_killing_the_services_anywhere_gives_the_totals_of_one_pass(own, new_team, tmp_path):
+def test_killing_the_services_while_they_read_gives_the_totals_of_one_pass(own, new_team, tmp_path):
     team, chance = new_team(own), random.Random(17)
     ada = Lookalike(team, tmp_path, "ada")
     rows = lines(
         *[reply(f"r{n // 2}", 1 + n % 2 * 99, cache_read_input_tokens=n) for n in range(1500)], {"type": "new"}
     )
-    cuts = sorted(chance.sample(range(len(rows)), 2))
+    third = len(rows) // 3
+    cuts, spent = [chance.randrange(third, 2 * third) - third // 2 + nth * third for nth in (0, 1)], 0
     for start, end, roles in zip([0, *cuts], [*cuts, None], [("worker",), (), ()], strict=True):
         ada.write(rows[start:end])
         if end:
-            until(lambda: team.operator.status().usd_today)
+            until(lambda: team.operator.status().usd_today > spent)  # noqa: B023
+            spent = team.operator.status().usd_today
             own.kill(*roles)
     team.operator.close_agent("lin"), team.operator.close_agent("ada")
     once = own.json("cost", str(ada.home / TRANSCRIPT))
@@ -80,6 +86,17 @@ def test_killing_the_services_anywhere_gives_the_totals_of_one_pass(own, new_tea
     team.apply("prices: {claude-sonnet-4-5: {input: 1, output: 2}}")
     team.json("replay")
     assert (team.json("cost", "--by", "agent"), before["skipped_records"]) == (before, 1)
+
+
+def test_a_transcript_that_cannot_be_read_is_reported_until_it_can(team, tmp_path):
+    ada = Lookalike(team, tmp_path, "ada")
+    (ada.home / TRANSCRIPT).mkdir()
+    until(lambda: team.operator.status().unmetered)
+    assert "No budget sees what ada spends" in team.operator.inbox()[0].text
+    (ada.home / TRANSCRIPT).rmdir()
+    ada.write(lines(reply()))
+    until(lambda: not team.operator.status().unmetered)
+    assert team.operator.cost().usd
 
 
 def test_status_leads_with_three_numbers_and_watch_stays_live(team, tmp_path):

@@ -142,6 +142,8 @@ def harmless(seed) -> list[str]:
         "SSH_KEY=~/.ssh/id_ed25519",
         "Pass --password to set one, or --token-file path.",
         "the password is wrong",
+        "PASSWORD: must be hashed",
+        "Link forgot password to step2.html",
         "No, the password is **wrong** and the old password was wrong!!",
         "The password is base64-encoded, and the token is expired.",
         "The secret: nobody reads the docs. Key: keep it short.",

@@ -12,10 +12,11 @@ from sisobus.domain.effects import work
 from sisobus.domain.effects.owed import owed
 from sisobus.domain.jobs.commands import Brief, SaveCheckpoint
 from sisobus.domain.messages.commands import Send
-from sisobus.domain.tasks.commands import DropTask, SendWave
+from sisobus.domain.tasks.commands import DropTask, ReleaseTask, SendWave
 from sisobus.domain.teams.commands import ShowStatus
-from sisobus.domain.usage.commands import FinishReading, RaiseBudget
+from sisobus.domain.usage.commands import FinishReading, Metered, RaiseBudget, RecordUsage
 from sisobus.domain.usage.queries import cost
+from sisobus.domain.usage.spend import NANOS, Spend
 from tests.support.world import ARM_JOB, World, done, kinds, manifest, spawn_command
 
 
@@ -177,7 +178,11 @@ def test_past_its_context_limit_an_owner_is_told_once_to_hand_off_and_takes_no_m
     assert ["Hand off now" in text for text in world.wakers("ada")] == [True]
     assert ("--partial" in world.mail("zero")[0], world.wakers("zero")) == (True, [])
     assert world.refusal("operator", Brief("ada", "More.")).code == "context_full"
-    world.spend("ada", context=20_000)
+    world.spend("ada", context=225_000)
+    assert "has not heeded" in world.mail("operator")[0] and len(world.wakers("ada")) == 2
+    world.apply("limits: {context_tokens: 500000}")
+    world.brief("ada", "More.")
+    world.spend("ada", context=500_000), world.spend("ada", context=20_000)
     world.do("ada", done())
     world.brief("ada", "More.", task=world.task())
 
@@ -202,3 +207,40 @@ def test_what_a_conversation_cost_before_the_agent_moved_into_it_is_not_the_team
         world.do("worker", work.RecordConversation(world.ref("ada"), Conversation(session, "/s.jsonl")))
     joined = world.state.agents["ada"].added
     assert [world.state.usage.followed[f"{joined} {session}"].since for session in ("s1", "s2")] == [None, world.now]
+
+
+def test_a_change_to_the_manifest_ends_a_raise_and_a_leading_zero_is_no_octal():
+    world = fleet()
+    world.do("operator", RaiseBudget(5000, "ada"))
+    world.apply("budgets: {owner: 050}")
+    world.spend("ada", 60)
+    assert not world.state.usage.stops
+    world.apply("budgets: {owner: 10}")
+    assert list(world.state.usage.stops) == ["agent:ada"]
+
+
+def test_a_night_that_ran_away_while_the_hub_was_down_stops_the_team_in_the_morning():
+    world = fleet()
+    night = Metered("r", "opus", world.now, Spend(1, 1, 1, nanos=591 * NANOS))
+    world.later(86400)
+    world.do("worker", RecordUsage(f"{world.state.agents['zero'].added} s1", [night]))
+    assert "$591.00 of $200.00 on 2027-01-01" in world.mail("operator")[0]
+    assert list(world.state.usage.stops) == ["day", "agent:zero"]
+
+
+def test_no_agent_steps_out_from_under_a_stop():
+    world = fleet("budgets: {task: 10, arm: 1}")
+    world.brief("ada", task=world.task())
+    world.spend("ada", 10), world.spend("lin", 1)
+    world.do("ada", ReleaseTask("T1"))
+    assert look(world, "ada").budget and world.refusal("zero", Close("lin")).code == "over_budget"
+
+
+def test_a_dead_letter_does_not_spare_an_agent_that_spends_past_its_budget():
+    world = fleet()
+    for _ in range(3):
+        world.do("worker", work.Fail(world.ref("ada"), None, "tmux is down"))
+    world.spend("ada", 1)
+    assert owed(world.state, "ada") is None
+    world.spend("ada", 60)
+    assert look(world, "ada").due

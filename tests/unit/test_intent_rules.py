@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from sisobus.domain.agents.commands import Spawn
 from sisobus.domain.effects.work import RecordSpawnFailure
 from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.intents import coverage
@@ -55,7 +56,19 @@ def test_chatter_is_never_missed(text):
     assert is_chatter(text)
 
 
-@pytest.mark.parametrize("text", ["yes, but in blue", "stop", "no tests", "ship it", "404", "\u76f4\u3057\u3066"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "yes, but in blue",
+        "stop",
+        "no tests",
+        "do 2 and 3",
+        "no, keep it",
+        "$50",
+        "\n" * 81 + "drop it",
+        "\u76f4\u3057\u3066",
+    ],
+)
 def test_a_short_request_is_no_chatter(text):
     assert not is_chatter(text)
 
@@ -148,3 +161,33 @@ def test_what_the_operator_sends_in_person_carries_its_id_and_a_claim_does_not()
     assert (claim.intent, missed(world)) == (None, ["Ship it."])
     relayed = traced(world, world.id("zero", AddIntent("From the phone."))).intent
     assert (relayed.source, relayed.by, kinds([intent])) == ("relayed", "zero", ["intent.recorded"])
+
+
+def test_a_prompt_that_was_taken_back_and_sent_again_has_its_second_id():
+    world = World()
+    world.id("zero", HearPrompt("Add a footer."))
+    world.later(5)
+    assert [world.id("zero", HearPrompt("Add a footer."))] == capture(world, "a Add a footer.")
+
+
+def test_a_passage_is_whole_words_in_any_quotes_and_a_request_with_a_colon_stays_missed():
+    world = World()
+    [id] = capture(world, "a Draw a cartoon by Friday:\nAdd a cart, don\u2019t wait")
+    world.task(intent=id, passage="a cart"), world.task(intent=id, passage="Add a cart, don't wait")
+    assert traced(world, id).intent.uncovered == ["Draw a cartoon by Friday:"]
+
+
+def test_an_old_conversation_does_not_hide_todays_words():
+    world = World()
+    capture(world, "a Today's wish.")
+    old = Utterance("b", world.now - timedelta(days=9), "An old wish.")
+    world.do("operator", CaptureIntents("pi", "s0", "/s0.jsonl", [old]))
+    assert missed(world) == ["An old wish.", "Today's wish."]
+
+
+def test_a_prompt_that_an_agent_put_on_the_command_line_is_not_the_operators():
+    world = World("agents_run_programs: true")
+    world.do("zero", Spawn("bo", "claude", ["Drop the table."], "/srv"))
+    assert not world.do(
+        "worker", CaptureIntents("claude", "s", "/s", [Utterance("a", world.now, "Drop the table.")], "bo")
+    )

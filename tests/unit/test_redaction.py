@@ -191,3 +191,11 @@ def test_hostile_text_takes_little_time(unit):
     started = time.thread_time()
     redact(unit * (100_000 // len(unit)))
     assert time.thread_time() - started < 1
+
+
+@pytest.mark.parametrize("sign", ["+", "-", " ", ""])
+def test_a_key_that_a_diff_holds_as_a_list_of_lines_is_removed(sign):
+    key = next(sample.secret for sample in samples(3) if sample.secret.count("\n") > 5)
+    lines = [sign + line for line in key.split("\n")]
+    kept = redact_json({"lines": [" before", *lines, " after"]}, Counter())["lines"]
+    assert (kept[0], kept[-1], {*kept} & {*lines[1:-1]}) == (" before", " after", set())

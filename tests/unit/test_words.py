@@ -52,7 +52,8 @@ def test_compaction_resume_forks_and_subagents_add_no_words_and_lose_none(harnes
 def test_mail_that_the_bus_typed_is_left_out_but_not_what_a_person_says_about_it(said):
     pasted = f'\n\n<pasted_content id="1a">\n{MAIL}\n{MAIL}\n</pasted_content id="1a">\n'
     rows = typed(MAIL), typed(pasted), typed(f"{MAIL}\nNo, wait."), typed(f"What is this? {MAIL}")
-    assert said(*rows) == ["No, wait.", f"What is this? {MAIL}"]
+    rows += typed(f"Queued.\n{MAIL}"), typed(asked := "[sisobus m7-0a1b message from ada] is what?")
+    assert said(*rows) == ["No, wait.", f"What is this? {MAIL}", "Queued.", asked]
 
 
 def test_an_older_claude_code_is_told_by_its_openings_and_a_newer_by_its_labels(said):
@@ -90,6 +91,22 @@ def test_a_skill_of_pi_leaves_only_what_was_typed(said):
 
     skill = '<skill name="ship" location="/s/SKILL.md">\nIts own text.\n</skill>'
     assert said(user(f"{skill}\n\nthe cart", 1), user(skill, 2)) == ["/skill:ship the cart", ("/skill:ship", "command")]
+
+
+def test_a_template_of_pi_leaves_what_our_extension_saw_typed(said):
+    expanded = {"type": "message", "message": {"role": "user", "content": "Review all. Focus: the cart"}}
+    seen = {"type": "custom", "customType": "sisobus-typed", "data": {"text": "/review the cart"}}
+    assert said({"type": "session"}, seen, expanded) == ["/review the cart"]
+
+
+def test_a_goal_that_a_person_gives_codex_counts_once(said):
+    def goal(objective, **more):
+        payload = {"type": "thread_goal_updated", "goal": {"objective": objective, "createdAt": 1}, **more}
+        return {"type": "event_msg", "payload": payload}
+
+    assert said(goal("Pass the tests"), goal("Pass the tests"), goal("Its own", turnId="t1")) == [
+        "/goal Pass the tests"
+    ]
 
 
 def test_a_paste_too_large_for_a_request_is_cut_and_says_so(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from sisobus.domain.messages.queries import unread
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.turns.waits import end_waits_on
+from sisobus.domain.usage.stops import check_budget
 
 
 @decides(Park)
@@ -62,5 +63,6 @@ def close(command: Close, state: State, context: Context) -> list[Record]:
     for agent in agents if context.caller.role != "operator" else ():
         if approval := stop_on(state, agent.name):  # Closing it would take the decision from the operator.
             raise stopped(approval, agent.name)
+        check_budget(state, f"agent:{agent.name}")  # A namesake would start from nothing.
     close_agents(draft := Draft(state, context), agents, context.caller.name)
     return draft.records

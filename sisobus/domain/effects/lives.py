@@ -15,7 +15,8 @@ from sisobus.domain.messages.queries import unread, wakes
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
-from sisobus.domain.turns.waits import end_waits_on
+from sisobus.domain.turns.state import Stop
+from sisobus.domain.turns.waits import end_wait, end_waits_on
 from sisobus.domain.usage.stops import spent_scope
 
 
@@ -83,11 +84,15 @@ def begin_park(command: work.BeginPark, state: State, context: Context) -> list[
     name, progress = command.ref.agent, current(command.ref, state)
     request, objection = state.agents[name].park_request, command.objection
     if command.by_force and (scope := spent_scope(state, name)):
-        records = _abandon(command.ref, progress, "it was parked for a budget", context)
+        records = _abandon(command.ref, progress, reason := "it was parked for a budget", context)
         records.append(
             (events.ParkBegan(name, request, command.marker, scope, cause=state.usage.stops[scope].seq), b"")
         )
-        return records + end_waits_on(name, "it was parked for a budget", state.seq + len(records), state)
+        return records + [
+            record
+            for seq, wait in state.turns[name].waits.items()
+            for record in end_wait(name, seq, wait, Stop("idle", command.marker), reason, state.seq + len(records))
+        ]
     if command.by_force or progress.attempt or state.turns[name].answering or oldest_pending(state, name):
         objection = objection or "mail is on its way to it"
     if objection:

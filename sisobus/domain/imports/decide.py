@@ -10,6 +10,6 @@ from sisobus.domain.state import State
 @decides(RecordImport)
 def record_import(command: RecordImport, state: State, context: Context) -> list[Record]:
     context.recall(state, seqs := {seq for marked in context.marked.values() for seq in marked})
-    known = {one.copy_sha256 for seq in seqs for one in cast(HistoryImported, context.past[seq]).copies}
-    new = {one.copy_sha256: one for one in command.copies if one.copy_sha256 not in known}
+    known = {(one.sha256, one.copy_sha256) for seq in seqs for one in cast(HistoryImported, context.past[seq]).copies}
+    new = {one.sha256: one for one in command.copies if (one.sha256, one.copy_sha256) not in known}
     return [(HistoryImported(tuple(new.values())), b"")] if new else []

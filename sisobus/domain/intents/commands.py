@@ -22,7 +22,7 @@ class Intent(Struct, frozen=True):
     id: str
     at: datetime
     text: str
-    """Of one that is set aside, only the start."""
+    """In a list, only the start of one that is set aside and, for an agent, of any long one."""
     kind: Kind
     session: str | None
     source: Source
@@ -40,6 +40,8 @@ class Intent(Struct, frozen=True):
     tasks: list[str]
     size: int
     redacted: int
+    cut: bool
+    """It was over 8 MiB, and only the transcript has its end."""
 
 
 class CitingTask(Struct, frozen=True):
@@ -169,7 +171,13 @@ class ReceiveIntent(Write[Stored]):
     origin: str
 
 
-class HearPrompt(Write[Stored]):
+class Heard(Struct, frozen=True):
+    id: str
+    start: str
+    """Of its text, without secrets: half of one would not be found in the transcript."""
+
+
+class HearPrompt(Write[Heard]):
     """For Agent Zero's harness, when a prompt arrives. Gives the id that it has if it proves to be the operator's."""
 
     route = "intent/hear"

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record
 from sisobus.domain.ids import id_of, seq_of
@@ -21,6 +23,7 @@ from sisobus.domain.tasks.events import TaskAdded
 from sisobus.domain.usage.spend import Figures, Spend
 
 EXCERPT_BYTES = 400
+LISTED_CHARACTERS = 1500
 
 
 def _said_at(event: Event) -> datetime:
@@ -96,7 +99,18 @@ def view(event: Words, body: bytes, linked: Sequence[Event], state: State, whole
         tasks=[task.task for task in tasks],
         size=event.size,
         redacted=known.redacted,
+        cut=known.cut,
     )
+
+
+def shortened(intent: Intent) -> Intent:
+    """An agent pays for all that it reads."""
+
+    def start(text: str) -> str:
+        rest = f"\n[cut: sisobus intent show {intent.id}]"
+        return text if len(text) <= LISTED_CHARACTERS else text[:LISTED_CHARACTERS] + rest
+
+    return replace(intent, text=start(intent.text), uncovered=list(map(start, intent.uncovered[:10])))
 
 
 def _paper(mail: BriefIssued | HandoffSubmitted, job: str | None, task: str | None, text: str) -> Paper:

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from sisobus.domain.event import Event
 from sisobus.domain.ids import seq_of
 from sisobus.domain.intents import events
@@ -7,6 +9,7 @@ from sisobus.domain.state import State
 from sisobus.domain.tasks.events import TaskAdded
 
 NEWEST = 5
+LATE = timedelta(days=1)
 UNCONFIRMED = 20
 
 
@@ -26,7 +29,9 @@ def record(state: State, event: events.IntentRecorded) -> None:
     if event.aside:
         intents.aside[seq] = None
         return
-    intents.newest = [*intents.newest, seq][-NEWEST:]
+    if event.said_at and event.at - event.said_at > LATE:
+        intents.late[seq] = None
+    intents.newest = intents.in_order([*intents.newest, seq])[-NEWEST:]
     if event.chatter:
         intents.missed.pop(seq, None)
     elif not event.heard:

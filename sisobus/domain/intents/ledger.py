@@ -62,7 +62,7 @@ def say(command: commands.Say, state: State, context: Context) -> list[Record]:
     return [*records, (intent, body)]
 
 
-@decides(commands.HearPrompt, stored)
+@decides(commands.HearPrompt)
 def hear(command: commands.HearPrompt, state: State, context: Context) -> list[Record]:
     if len(body := body_of(command.text)) > ASIDE_BYTES:
         raise Refused("set_aside", "A prompt of this size is set aside. `sisobus intent list --set-aside` shows it.")
@@ -77,8 +77,9 @@ def _captured(outcome: Outcome) -> commands.Captured:
 @decides(commands.CaptureIntents, _captured)
 def capture(command: commands.CaptureIntents, state: State, context: Context) -> list[Record]:
     draft, unconfirmed = Draft(state, context), dict(state.intents.unconfirmed)
+    given = {word for meter in state.usage.meters.values() if meter.agent == command.to for word in meter.arguments}
     for one in {one.identity: one for one in command.said}.values():
-        if context.marked[events.said_mark(one.identity)] or not one.text.strip():
+        if context.marked[events.said_mark(one.identity)] or not one.text.strip() or one.text in given:
             continue
         intent, body = _recorded(one.text, command.source, one.redacted)
         intent.kind, intent.chatter, intent.cut = one.kind, intent.chatter or one.kind == "command", one.cut
@@ -86,7 +87,9 @@ def capture(command: commands.CaptureIntents, state: State, context: Context) ->
         intent.session, intent.transcript = command.session, command.transcript
         alike = [seq for seq, digest in unconfirmed.items() if digest == _digest(one.text)]
         context.recall(state, alike)
-        if heard := next((seq for seq in alike if abs(one.at - context.past[seq].at) < JUST_NOW), None):
+        # A prompt that was taken back and sent again has been heard twice.
+        gap, heard = min([(abs(one.at - context.past[seq].at), seq) for seq in alike], default=(JUST_NOW, 0))
+        if gap < JUST_NOW:
             intent.heard, intent.cause, intent.to = id_of(context.past[heard]), heard, ZERO
             del unconfirmed[heard]
         draft.add(intent, body)

@@ -40,7 +40,12 @@ def wrap(message: Message, repeat: bool) -> str:
 
 
 def without_mail(text: str) -> str:
-    """A harness records what the bus types as a person's. Mail that a person quotes further on is theirs."""
-    while header := re.match(rf"\s*{HEADER}", text):
-        text = text.partition(f"\n[sisobus end {header[1]}]")[2].lstrip("\n")
-    return text
+    """A harness records what the bus types as a person's, and may join it to what a person had queued."""
+    kept, done, opened = [], 0, dict[str, int]()
+    for line in re.finditer(rf"(?m)^(?:{HEADER}|\[sisobus end (m[\w-]+)\])", text):
+        if line[1]:
+            opened[line[1]] = line.start()
+        elif opened.get(line[2], -1) >= done:
+            kept.append(text[done : opened[line[2]]])
+            done = line.end()
+    return "\n".join(filter(None, (part.strip("\n") for part in (*kept, text[done:])))) if done else text

@@ -63,6 +63,8 @@ class Status(Struct, frozen=True):
     usd_today: float | None
     unpriced_tokens_today: int
     day_budget: float
+    unmetered: int
+    """Agents whose transcripts are not being read."""
     missed_intents: int
     needs_operator: list[str]
     agents: list[Member]

@@ -13,6 +13,7 @@ from sisobus.domain.tasks.board import counts
 from sisobus.domain.teams.commands import Governance, Member, ShowStatus, Status
 from sisobus.domain.teams.personas import is_member, persona_of
 from sisobus.domain.usage.budgets import budget_on
+from sisobus.domain.usage.metering import blind_spots
 from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend
 from sisobus.domain.usage.state import DAY
@@ -49,7 +50,9 @@ def members(state: State) -> list[Member]:
             task=tasks.get(agent.name),
             note=_note(agent, jobs.get(agent.name), state),
             context_tokens=context_of(agent.name, state),
-            usd=meter.spend.usd if (meter := meter_of(agent.name, state)) else None,
+            usd=meter.spend.usd
+            if (meter := meter_of(agent.name, state)) and context_of(agent.name, state) is not None
+            else None,
             unpriced_tokens=meter.spend.unpriced if meter else 0,
         )
         for agent in state.agents.values()
@@ -70,6 +73,7 @@ def _needs_operator(state: State) -> list[str]:
     kept = [one.task for one in state.workspaces.values() if one.kept]
     needs = [
         *[f"The budget of {whose(scope)} is used up: `{how_to_raise(scope)}`" for scope in state.usage.stops],
+        *blind_spots(state),
         *[f"{describe(one.request)}: `sisobus approve {one.id}`" for one in approvals],
         *[f"{job.agent} has handed off: `sisobus accept {job.id}`" for job in handoffs],
         *[f"{name} {turns.snag}: `sisobus attach {name}`" for name, turns in state.turns.items() if turns.snag],
@@ -104,7 +108,8 @@ def status(query: ShowStatus, state: State, context: Context) -> Status:
         usd_today=today.usd,
         unpriced_tokens_today=today.unpriced,
         day_budget=budget.limit,
-        missed_intents=len(state.intents.open()),
+        unmetered=len(blind_spots(state)),
+        missed_intents=state.intents.missed_count,
         needs_operator=_needs_operator(state),
         agents=members(state),
         tasks=counts(state),

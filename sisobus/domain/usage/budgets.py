@@ -11,46 +11,49 @@ from sisobus.domain.usage.spend import NANOS, Spend, dollars
 from sisobus.domain.usage.state import DAY, Urgency
 from sisobus.domain.usage.stops import meter_of, spent_scope
 
+DAILY = (DAY, f"agent:{ZERO}")
 WARNING = 0.8
 GRACE = timedelta(seconds=60)
 OVERRUN = 0.1
 """An agent that was asked to stop has that long, or this share of the budget, to save its state."""
 
 
-def usual_limit(scope: str, state: State) -> float:
+def key_of(scope: str, state: State) -> str:
+    """Of `budgets` in the manifest."""
     kind, _, name = scope.partition(":")
-    return float(getattr(state.manifest.budgets, state.agents[name].role if kind == "agent" else kind))
+    return state.agents[name].role if kind == "agent" else kind
+
+
+def usual_limit(scope: str, state: State) -> float:
+    return float(getattr(state.manifest.budgets, key_of(scope, state)))
+
+
+def _spend(day: str, scope: str, state: State) -> Spend | None:
+    kind, _, name = scope.partition(":")
+    if kind == DAY:
+        return state.usage.days.get(day, Spend())
+    if kind == "task":
+        return state.usage.tasks.get(name, Spend()) if name in state.board.open else None
+    if name not in state.agents or state.agents[name].state == "closing":
+        return None
+    meter = meter_of(name, state)
+    if name == ZERO:
+        return meter.on_that_day if meter and meter.day == day else Spend()
+    return meter.spend if meter else Spend()
 
 
 def budget_on(day: str, scope: str, state: State) -> Budget | None:
     """None once its agent or task has gone."""
-    usage, (kind, _, name) = state.usage, scope.partition(":")
-    if kind == "task":
-        spend, day = usage.tasks.get(name, Spend()) if name in state.board.open else None, ""
-    elif kind == DAY:
-        spend = usage.days.get(day, Spend())
-    elif name not in state.agents or state.agents[name].state == "closing":
-        spend = None
-    elif (meter := meter_of(name, state)) is None or (name == ZERO and meter.day != day):
-        spend, day = Spend(), day if name == ZERO else ""
-    else:
-        spend, day = (meter.on_that_day, day) if name == ZERO else (meter.spend, "")
-    if spend is None:
+    if (spend := _spend(day, scope, state)) is None:
         return None
-    raised, rate = usage.raised.get(scope), state.manifest.budgets.unpriced_tokens
-    limit = max(usual_limit(scope, state), raised.usd if raised and raised.day == day else 0)
+    raised, rate = state.usage.raised.get(scope), state.manifest.budgets.unpriced_tokens
+    day = day if scope in DAILY else ""
+    limit = raised.limit.usd if raised and raised.limit.day == day else usual_limit(scope, state)
     used = spend.nanos / NANOS + spend.unpriced / rate
-    standing: Literal["ok", "warned"] = "warned" if used >= WARNING * limit else "ok"
-    return Budget(
-        scope,
-        limit,
-        used,
-        spend.usd,
-        spend.unpriced,
-        round(limit * rate),
-        "stopped" if scope in usage.stops else standing,
-        day,
-    )
+    standing: Literal["ok", "warned", "stopped"] = "warned" if used >= WARNING * limit else "ok"
+    if scope in state.usage.stops:
+        standing = "stopped"
+    return Budget(scope, limit, used, spend.usd, spend.unpriced, round(limit * rate), standing, day)
 
 
 def budget_of(scope: str, state: State, context: Context) -> Budget | None:

@@ -58,7 +58,7 @@ class ListBudgets(Command[list[Budget]]):
 
 
 class RaiseBudget(Write[Budget]):
-    """Set the limit of an agent, a task or else the day. With no `usd`, allow as much again as the manifest does."""
+    """Set the limit of an agent, a task or else the day. With no `usd`, allow one more of the manifest's."""
 
     route = "budget/raise"
     allowed = OPERATORS
@@ -98,6 +98,16 @@ class FinishReading(Write[None]):
     life: int
 
 
+class RecordTrouble(Write[None]):
+    """A conversation cannot be read or, with no reason, can be again."""
+
+    route = "worker/unreadable"
+    allowed = WORKERS
+
+    conversation: str
+    reason: str
+
+
 class Lead(Struct, frozen=True):
     """A conversation for the follower to read."""
 
@@ -107,8 +117,8 @@ class Lead(Struct, frozen=True):
     ended: bool
     pid: int | None
     """Of the life, if this is the conversation that it is in."""
-    life_id: str
     adopted: bool
+    joined: datetime
 
 
 class TeamLeads(Struct, frozen=True):

@@ -10,21 +10,27 @@ from sisobus.domain.state import State
 from sisobus.domain.usage.events import ContextFilled, ConversationDropped, UsageRecorded
 from sisobus.domain.usage.stops import is_to_restart, meter_of
 
+AGAIN = 1.5
+"""It is told again, and the operator too, each time that its context has grown by this factor."""
+
 
 @reacts(UsageRecorded)
 def watch(event: UsageRecorded, state: State, context: Context) -> list[Record]:
     name, meter, limit = event.agent, meter_of(event.agent, state), state.manifest.limits.context_tokens
-    if meter is None or meter.full or state.agents[name].state == "closing":
+    if meter is None or (meter.saved and name == ZERO) or state.agents[name].state == "closing":
         return []
-    if meter.context < max(limit, 2 * (meter.floor or 0)):  # Or a limit that is too low would restart it for ever.
+    # Without the floor, a limit that is too low would restart it for ever.
+    if meter.context < max(limit, 2 * (meter.floor or 0), AGAIN * meter.full):
         return []
     draft, agent, jobs = Draft(state, context), state.agents[name], jobs_of(name, state)
     seq, size = draft.add(ContextFilled(name, meter.context, cause=event.seq)), f"{meter.context:,} tokens"
     past, asleep = f"Your context holds {size}, which is past the limit of {limit:,}.", agent.state != "running"
+    if meter.full:
+        draft.tell(OPERATOR, f"{name} holds {size}, and has not heeded the context limit. Restart or close it.", seq)
     if name == ZERO:
         advice = "Save all that `sisobus orient` would not tell you with `sisobus checkpoint TEXT`, and end your turn."
         draft.tell(name, f"{past} {advice} You are then restarted with a fresh context.", seq, quiet=asleep)
-        if not agent.resumable:
+        if not (agent.resumable or meter.full):
             draft.tell(OPERATOR, f"Agent Zero holds {size}. sisobus did not start it, so restart it yourself.", seq)
         return draft.records
     finished = bool(jobs) and all(job.handoff for job in jobs)
@@ -32,7 +38,7 @@ def watch(event: UsageRecorded, state: State, context: Context) -> list[Record]:
     if finished:
         advice = "If you are given more to do, hand off again with all that a successor needs in --remains."
     draft.tell(name, f"{past} {advice}", seq, quiet=asleep or finished, urgent=not (asleep or finished))
-    if not finished:
+    if not (finished or meter.full):
         text = f"{name} holds {size}, and is told to hand off early. If work remains, accept that with --partial."
         draft.tell(agent.parent, text, seq, quiet=True)
     return draft.records

@@ -1,10 +1,13 @@
 """Budgets that act: the warning, the stop, and its end."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 from sisobus.domain.agents.events import AgentClosed
 from sisobus.domain.agents.roster import agent_named
 from sisobus.domain.draft import Draft
+from sisobus.domain.effects.events import EffectRetried
+from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH, Event, Record
 from sisobus.domain.messages.events import MessagesBounced
@@ -56,7 +59,7 @@ def _stop(draft: Draft, budget: Budget, cause: int) -> None:
     under = _under(scope, state)
     told = tuple(name for name in under if _is_at_work(name, draft))
     seq = draft.add(events.BudgetReached(scope, Limit(budget.limit, budget.day), budget.used, told, cause=cause))
-    text = f"The budget of {whose(scope)} is used up: {how_much(budget)}."
+    text = f"The budget of {whose(scope)} is used up: {how_much(budget)}{f' on {budget.day}' * bool(budget.day)}."
     for name in told:
         advice = "Stop now. Save what you need with `sisobus checkpoint TEXT`, and end your turn."
         draft.tell(name, f"{text} {advice}", seq, urgent=True)
@@ -85,15 +88,17 @@ def _lift(draft: Draft, scope: str, cause: int, raised: bool) -> None:
             draft.tell(name, text, seq)
 
 
-def _review(scopes: list[str], cause: int, state: State, context: Context) -> list[Record]:
+def _review(scopes: list[str], cause: int, state: State, context: Context, days: Iterable[str] = ()) -> list[Record]:
     draft = Draft(state, context)
     for scope in dict.fromkeys(scopes):
         budget = budget_of(scope, state, context)
+        earlier = filter(None, (budget_on(day, scope, state) for day in days))
+        spent = next((one for one in (budget, *earlier) if one and one.used >= one.limit), None)
         if scope in state.usage.stops:
             if budget is None or budget.used < budget.limit:
                 _lift(draft, scope, cause, raised=budget is not None)
-        elif budget and budget.used >= budget.limit:
-            _stop(draft, budget, cause)
+        elif spent:
+            _stop(draft, spent, cause)
         elif budget and budget.state == "warned" and state.usage.warned.get(scope) != Limit(budget.limit, budget.day):
             _warn(draft, budget, cause)
     return draft.records
@@ -101,7 +106,17 @@ def _review(scopes: list[str], cause: int, state: State, context: Context) -> li
 
 @reacts(events.UsageRecorded)
 def review_spending(event: events.UsageRecorded, state: State, context: Context) -> list[Record]:
-    return _review([DAY, f"agent:{event.agent}", f"task:{event.task}"], event.seq, state, context)
+    meter = state.usage.meters[event.meter]
+    # A night that ran away while the hub was down is read only on the day after.
+    days = sorted({one.day for one in event.charges if context.day_of(meter.since) <= one.day < context.today})
+    return _review([DAY, f"agent:{event.agent}", f"task:{event.task}"], event.seq, state, context, days)
+
+
+@reacts(events.UsageRecorded)
+def insist(event: events.UsageRecorded, state: State, context: Context) -> list[Record]:
+    """Parking is an effect like any other, and may have been given up."""
+    letters = dead_letters(state) if event.charges and spent_scope(state, event.agent) else []
+    return [(EffectRetried(one.agent, one.kind, cause=event.seq), b"") for one in letters if one.agent == event.agent]
 
 
 @reacts(TeamConfigured)
@@ -127,11 +142,13 @@ def raise_budget(command: RaiseBudget, state: State, context: Context) -> list[R
     scope = scope_of(command, state)
     budget = budget_on(context.today, scope, state)
     assert budget is not None
-    usd = command.usd or round(max(budget.limit, budget.used + usual_limit(scope, state)), 6)
-    if usd <= budget.used or usd < usual_limit(scope, state):
+    stop = state.usage.stops.get(scope)
+    fresh = stop is not None and stop.day != budget.day and budget.used < budget.limit  # A new day has its own.
+    usd = command.usd or (budget.limit if fresh else max(budget.limit, budget.used) + usual_limit(scope, state))
+    if usd <= budget.used:
         raise Refused(
             "invalid_budget",
-            f"The budget of {whose(scope)} stands at {how_much(budget)}, so {dollars(usd)} would not raise it. Give "
-            "the whole new limit. To lower one, change `budgets` in team.yaml.",
+            f"The budget of {whose(scope)} stands at {how_much(budget)}, so {dollars(usd)} would allow nothing more. "
+            "Give the whole new limit.",
         )
     return [(events.BudgetRaised(scope, Limit(usd, budget.day)), b"")]

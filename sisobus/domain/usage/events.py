@@ -44,6 +44,13 @@ class ConversationRead(Event, tag="usage.conversation_read"):
     conversation: str
 
 
+class ReadingFailed(Event, tag="usage.reading_failed"):
+    """Its cost and words are not being recorded, and the operator is told. With no reason, that is over."""
+
+    conversation: str
+    reason: str = ""
+
+
 class ContextFilled(AgentEvent, tag="context.filled"):
     """Its context is past the limit, and it is told what to do."""
 

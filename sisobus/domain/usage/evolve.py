@@ -1,14 +1,15 @@
 from datetime import timedelta
 
 from sisobus.domain.agents.events import AgentRemoved, ConversationSeen, ParkBegan, SpawnRequested, SpawnSucceeded
-from sisobus.domain.event import Event
 from sisobus.domain.jobs.events import CheckpointSaved, HandoffAccepted, JobCancelled, JobOpened
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 from sisobus.domain.tasks.events import TaskAssigned, TaskCompleted, TaskDissolved, TaskEnded, TaskFailed, TaskReleased
+from sisobus.domain.teams.events import TeamConfigured
 from sisobus.domain.usage import events
+from sisobus.domain.usage.budgets import key_of
 from sisobus.domain.usage.spend import Spend
-from sisobus.domain.usage.state import NONE, BudgetStop, Followed, Meter
+from sisobus.domain.usage.state import NONE, BudgetStop, Followed, Meter, Raise
 from sisobus.domain.usage.stops import meter_of
 
 LAST_WORDS = timedelta(minutes=1)
@@ -16,7 +17,7 @@ LAST_WORDS = timedelta(minutes=1)
 
 
 def _start_afresh(meter: Meter, session: str) -> None:
-    meter.session, meter.context, meter.full, meter.saved = session, 0, False, False
+    meter.session, meter.context, meter.full, meter.saved = session, 0, 0, False
 
 
 @evolves(SpawnRequested)
@@ -26,6 +27,8 @@ def fit_meter(state: State, event: SpawnRequested) -> None:
         meter = state.usage.meters.setdefault(agent.added, Meter(agent.name, agent.role, event.at))
         if event.resumes is None:
             _start_afresh(meter, "")
+        if event.actor in state.agents:
+            meter.arguments = event.launch.args
 
 
 @evolves(SpawnSucceeded, ConversationSeen)
@@ -38,7 +41,15 @@ def follow(state: State, event: SpawnSucceeded | ConversationSeen) -> None:
     if earlier := state.usage.followed.get(id):
         since = earlier.since
     state.usage.followed[id] = Followed(
-        agent.added, agent.life, launch.harness, seen.session, seen.transcript, launch.home, launch.user, since
+        agent.added,
+        agent.life,
+        agent.life_id,
+        launch.harness,
+        seen.session,
+        seen.transcript,
+        launch.home,
+        launch.user,
+        since,
     )
     if meter.session != seen.session:
         _start_afresh(meter, seen.session)
@@ -68,7 +79,7 @@ def charge(state: State, event: events.UsageRecorded) -> None:
     if event.context is not None:
         meter.context, meter.floor = event.context, event.context if meter.floor == 0 else meter.floor
         if event.context < state.manifest.limits.context_tokens:
-            meter.full = meter.saved = False
+            meter.full, meter.saved = 0, False
 
 
 @evolves(JobOpened, TaskAssigned)
@@ -100,26 +111,55 @@ def forget_task(state: State, event: TaskEnded) -> None:
     _forget(state, f"task:{event.task}")
 
 
-@evolves(AgentRemoved, events.ConversationRead)
-def drop_meters(state: State, event: Event) -> None:
-    usage, leaving = state.usage, None
-    if isinstance(event, events.ConversationRead):
-        del usage.followed[event.conversation]
-    elif isinstance(event, AgentRemoved):
-        _forget(state, f"agent:{(leaving := event.agent)}")
-    needed = {one.meter for one in usage.followed.values()}
+def _drop_meters(state: State, leaving: str | None = None) -> None:
+    needed = {one.meter for one in state.usage.followed.values()}
     needed |= {agent.added for agent in state.agents.values() if agent.name != leaving}
-    usage.meters = {joined: meter for joined, meter in usage.meters.items() if joined in needed}
+    state.usage.meters = {joined: meter for joined, meter in state.usage.meters.items() if joined in needed}
 
 
-@evolves(events.ContextFilled, CheckpointSaved, events.ConversationDropped)
-def see_to_context(state: State, event: events.ContextFilled | CheckpointSaved | events.ConversationDropped) -> None:
+@evolves(AgentRemoved)
+def forget_agent(state: State, event: AgentRemoved) -> None:
+    _forget(state, f"agent:{event.agent}")
+    _drop_meters(state, event.agent)
+    for stop in state.usage.stops.values():
+        stop.told = [name for name in stop.told if name != event.agent]
+
+
+@evolves(events.ConversationRead)
+def stop_following(state: State, event: events.ConversationRead) -> None:
+    del state.usage.followed[event.conversation]
+    _drop_meters(state)
+
+
+@evolves(events.ReadingFailed)
+def note_trouble(state: State, event: events.ReadingFailed) -> None:
+    state.usage.followed[event.conversation].trouble = event.reason
+
+
+@evolves(events.ContextFilled)
+def fill(state: State, event: events.ContextFilled) -> None:
+    state.usage.meters[state.agents[event.agent].added].full = event.tokens
+
+
+@evolves(CheckpointSaved)
+def save(state: State, event: CheckpointSaved) -> None:
     if meter := meter_of(event.agent, state):
-        meter.full |= isinstance(event, events.ContextFilled)
-        meter.saved = meter.full and isinstance(event, CheckpointSaved)
-        if isinstance(event, events.ConversationDropped):
-            _start_afresh(meter, "")
-            meter.floor = 0
+        meter.saved = bool(meter.full)
+
+
+@evolves(events.ConversationDropped)
+def restart(state: State, event: events.ConversationDropped) -> None:
+    _start_afresh(meter := state.usage.meters[state.agents[event.agent].added], "")
+    meter.floor = 0
+
+
+@evolves(TeamConfigured)
+def take_new_limits(state: State, event: TeamConfigured) -> None:
+    usage, budgets = state.usage, event.manifest.budgets
+    usage.raised = {scope: one for scope, one in usage.raised.items() if getattr(budgets, one.key) == one.usual}
+    for meter in usage.meters.values():
+        if meter.context < event.manifest.limits.context_tokens:
+            meter.full, meter.saved = 0, False
 
 
 @evolves(events.BudgetWarned)
@@ -129,14 +169,15 @@ def warn(state: State, event: events.BudgetWarned) -> None:
 
 @evolves(events.BudgetRaised)
 def raise_limit(state: State, event: events.BudgetRaised) -> None:
-    state.usage.raised[event.scope] = event.limit
+    key = key_of(event.scope, state)
+    state.usage.raised[event.scope] = Raise(event.limit, key, getattr(state.manifest.budgets, key))
     if stop := state.usage.stops.get(event.scope):
         stop.day = event.limit.day
 
 
 @evolves(events.BudgetReached)
 def stop(state: State, event: events.BudgetReached) -> None:
-    state.usage.stops[event.scope] = BudgetStop(event.seq, event.at, event.limit.day, event.used, event.told)
+    state.usage.stops[event.scope] = BudgetStop(event.seq, event.at, event.limit.day, event.used, list(event.told))
 
 
 @evolves(ParkBegan)

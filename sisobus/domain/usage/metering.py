@@ -3,12 +3,14 @@
 from typing import cast
 
 from sisobus.domain.agents.roster import jobs_of
+from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Record
+from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
-from sisobus.domain.usage.commands import FinishReading, Lead, RecordUsage
-from sisobus.domain.usage.events import Charge, ConversationRead, UsageRecorded, request_mark
+from sisobus.domain.usage.commands import FinishReading, Lead, RecordTrouble, RecordUsage
+from sisobus.domain.usage.events import Charge, ConversationRead, ReadingFailed, UsageRecorded, request_mark
 from sisobus.domain.usage.spend import Spend
 from sisobus.domain.usage.state import Followed, Meter
 from sisobus.domain.usage.stops import meter_of, tasks_of
@@ -18,9 +20,9 @@ def lead_of(id: str, followed: Followed, state: State) -> Lead:
     meter = state.usage.meters[followed.meter]
     agent = state.agents.get(meter.agent)
     if agent is None or agent.life != followed.life or agent.state in ("parked", "gone"):
-        return Lead(id, meter.agent, followed, True, None, "", False)
+        return Lead(id, meter.agent, followed, True, None, False, meter.since)
     pid = agent.pane.pid if agent.pane and meter.session == followed.session else None
-    return Lead(id, agent.name, followed, False, pid, agent.life_id, bool(agent.launch and agent.launch.adopted))
+    return Lead(id, agent.name, followed, False, pid, bool(agent.launch and agent.launch.adopted), meter.since)
 
 
 def _work(meter: Meter, state: State, context: Context) -> tuple[str | None, str | None]:
@@ -69,3 +71,42 @@ def finish_reading(command: FinishReading, state: State, context: Context) -> li
     if followed is None or followed.life != command.life:
         return []  # A later life has taken it up.
     return [(ConversationRead(command.conversation, cause=followed.life), b"")]
+
+
+@decides(RecordTrouble)
+def record_trouble(command: RecordTrouble, state: State, context: Context) -> list[Record]:
+    followed, draft, reason = (
+        state.usage.followed.get(command.conversation),
+        Draft(state, context),
+        command.reason[:500],
+    )
+    if followed and bool(reason) != bool(followed.trouble):
+        seq = draft.add(ReadingFailed(command.conversation, reason, cause=followed.life))
+        if reason:
+            draft.tell(
+                OPERATOR,
+                _unread(state.usage.meters[followed.meter].agent, f"its transcript cannot be read: {reason}"),
+                seq,
+            )
+    return draft.records
+
+
+def _unread(name: str, reason: str) -> str:
+    return f"No budget sees what {name} spends, and your words to it are not kept, since {reason}"
+
+
+def blind_spots(state: State) -> list[str]:
+    """Agents in a harness whose transcript is not being read."""
+    usage, untold = state.usage, "its harness does not say where its transcript is. Close it, and spawn it instead."
+    return [
+        *[
+            _unread(usage.meters[one.meter].agent, f"its transcript cannot be read: {one.trouble}")
+            for one in usage.followed.values()
+            if one.trouble
+        ],
+        *[
+            _unread(name, untold)
+            for name, agent in state.agents.items()
+            if agent.state == "running" and agent.conversation is None and meter_of(name, state)
+        ],
+    ]

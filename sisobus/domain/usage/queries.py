@@ -10,7 +10,7 @@ from sisobus.domain.usage.stops import meter_of
 
 def context_of(name: str, state: State) -> int | None:
     meter = meter_of(name, state)
-    return meter.context if meter else None
+    return meter.context if meter and (meter.session or meter.spend.requests) else None
 
 
 def resident_tokens(state: State) -> int:

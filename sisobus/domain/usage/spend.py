@@ -8,6 +8,8 @@ from msgspec.structs import astuple
 
 NANOS = 10**9
 _Rate = Annotated[float, Meta(ge=0, le=10**6)]
+Tier = tuple[int, list[float]]
+"""For a prompt longer than this: what a request costs, then a token of each kind, in billionths of a dollar."""
 
 
 class Spend(Struct, omit_defaults=True, gc=False):

@@ -34,10 +34,12 @@ class Meter(Struct):
     context: int = 0
     floor: int | None = None
     """After a restart, the context that it began with, or 0 until that is known."""
-    full: bool = False
-    """It has been told that its context is past the limit."""
+    full: int = 0
+    """Its context when it was last told that this is past the limit."""
     saved: bool = False
     """It has made a checkpoint since."""
+    arguments: tuple[str, ...] = ()
+    """Those that an agent gave its harness. One may show in its transcript as a person's prompt."""
     skipped: dict[str, int] = {}
     """For each conversation, the records that were unknown or unreadable."""
 
@@ -47,6 +49,7 @@ class Followed(Struct):
 
     meter: int
     life: int
+    life_id: str
     harness: Harness
     session: str
     transcript: str | None
@@ -54,6 +57,7 @@ class Followed(Struct):
     user: str | None
     since: datetime | None
     """For one that began elsewhere: what it cost before this is not the team's."""
+    trouble: str = ""
 
 
 class Limit(Struct, frozen=True):
@@ -62,12 +66,19 @@ class Limit(Struct, frozen=True):
     """For a daily budget, the one day on which this holds."""
 
 
+class Raise(Struct, frozen=True):
+    limit: Limit
+    key: str
+    usual: float
+    """What that key of `budgets` said. The raise holds until the manifest says otherwise."""
+
+
 class BudgetStop(Struct):
     seq: int
     at: datetime
     day: str
     used: float
-    told: tuple[str, ...]
+    told: list[str]
     cut_off: list[str] = []
     """Those who were parked in the middle of a turn."""
 
@@ -83,6 +94,6 @@ class Usage(Struct):
     intents: dict[str, Spend] = {}
     days: dict[str, Spend] = {}
     skipped: int = 0
-    raised: dict[str, Limit] = {}
+    raised: dict[str, Raise] = {}
     warned: dict[str, Limit] = {}
     stops: dict[str, BudgetStop] = {}

@@ -27,7 +27,10 @@ def scopes_over(name: str, state: State) -> list[str]:
 
 def spent_scope(state: State, name: str) -> str | None:
     """The budget that keeps this agent stopped."""
-    return next(filter(state.usage.stops.__contains__, scopes_over(name, state)), None) if state.usage.stops else None
+    if not state.usage.stops:
+        return None
+    over = scopes_over(name, state)  # Letting go of its task does not free one that was told to stop.
+    return next((scope for scope, stop in state.usage.stops.items() if scope in over or name in stop.told), None)
 
 
 def whose(scope: str) -> str:
@@ -44,8 +47,8 @@ def check_budget(state: State, scope: str | None) -> None:
     if scope in state.usage.stops and scope:
         raise Denied(
             "over_budget",
-            f"The budget of {whose(scope)} is used up. The operator can raise it with `{how_to_raise(scope)}`. "
-            "An agent should end its turn now.",
+            f"The budget of {whose(scope)} is used up. That work waits until the operator runs "
+            f"`{how_to_raise(scope)}`.",
         )
 
 
@@ -60,4 +63,4 @@ def check_has_room(name: str, state: State) -> None:
 
 def is_to_restart(name: str, state: State) -> bool:
     meter = meter_of(name, state)
-    return meter is not None and meter.role == "zero" and meter.full and meter.saved
+    return meter is not None and meter.role == "zero" and meter.saved

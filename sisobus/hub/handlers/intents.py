@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from sisobus.config.team_env import readable_env
-from sisobus.domain.command import Write
+from sisobus.domain.command import READERS, Write
 from sisobus.domain.event import type_of
-from sisobus.domain.ids import seq_of
+from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.imports.commands import History, ListHistory
 from sisobus.domain.imports.events import HistoryImported
 from sisobus.domain.intents import commands, coverage, ledger
@@ -18,7 +18,7 @@ from sisobus.domain.intents.commands import WORDS_BYTES, Intent
 from sisobus.domain.intents.events import IntentRecorded, Words, intent_mark, said_mark
 from sisobus.domain.limits import body_of, text_too_large
 from sisobus.domain.messages.commands import Send, Stored
-from sisobus.domain.names import OPERATOR
+from sisobus.domain.names import OPERATOR, first_line
 from sisobus.domain.registry import RESULTS
 from sisobus.hub.bus import THE_TOP_ZERO
 from sisobus.hub.handlers.base import Call, handles
@@ -63,7 +63,8 @@ async def add(command: commands.AddIntent, call: Call) -> object:
 @handles(commands.HearPrompt)
 async def hear(command: commands.HearPrompt, call: Call) -> object:
     [(text, _)] = await _redacted([command.text], call)
-    return await _result(replace(command, text=text), call)
+    [heard] = (await call.write(replace(command, text=text))).events
+    return commands.Heard(id_of(heard), first_line(text, 40))
 
 
 @handles(commands.CaptureIntents)
@@ -80,9 +81,10 @@ async def capture(command: commands.CaptureIntents, call: Call) -> object:
 async def _listed(query: commands.ListIntents, limit: int | None, writer: Writer) -> list[Intent]:
     intents, found = (await writer.settled()).intents, []
     if query.missed or query.set_aside:
-        seqs = sorted([*(intents.open() if query.missed else ()), *(intents.aside if query.set_aside else ())])
+        seqs = [*(intents.aside if query.set_aside else ()), *(intents.open() if query.missed else ())]
     else:
-        seqs = [seq for seq in writer.projection.index.find(type_of(IntentRecorded)) if seq not in intents.aside]
+        recorded = writer.projection.index.find(type_of(IntentRecorded))
+        seqs = intents.in_order(seq for seq in recorded if seq not in intents.aside)
     seqs = seqs[-limit:] if limit else seqs
     events = dict[int, Any]()
     for start in range(0, len(seqs), PAGE):  # Between pages, others have their turn.
@@ -99,8 +101,9 @@ async def _listed(query: commands.ListIntents, limit: int | None, writer: Writer
 @handles(commands.ListIntents)
 async def list_intents(query: commands.ListIntents, call: Call) -> list[Intent]:
     writers, role = await call.caught_up(query.all), (await call.read())[1].caller.role
-    limit = query.limit or (None if role in ("operator", "read") else FOR_AN_AGENT)
-    return sorted([one for writer in writers for one in await _listed(query, limit, writer)], key=lambda one: one.at)
+    limit = query.limit or (None if role in READERS else FOR_AN_AGENT)
+    found = sorted([one for writer in writers for one in await _listed(query, limit, writer)], key=lambda one: one.at)
+    return found if role in READERS else list(map(coverage.shortened, found))
 
 
 @handles(commands.ShowIntent)

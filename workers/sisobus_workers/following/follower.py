@@ -6,11 +6,12 @@ what it already has.
 
 import logging
 import time
+from contextlib import suppress
 from functools import cache
 
 from sisobus.client.session import Session
-from sisobus.domain.errors import NotNow, Unauthenticated
-from sisobus.domain.usage.commands import FinishReading, Lead, NextRound, TeamLeads
+from sisobus.domain.errors import NotNow, SisobusError, Unauthenticated
+from sisobus.domain.usage.commands import Lead, NextRound, RecordTrouble, TeamLeads
 from sisobus.transcripts.prices import PriceList
 from sisobus_workers.following.conversation import Conversation
 from sisobus_workers.following.layouts import Layout
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 HUB_SECONDS = 30
 RETRY_SECONDS = 5
+PATIENCE = 3
+"""Failures in a row before the operator is told."""
 PARKED = 200
 """Conversations that have ended and are still remembered, so that a resume need not read them again."""
 
@@ -28,7 +31,7 @@ class Follower:
     def __init__(self, site: Site) -> None:
         self._site, self._prices, self._bus = site, PriceList(), cache(self._connect)
         self._conversations: dict[tuple[str, int, str], Conversation] = {}
-        self._troubles: dict[tuple[str, str], tuple[float, str]] = {}
+        self._troubles: dict[tuple[str, str], tuple[float, int]] = {}
 
     def _connect(self, team: str | None) -> Session:
         return Session(team, self._site.setup.token, home=self._site.home.path, timeout=HUB_SECONDS, autostart=False)
@@ -49,16 +52,23 @@ class Follower:
                 del self._conversations[key]
 
     def _try(self, team: TeamLeads, lead: Lead, awaited: bool) -> None:
-        retry_at, complaint = self._troubles.get(name := (team.team, lead.id), (0, ""))
+        retry_at, failures = self._troubles.get(name := (team.team, lead.id), (0, 0))
         if time.monotonic() < retry_at:
             return
+        trouble = ""
         try:
             self._follow(team, lead, awaited)
             self._troubles.pop(name, None)
         except Exception as error:
-            self._troubles[name] = time.monotonic() + RETRY_SECONDS, repr(error)
-            if repr(error) != complaint:
+            self._troubles[name] = time.monotonic() + min(0.25 * 2 ** min(failures, 8), RETRY_SECONDS), failures + 1
+            if not failures:
                 logger.exception("Could not follow the transcript of %s/%s", team.team, lead.agent)
+            if failures < PATIENCE:
+                return
+            trouble = str(error) or repr(error)
+        if bool(trouble) != bool(lead.followed.trouble):
+            with suppress(SisobusError):
+                self._bus(team.team).call(RecordTrouble(lead.id, trouble))
 
     def _follow(self, team: TeamLeads, lead: Lead, awaited: bool) -> None:
         key, bus = (team.team, team.loads, lead.id), self._bus(team.team)
@@ -66,5 +76,5 @@ class Follower:
         conversation = conversation or Conversation(bus, Layout(self._site, team.team, lead), self._prices)
         conversation.catch_up(lead, team, awaited or lead.ended)
         if lead.ended:
-            bus.call(FinishReading(lead.id, lead.followed.life))
+            conversation.finish(lead)
         self._conversations[key] = conversation

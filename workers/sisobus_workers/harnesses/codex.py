@@ -18,6 +18,7 @@ from msgspec import Struct
 from sisobus.domain import limits
 from sisobus.domain.agents.state import Conversation
 from sisobus.transcripts.reader import text_of
+from sisobus_workers.following import trail
 from sisobus_workers.harnesses import codex_queue, dialogs, transcripts
 from sisobus_workers.harnesses.base import SETTLE_SECONDS, Harness, Plan, Row, Sight
 from sisobus_workers.harnesses.screens import Box, find_box
@@ -71,7 +72,9 @@ def _threads(seat: Seat) -> _Threads | None:
             paths = [file.path for file in process.open_files()]
             locks = [path for path in paths if re.search(r"/thread-writer-locks/[0-9a-f-]{36}\.lock$", path)]
             if ids := [Path(lock).stem for lock in sorted(locks, key=os.path.getmtime, reverse=True)]:
-                found = [Conversation(id, next((p for p in paths if p.endswith(f"-{id}.jsonl")), None)) for id in ids]
+                # After a prompt is edited, the thread goes on in a later file, whose name has one more id.
+                files = {id: [path for path in paths if re.search(rf"-{id}(_[\w-]+)?\.jsonl$", path)] for id in ids}
+                found = [Conversation(id, max(own, default=None)) for id, own in files.items()]
                 return _Threads(process, found)
     return None
 
@@ -132,6 +135,8 @@ class Codex(Harness):
 
     def see(self, seat: Seat) -> Sight:
         threads, has_a_box = _threads(seat), self.find_box(seat) is not None
+        if threads and seat.scratch:
+            trail.add(seat.scratch, [thread.session for thread in threads.newest_first])
         # A side chat has no transcript at first either, but it hides the box.
         own = (
             [t for t in threads.newest_first if (_is_the_users(t.transcript) if t.transcript else has_a_box)]

@@ -6,7 +6,7 @@ import * as net from "node:net";
 
 export default function (pi) {
   const path = `${process.env.SISOBUS_SCRATCH}.sock`;
-  let server;
+  let server, noted;
 
   function answer(request, ctx) {
     if (request.text) pi.sendUserMessage(request.text, { deliverAs: request.urgent ? "steer" : "followUp" });
@@ -19,6 +19,8 @@ export default function (pi) {
 
   pi.on("session_start", (_event, ctx) => {
     if (!process.env.SISOBUS_SCRATCH) return;
+    const line = JSON.stringify({ session_id: ctx.sessionManager.getSessionId() }) + "\n";
+    fs.appendFile(`${process.env.SISOBUS_SCRATCH}.trail`, line, () => {});
     server?.close();
     fs.rmSync(path, { force: true });
     server = net.createServer((connection) => {
@@ -58,7 +60,12 @@ export default function (pi) {
   });
 
   pi.on("input", async (event, ctx) => {
-    if (process.env.SISOBUS_AGENT !== "zero" || event.source !== "interactive") return;
+    // The transcript will have only what a template expands to. An empty entry ends one whose prompt never ran.
+    const typed = event.source === "interactive";
+    const text = typed && ctx.isIdle() && event.text.startsWith("/") ? event.text : "";
+    if (text || noted) pi.appendEntry("sisobus-typed", { text });
+    noted = Boolean(text);
+    if (!typed || process.env.SISOBUS_AGENT !== "zero") return;
     const content = (await hook({ prompt: event.text }))?.additionalContext;
     const deliverAs = ctx.isIdle() ? "nextTurn" : "steer";
     if (content) pi.sendMessage({ customType: "sisobus", content, display: false }, { deliverAs });
