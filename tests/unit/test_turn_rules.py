@@ -2,6 +2,7 @@ import pytest
 
 from sisobus import Refused
 from sisobus.domain.agents.commands import Close, Park
+from sisobus.domain.agents.state import Conversation
 from sisobus.domain.effects import work
 from sisobus.domain.effects.owed import owed
 from sisobus.domain.messages.commands import Send
@@ -98,3 +99,10 @@ def test_a_good_turn_ends_the_rest_and_takes_back_the_notice(world):
     [later] = world.do("zero", Send("ada", "And this."))
     assert kinds(world.stop("ada", "a person's turn")) == ["turn.ended", "message.bounced"]
     assert world.hand_over("ada") == (later.seq,)
+
+
+def test_a_harness_that_no_longer_shows_its_transcript_is_still_resumed_from_it():
+    world = World()
+    ref = world.running("ada", "codex")
+    assert world.do("worker", work.RecordConversation(ref, Conversation("s1"))) == []
+    assert world.do("worker", work.RecordConversation(ref, Conversation("s2")))[0].conversation == Conversation("s2")

@@ -3,7 +3,7 @@
 from sisobus.domain.agents import events
 from sisobus.domain.agents.decide import token_of
 from sisobus.domain.agents.roster import free_seats
-from sisobus.domain.agents.state import Agent
+from sisobus.domain.agents.state import Agent, Conversation
 from sisobus.domain.draft import Draft
 from sisobus.domain.effects import work
 from sisobus.domain.effects.decide import latest
@@ -32,13 +32,20 @@ def issue_life_token(command: work.IssueLifeToken, state: State, context: Contex
     return [(events.TokenIssued(command.ref.agent, context.token_hash, cause=command.ref.life), b"")]
 
 
+def _with_its_transcript(seen: Conversation, agent: Agent) -> Conversation:
+    """A harness that is starting or ending may not show its transcript, without which there is no resume."""
+    known = agent.conversation
+    return known if known and known.session == seen.session and not seen.transcript else seen
+
+
 @decides(work.RecordReady)
 def record_ready(command: work.RecordReady, state: State, context: Context) -> list[Record]:
     current(command.ref, state)
     agent = state.agents[command.ref.agent]
     if agent.pane is None:
         raise stale(command.ref)
-    return [(events.SpawnSucceeded(agent.name, agent.role, agent.pane, command.conversation, cause=agent.life), b"")]
+    seen = command.conversation and _with_its_transcript(command.conversation, agent)
+    return [(events.SpawnSucceeded(agent.name, agent.role, agent.pane, seen, cause=agent.life), b"")]
 
 
 def fail_spawn(draft: Draft, agent: Agent, account: str) -> int:
@@ -69,7 +76,10 @@ def record_spawn_failure(command: work.RecordSpawnFailure, state: State, context
 @decides(work.RecordConversation)
 def record_conversation(command: work.RecordConversation, state: State, context: Context) -> list[Record]:
     current(command.ref, state)
-    return [(events.ConversationSeen(command.ref.agent, command.conversation, cause=command.ref.life), b"")]
+    agent = state.agents[command.ref.agent]
+    if (seen := _with_its_transcript(command.conversation, agent)) == agent.conversation:
+        return []
+    return [(events.ConversationSeen(agent.name, seen, cause=agent.life), b"")]
 
 
 def _abandon(ref: work.Ref, progress: Progress, reason: str, context: Context) -> list[Record]:

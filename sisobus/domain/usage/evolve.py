@@ -7,7 +7,7 @@ from sisobus.domain.state import State
 from sisobus.domain.tasks.events import TaskAssigned, TaskCompleted, TaskDissolved, TaskEnded, TaskFailed, TaskReleased
 from sisobus.domain.teams.events import TeamConfigured
 from sisobus.domain.usage import events
-from sisobus.domain.usage.budgets import key_of
+from sisobus.domain.usage.budgets import key_of, usual_limit
 from sisobus.domain.usage.spend import Spend
 from sisobus.domain.usage.state import NONE, BudgetStop, Followed, Meter, Raise
 from sisobus.domain.usage.stops import meter_of
@@ -169,8 +169,7 @@ def warn(state: State, event: events.BudgetWarned) -> None:
 
 @evolves(events.BudgetRaised)
 def raise_limit(state: State, event: events.BudgetRaised) -> None:
-    key = key_of(event.scope, state)
-    state.usage.raised[event.scope] = Raise(event.limit, key, getattr(state.manifest.budgets, key))
+    state.usage.raised[event.scope] = Raise(event.limit, key_of(event.scope, state), usual_limit(event.scope, state))
     if stop := state.usage.stops.get(event.scope):
         stop.day = event.limit.day
 

@@ -1,4 +1,4 @@
-"""The ids of every conversation that a life has had, a line of JSON each.
+"""The ids of every conversation that a life has had, a line each, in the words of a hook's JSON.
 
 Claude Code's hook and pi's extension write it, also while the hub is down. For Codex, each look at it does.
 """
