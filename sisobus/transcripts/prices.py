@@ -1,7 +1,6 @@
 """What a request cost."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 
 from msgspec import Struct
 
@@ -23,7 +22,7 @@ class PriceList(Struct):
 
     def _listed(self, request: Request) -> list[Tier]:
         at = request.at if request.at.endswith("Z") else time_of(request.at).isoformat()
-        day = f"{request.model} {request.fast} {at[:10]}"
+        day = f"{request.model} {'fast' if request.fast else ''} {at[:10]}"
         if (found := self.rates.get(day)) is not None:
             return found
         from sisobus.transcripts import rates
@@ -33,13 +32,11 @@ class PriceList(Struct):
             self.rates[day] = found
         return found
 
-    def spend(self, one: Request, overrides: Mapping[str, Price] = MappingProxyType({})) -> Spend:
-        spend, prompt = Spend(1, one.input, one.output, one.cache_read, one.cache_write), one.prompt
-        own = overrides.get(one.model)
-        for start, (fee, input, output, read, write, hour) in _own_tiers(own) if own else self._listed(one):
-            if prompt > start:  # A long prompt reprices its whole request.
-                written = (one.cache_write - one.cache_write_1h) * write + one.cache_write_1h * hour
-                spend.nanos = round(fee + one.input * input + one.output * output + one.cache_read * read + written)
-                return spend
-        spend.unpriced = spend.tokens
-        return spend
+    def spend(self, one: Request, overrides: Mapping[str, Price] | None = None) -> Spend:
+        counts = fresh, out, reread, written = one.input, one.output, one.cache_read, one.cache_write
+        tiers = _own_tiers(overrides[one.model]) if overrides and one.model in overrides else self._listed(one)
+        for start, (fee, input, output, read, write, hour) in tiers:
+            if fresh + reread + written > start:  # A long prompt reprices its whole request.
+                nanos = fee + fresh * input + out * output + reread * read + written * write
+                return Spend(1, fresh, out, reread, written, round(nanos + one.cache_write_1h * (hour - write)))
+        return Spend(1, *counts, unpriced=sum(counts))

@@ -3,15 +3,16 @@ count reads only what is new. That file holds no text, and can be deleted."""
 
 import os
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 from importlib.util import find_spec
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
-from sisobus.domain.usage.spend import Spend
+from sisobus.domain.usage.spend import Spend, total
 from sisobus.transcripts import files
 from sisobus.transcripts.files import Transcript
 from sisobus.transcripts.prices import PriceList
@@ -22,15 +23,19 @@ KEPT = 8
 BATCH_REQUESTS = 2000
 
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS requests (key TEXT PRIMARY KEY, spend BLOB) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS requests (key TEXT PRIMARY KEY, spend TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, size INTEGER, changed INTEGER, thread TEXT, parent TEXT,
     unfinished INTEGER, reader BLOB);
 CREATE TABLE IF NOT EXISTS totals (totals BLOB);
 """
-_encode, _spend = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Spend).decode
+_encode = msgspec.msgpack.encode
 
 Progress = Callable[[int, int], None]
 """Told of the bytes in one piece, and of all that are to be read."""
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 class Totals(Struct):
@@ -115,25 +120,30 @@ class _Count:
         row = self._rows[one.path] = _Row(
             facts.st_size, facts.st_ctime_ns, one.thread, one.parent, one.reader.unfinished
         )
-        values = os.fsencode(one.path), *msgspec.structs.astuple(row), _encode(msgspec.structs.replace(one, path=""))
+        values = os.fsencode(one.path), *astuple(row), _encode(msgspec.structs.replace(one, path=""))
         self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def _add(self, found: Found) -> None:
-        keys, models, price = msgspec.json.encode(list(found.requests)), self._totals.models, self._totals.prices.spend
+        """Each statement takes the whole batch as JSON, since binding row by row would double the time."""
         query = "SELECT requests.key, spend FROM json_each(?) AS asked JOIN requests ON requests.key = asked.value"
-        counted = {key: _spend(spend) for key, spend in self._db.execute(query, (keys.decode(),))}
-        news = []
+        rows = self._db.execute(query, (_json(list(found.requests)),))
+        counted, price = {key: Spend(*msgspec.json.decode(spend)) for key, spend in rows}, self._totals.prices.spend
+        news, by_model = {}, defaultdict[str, list[Spend]](list)
         for key, request in found.requests.items():
             if more := (spend := price(request)).beyond(counted.get(key)):
-                (models.get(request.model) or models.setdefault(request.model, Spend())).add(more)
-                news.append((key, _encode(spend)))
-        self._db.executemany("INSERT OR REPLACE INTO requests VALUES (?, ?)", sorted(news))
+                by_model[request.model].append(more)
+                news[key] = astuple(spend)
+        for model, spends in by_model.items():
+            self._totals.models.setdefault(model, Spend()).add(total(spends))
+        self._db.execute(
+            "INSERT OR REPLACE INTO requests SELECT key, value FROM json_each(?) ORDER BY key", (_json(news),)
+        )
         found.requests.clear()
 
 
 def _count(database: str, paths: list[str], progress: Progress) -> Tally:
     with closing(sqlite3.connect(database, timeout=1, isolation_level=None)) as db:
-        db.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8000; BEGIN IMMEDIATE; {_SCHEMA}")
+        db.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4000; BEGIN IMMEDIATE; {_SCHEMA}")
         with files.reading():
             tally = _Count(db).run(paths, progress)
         db.execute("COMMIT")

@@ -3,8 +3,7 @@
 import json
 import os
 import shutil
-import subprocess
-import time
+import sys
 from contextlib import contextmanager
 from itertools import count
 from statistics import median
@@ -19,12 +18,18 @@ MB = 1_000_000
 MORE_SAMPLES = 5
 
 
+# A child's peak memory starts at its parent's, so a small process has to start the one that is measured.
+_MEASURE = """
+import os, sys, time
+began = time.perf_counter()
+used = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)[2]
+print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
+"""
+
+
 def _run(place, *words):
-    began = time.perf_counter()
-    with subprocess.Popen(words, env=place.env, cwd=place.folder, stdout=subprocess.PIPE) as process:
-        printed, (_, _, used) = process.stdout.read(), os.wait4(process.pid, 0)
-    wall, cpu = time.perf_counter() - began, used.ru_utime + used.ru_stime
-    return json.loads(printed), {"wall": wall, "cpu": cpu, "memory": used.ru_maxrss * 1024 / MB}
+    printed, _, used = place.run(sys.executable, "-I", "-S", "-c", _MEASURE, *words).strip().rpartition(b"\n")
+    return json.loads(printed), dict(zip(("wall", "cpu", "memory"), map(float, used.split()), strict=True))
 
 
 def _outputs(cost):
@@ -63,9 +68,9 @@ def _after_more(path, outputs, count_again):
     def once():
         nonlocal outputs
         outputs += corpus.append(path, MB, next(seeds))
-        took, found = timed(count_again)
+        found, used = count_again()
         expect("output tokens", found, outputs)
-        return took
+        return used["wall"]
 
     os.sync()
     once()
@@ -75,7 +80,7 @@ def _after_more(path, outputs, count_again):
 @contextmanager
 def more(place, program):
     outputs = corpus.write(folder := place.home / ".claude/projects/shop", 500 * MB)
-    yield _after_more(min(folder.iterdir()), outputs, lambda: program(place, cold=False)[0])
+    yield _after_more(min(folder.iterdir()), outputs, lambda: program(place, cold=False))
 
 
 @contextmanager
@@ -90,7 +95,8 @@ def followed(place):
         outputs = corpus.append(path, MB, "first") + corpus.write(path.with_suffix("") / "subagents", 500 * MB)
 
         def counted():
-            return sum(model.output for model in site.operator.cost().models.values())
+            took, cost = timed(site.operator.cost)
+            return sum(model.output for model in cost.models.values()), {"wall": took}
 
-        until(lambda: counted() == outputs, 120)
+        until(lambda: counted()[0] == outputs, 120)
         yield _after_more(path, outputs, counted)

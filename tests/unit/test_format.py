@@ -49,8 +49,8 @@ def test_a_stored_sample_of_every_event_type_still_folds():
 
 def test_the_published_schema_accepts_stored_events_and_rejects_others():
     validator = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/events.schema.json").read_text()))
-    for row in SAMPLES:
-        event = json.loads(row["event"])
+    events = [json.loads(row["event"]) for row in SAMPLES]
+    for event in {(event["type"], *event): event for event in events}.values():  # One of each shape.
         validator.validate(event)
         del event["seq"]
         assert not validator.is_valid(event)

@@ -52,10 +52,7 @@ class Spend(Struct, omit_defaults=True, gc=False):
 
 
 def total(spends: Iterable[Spend]) -> Spend:
-    whole = Spend()
-    for spend in spends:
-        whole.add(spend)
-    return whole
+    return Spend(*map(sum, zip(*map(astuple, spends), strict=True)))
 
 
 class Figures(Struct, frozen=True):
