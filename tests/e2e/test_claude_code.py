@@ -22,6 +22,7 @@ def test_a_report_reaches_the_model_once_and_survives_a_crash(box):
     ]
     assert box.stop() == "idle" and box.json("inbox", "zero") == []
 
+    box.until(lambda: box.json("cost")["models"])  # Or the turn's usage could be recorded in between.
     before = box.json("state")
     box.kill_services()
     assert box.json("replay")["digest"] == before["digest"]

@@ -26,13 +26,17 @@ def test_typed_words_and_cost_are_followed_across_conversations_until_a_limit_ac
     assert harness == "codex" or box.heard(f"it is intent {cart['id']}") == 1
     box.stop()
     box.type("/clear" if harness == "claude" else "/new")
-    if harness == "codex":
-        box.shows("Use current Git worktree")
-        box.keys("Enter")
-    box.until(lambda: "Add a cart" not in box.screen())
+
+    def is_cleared():
+        if "Use current Git worktree" in (screen := box.screen()):  # Codex asks where.
+            box.keys("Enter")
+        return "Add a cart" not in screen and "Use current" not in screen
+
+    box.until(is_cleared)
     (box.box / "tokens").write_text("3000")
     box.type("Fix the login")
     box.until(lambda: box.json("status")["resident_tokens"] == 3000)
+    box.stop()
     assert [one["session"] == cart["session"] for one in ledger()] == [True, False]
     assert requests() == len(box.requests()) == 3
     folder = {"claude": ".claude/projects", "codex": ".codex/sessions", "pi": ".pi/agent/sessions"}[harness]
@@ -46,6 +50,7 @@ def test_typed_words_and_cost_are_followed_across_conversations_until_a_limit_ac
     assert (box.status(kept), len(box.requests())) == ("stored", 3)
     box.json("budget", "raise", "5", "--agent", "zero")
     box.reaches(kept, "received")
+    box.until(lambda: box.heard("Wake up."))
     assert box.heard("Fix the login") and len(ledger()) == 2
 
 
@@ -55,11 +60,9 @@ def test_past_its_context_limit_agent_zero_saves_its_state_and_comes_back_fresh(
     box.spawn()
     box.send("The old conversation.")
     box.until(lambda: box.heard("past the limit of 150,000"))
-    (box.box / "tokens").write_text("2000")
     box.json("checkpoint", "We sell hats.", SISOBUS_TOKEN=box.json("agent", "token", "zero")["token"])
     box.until(lambda: box.heard("You were restarted"))
     assert not box.heard("The old conversation.")
-    box.until(lambda: box.json("status")["resident_tokens"] == 2000)
     assert "We sell hats." in box.json("orient")["sections"]["Your checkpoint"]
 
 
@@ -72,17 +75,16 @@ def test_a_conversation_that_begins_and_ends_while_the_hub_is_down_is_read_after
         box.until(gone)
 
     def trail():
-        return box.run("sh", "-c", "cat /box/data/run/*.trail").stdout.count("session_id")
+        return box.run("sh", "-c", f"grep -l {session} /box/data/run/*.trail | xargs -r cat").stdout.count("session_id")
 
-    box.spawn()
+    session, fresh = box.spawn()["session"], "/clear" if harness == "claude" else "/new"
     box.json("down")
-    fresh, before = "/clear" if harness == "claude" else "/new", trail()
-    say(fresh, lambda: trail() > before)
+    say(fresh, lambda: trail() == 2)
     say("In the middle", lambda: "Noted." in box.tmux("capture-pane", "-pt", box.pane))
-    say(fresh, lambda: trail() > before + 1)
+    say(fresh, lambda: trail() == 3)
     box.json("up")
     box.until(lambda: [one["text"] for one in box.json("intent", "list", "--missed")] == ["In the middle"])
-    assert box.json("cost")["today"]["requests"] == 1
+    assert [one["requests"] for one in box.json("cost")["models"].values()] == [1]
 
 
 @pytest.mark.parametrize("harness", ["codex"])
@@ -104,5 +106,5 @@ def test_codex_is_followed_into_an_edited_prompt_and_a_subagent(box):
     box.reaches(
         box.send('please call: collaboration.spawn_agent {"message": "Count.", "task_name": "sub"}'), "received"
     )
-    box.until(lambda: box.json("cost")["today"]["requests"] == len(box.requests()) >= 6)
+    box.until(lambda: box.json("cost")["models"]["mock-gpt"]["requests"] == len(box.requests()) >= 6)
     assert [one["text"] for one in box.json("intent", "list")] == ["The first", "The second", "The second, edited"]

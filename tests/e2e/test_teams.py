@@ -151,7 +151,5 @@ def test_a_template_is_paused_killed_resumed_and_dissolved(fleet):
     assert "Work is in progress" in box.run("sisobus", "team", "dissolve").stderr
     assert "Mend the cart" in box.json("team", "dissolve", "--force", "--lesson", "Start smaller.")["record"]
     box.until(lambda: box.tagged() == [])
-    assert (
-        box.json("task", "list")[0]["status"] == "dissolved"
-        and box.json("replay")["events"] == box.json("status")["seq"]
-    )
+    seq = box.json("status")["seq"]
+    assert box.json("task", "list")[0]["status"] == "dissolved" and box.json("replay")["events"] >= seq

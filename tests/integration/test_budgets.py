@@ -21,7 +21,7 @@ def test_scenario_17_the_context_limit_asks_for_a_handoff_and_the_budget_stops_t
     for context in (60_000, 120_000, 180_000, 240_000):
         ada.set(usage=usage(10, context))
         team.reaches(team.zero.send("ada", "Once more."), "received")
-        team.operator.cost()
+        until(lambda: team.operator.cost() and member(team, "ada").context_tokens == context)  # noqa: B023
         if context == 180_000:
             until(lambda: not member(team, "ada").unread)
     until(lambda: team.state_of("ada") == "parked", what=lambda: team.run("log").stdout)
@@ -51,8 +51,8 @@ def test_a_runaway_night_on_an_untouched_manifest_stops_at_the_budget(team, tmp_
     for agent in agents:
         agent.set(runaway=1)
     until(lambda: {agent.state for agent in team.operator.status().agents} == {"parked", "pulling"}, 90)
-    spent, status = team.operator.cost(), team.operator.status()
-    assert spent.usd == team.json("cost", str(tmp_path))["usd"] >= 200
+    status = team.operator.status()
+    until(lambda: team.operator.cost().usd == team.json("cost", str(tmp_path))["usd"] >= 200)
     # How far it overshoots depends on the machine's load. The stop itself must come with the request that crossed.
     [reached] = [entry for entry in team.operator.log(type="budget.reached") if entry["scope"] == "day"]
     earlier = [entry for entry in team.operator.log(type="usage.recorded") if entry["seq"] < reached["cause"]]
@@ -91,12 +91,12 @@ def test_killing_the_services_while_they_read_gives_the_totals_of_one_pass(own, 
 def test_a_transcript_that_cannot_be_read_is_reported_until_it_can(team, tmp_path):
     ada = Lookalike(team, tmp_path, "ada")
     (ada.home / TRANSCRIPT).mkdir()
-    until(lambda: team.operator.status().unmetered)
+    until(lambda: team.operator.cost() and team.operator.status().unmetered)
     assert "No budget sees what ada spends" in team.operator.inbox()[0].text
     (ada.home / TRANSCRIPT).rmdir()
     ada.write(lines(reply()))
     until(lambda: not team.operator.status().unmetered)
-    assert team.operator.cost().usd
+    until(lambda: team.operator.cost().usd)
 
 
 def test_status_leads_with_three_numbers_and_watch_stays_live(team, tmp_path):

@@ -58,7 +58,7 @@ def record_usage(command: RecordUsage, state: State, context: Context) -> list[R
         if not (followed.since and one.at < followed.since) and (more := one.spend.beyond(counted.get(one.key)))
     )
     news = meter.session == followed.session and command.context not in (None, meter.context)
-    if not (charges or news):
+    if not (charges or news or command.skipped > meter.skipped.get(followed.session, 0)):
         return []
     event = UsageRecorded(meter.agent, followed.meter, followed.session, charges, *_work(meter, state, context))
     event.context, event.skipped, event.cause = command.context if news else None, command.skipped, followed.life

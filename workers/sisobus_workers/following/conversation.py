@@ -144,7 +144,7 @@ class Conversation:
         ]
         self._skipped += found.unreadable + found.unknown.total()
         found.requests, found.unknown, found.unreadable = {}, Counter(), 0
-        if requests or context is not None:
+        if requests or self._skipped or context is not None:
             self._bus.call(RecordUsage(lead.id, requests, context, self._skipped))
         for command in capture.commands(transcript, found.said or [], lead.agent):
             self._bus.call(command)
