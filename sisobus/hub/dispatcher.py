@@ -10,6 +10,7 @@ import os
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import psutil
 from msgspec import Struct
@@ -58,9 +59,13 @@ def _due(effect: Effect) -> float:
     return time.monotonic() + effect.not_before.timestamp() - time.time()
 
 
+_process = lru_cache(4096)(psutil.Process)
+"""Making one costs as much as asking it, and each agent's is asked every second."""
+
+
 def _has_ended(pid: int) -> bool:
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        return _process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.Error:
         return True
 

@@ -26,7 +26,7 @@ def test_the_manuals_intent_session_runs_as_written(team):
     session = re.search(r"```sh intents\n(.*?)```", (ROOT / "docs/intents.md").read_text(), re.DOTALL)[1]
     env = team.site.env | {"SISOBUS_TEAM": team.name}
     printed = subprocess.check_output(["sh", "-ec", session], env=env, cwd=team.site.folder, text=True)
-    assert "No task is for:\n  , and fix the login." in printed and "  The login works again." in printed
+    assert "No task is for:\n  and fix the login." in printed and "  The login works again." in printed
 
 
 def test_the_manual_lists_every_event_type():

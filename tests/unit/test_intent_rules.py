@@ -80,10 +80,10 @@ def test_five_requests_are_covered_only_by_five_passages():
     job = world.brief("ada", who="zero", task="T1", intent=id)
     assert "Of those, this task is for:\n> Add a cart\n" in world.mail("ada")[0]
     world.task("A part of it", "ada")
-    assert traced(world, id).intent.uncovered == [FIVE.partition("cart")[2]]
+    assert traced(world, id).intent.uncovered == [FIVE.partition("cart, ")[2]]
     for passage in ("write docs", "fix the login", "Drop IE"):
         world.task(who="zero", intent=id, passage=passage)
-    assert (traced(world, id).intent.uncovered, missed(world)) == ([", then ship it. Thanks!"], [FIVE])
+    assert (traced(world, id).intent.uncovered, missed(world)) == (["then ship it. Thanks!"], [FIVE])
     assert world.refusal("zero", AddTask("More", intent=id, passage="ship them")).code == "unknown_passage"
     world.task(who="zero", intent=id, passage="ship it", tracker="LABS-13")
     world.do("ada", done("It has a cart.", job=job))

@@ -1,5 +1,6 @@
 """What became of each intent."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -95,7 +96,9 @@ def view(event: Words, body: bytes, linked: Sequence[Event], state: State, whole
         team=state.team,
         status=status,
         missed=status == "missed",
-        uncovered=[text[start:end].strip() for start, end in state.intents.missed.get(seq, ())],
+        uncovered=[
+            re.sub(r"\A[.,;]\s", "", text[start:end]).strip() for start, end in state.intents.missed.get(seq, ())
+        ],
         tasks=[task.task for task in tasks],
         size=event.size,
         redacted=known.redacted,
