@@ -151,10 +151,11 @@ class CodexReader(Reader, tag="codex"):
             if self._is_new(trace := fingerprint(self.prompts, text), line):
                 found.said.append(Said(f"{self.session} {trace}", line.timestamp, text))
         elif payload.type == "thread_goal_updated" and isinstance(goal := value_of(payload.goal), dict):
-            # Within a turn it is the model that sets or updates one.
-            if not payload.turn_id and (objective := text_of(goal.get("objective"))):
-                key = fingerprint(goal.get("createdAt"), objective)
+            objective = text_of(goal.get("objective"))
+            key = fingerprint(goal.get("createdAt"), objective)
+            if objective and key not in self.trace and not payload.turn_id:  # Within a turn it is the model's own.
                 found.said.append(Said(key, line.timestamp, f"/goal {objective}"))
+            self.trace.add(key)
         elif payload.type == "item_completed" and item and self._is_own(line):
             key = str(item.id or f"{self.session} {line.timestamp}")
             if item.type == "UserMessage":

@@ -111,3 +111,14 @@ def test_status_leads_with_three_numbers_and_watch_stays_live(team, tmp_path):
             watch.kill()
     assert team.operator.cost().models["mystery"].usd is None
     assert team.operator.cost("team").groups[team.name].usd == 2.5
+
+
+def test_a_transcript_that_moves_to_another_folder_is_followed_there(team, tmp_path):
+    ada = Lookalike(team, tmp_path, "ada")
+    ada.write(lines(reply()))
+    until(lambda: team.operator.cost().usd)
+    moved = (ada.home / TRANSCRIPT).parent.rename(ada.home / ".claude/projects/workspace")
+    with (moved / TRANSCRIPT.name).open("ab") as transcript:
+        transcript.write(lines(reply(cache_read_input_tokens=5000)))
+    until(lambda: team.operator.status().resident_tokens == 5010)
+    assert [model.requests for model in team.operator.cost().models.values()] == [2]

@@ -207,6 +207,12 @@ def test_what_a_conversation_cost_before_the_agent_moved_into_it_is_not_the_team
         world.do("worker", work.RecordConversation(world.ref("ada"), Conversation(session, "/s.jsonl")))
     joined = world.state.agents["ada"].added
     assert [world.state.usage.followed[f"{joined} {session}"].since for session in ("s1", "s2")] == [None, world.now]
+    life = world.state.agents["ada"].life
+    world.park("ada")
+    world.do("worker", FinishReading(f"{joined} s1", life))
+    world.later(60)
+    world.do("operator", Resume("ada")), world.started("ada")
+    assert world.state.usage.followed[f"{joined} s1"].since == world.now
 
 
 def test_a_change_to_the_manifest_ends_a_raise_and_a_leading_zero_is_no_octal():
@@ -244,3 +250,15 @@ def test_a_dead_letter_does_not_spare_an_agent_that_spends_past_its_budget():
     assert owed(world.state, "ada") is None
     world.spend("ada", 60)
     assert look(world, "ada").due
+
+
+def test_agent_zeros_stop_outlasts_a_request_after_midnight_and_a_day_that_was_raised_stops_nobody_later():
+    world = fleet("budgets: {owner: 999}")
+    world.spend("zero", 101)
+    world.do("operator", RaiseBudget(500)), world.spend("ada", 200)
+    late = Metered("late", "opus", world.now, Spend(1, 1, 1, nanos=1))
+    world.later(86400)
+    world.spend("zero", 1)
+    world.do("operator", RaiseBudget(300))
+    world.do("worker", RecordUsage(f"{world.state.agents['ada'].added} s1", [late]))
+    assert list(world.state.usage.stops) == ["agent:zero"]

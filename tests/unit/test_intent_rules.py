@@ -172,9 +172,9 @@ def test_a_prompt_that_was_taken_back_and_sent_again_has_its_second_id():
 
 def test_a_passage_is_whole_words_in_any_quotes_and_a_request_with_a_colon_stays_missed():
     world = World()
-    [id] = capture(world, "a Draw a cartoon by Friday:\nAdd a cart, don\u2019t wait")
+    [id] = capture(world, "a Drop a cartoon's tasks:\nAdd a cart, don\u2019t wait")
     world.task(intent=id, passage="a cart"), world.task(intent=id, passage="Add a cart, don't wait")
-    assert traced(world, id).intent.uncovered == ["Draw a cartoon by Friday:"]
+    assert traced(world, id).intent.uncovered == ["Drop a cartoon's tasks:"]
 
 
 def test_an_old_conversation_does_not_hide_todays_words():

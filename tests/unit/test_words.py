@@ -53,7 +53,8 @@ def test_mail_that_the_bus_typed_is_left_out_but_not_what_a_person_says_about_it
     pasted = f'\n\n<pasted_content id="1a">\n{MAIL}\n{MAIL}\n</pasted_content id="1a">\n'
     rows = typed(MAIL), typed(pasted), typed(f"{MAIL}\nNo, wait."), typed(f"What is this? {MAIL}")
     rows += typed(f"Queued.\n{MAIL}"), typed(asked := "[sisobus m7-0a1b message from ada] is what?")
-    assert said(*rows) == ["No, wait.", f"What is this? {MAIL}", "Queued.", asked]
+    rows += typed(f" {MAIL}"), typed(f"Right?\n{MAIL}\nNot so.")
+    assert said(*rows) == ["No, wait.", f"What is this? {MAIL}", "Queued.", asked, "Right?\n[mail m7-0a1b]\nNot so."]
 
 
 def test_an_older_claude_code_is_told_by_its_openings_and_a_newer_by_its_labels(said):
@@ -104,7 +105,7 @@ def test_a_goal_that_a_person_gives_codex_counts_once(said):
         payload = {"type": "thread_goal_updated", "goal": {"objective": objective, "createdAt": 1}, **more}
         return {"type": "event_msg", "payload": payload}
 
-    assert said(goal("Pass the tests"), goal("Pass the tests"), goal("Its own", turnId="t1")) == [
+    assert said(goal("Pass the tests"), goal("Pass the tests"), goal("Its own", turnId="t1"), goal("Its own")) == [
         "/goal Pass the tests"
     ]
 

@@ -77,7 +77,9 @@ def _captured(outcome: Outcome) -> commands.Captured:
 @decides(commands.CaptureIntents, _captured)
 def capture(command: commands.CaptureIntents, state: State, context: Context) -> list[Record]:
     draft, unconfirmed = Draft(state, context), dict(state.intents.unconfirmed)
-    given = {word for meter in state.usage.meters.values() if meter.agent == command.to for word in meter.arguments}
+    given = {
+        word for meter in state.usage.meters.values() if command.to in (None, meter.agent) for word in meter.arguments
+    }
     for one in {one.identity: one for one in command.said}.values():
         if context.marked[events.said_mark(one.identity)] or not one.text.strip() or one.text in given:
             continue

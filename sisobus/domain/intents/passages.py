@@ -17,7 +17,8 @@ _IDLE = frozenset(
 )
 IDLE_CHARACTERS = 80
 _LEAD_IN = re.compile(
-    r"(?:[\w']+,? ){0,3}(?:things|items|requests|points|tasks|changes|following|todo)(?: for you| to do)?:"
+    r"(?:(?:\d+|two|three|four|five|six|a|few|some|several|more|the|these|i|have|here|are|ok|so|please|do),? )*"
+    r"(?:things|items|requests|points|tasks|changes|following|todo)(?: for you| to do)?:"
 )
 _QUOTES = dict.fromkeys("'\u2018\u2019", "['\u2018\u2019]") | dict.fromkeys('"\u201c\u201d', '["\u201c\u201d]')
 

@@ -15,6 +15,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Some harnesses drop invisible characters, which would turn a broken marker into a whole one.
 _INVISIBLE = r"[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]*"
 _MARKER = re.compile(rf"\[(?={_INVISIBLE}{_INVISIBLE.join('sisobus')})", re.IGNORECASE)
+_WORDS_FOLLOW = re.compile(r"\s*+(?!\[sisobus )\S")
 
 
 def wrap(message: Message, repeat: bool) -> str:
@@ -41,11 +42,13 @@ def wrap(message: Message, repeat: bool) -> str:
 
 def without_mail(text: str) -> str:
     """A harness records what the bus types as a person's, and may join it to what a person had queued."""
-    kept, done, opened = [], 0, dict[str, int]()
-    for line in re.finditer(rf"(?m)^(?:{HEADER}|\[sisobus end (m[\w-]+)\])", text):
+    kept, done, opened = "", 0, dict[str, int]()
+    for line in re.finditer(rf"(?m)^[ \t]*(?:{HEADER}|\[sisobus end (m[\w-]+)\])", text):
         if line[1]:
             opened[line[1]] = line.start()
         elif opened.get(line[2], -1) >= done:
-            kept.append(text[done : opened[line[2]]])
+            kept += text[done : opened[line[2]]]
             done = line.end()
-    return "\n".join(filter(None, (part.strip("\n") for part in (*kept, text[done:])))) if done else text
+            if kept.strip() and _WORDS_FOLLOW.match(text, done):  # Then a person is quoting it.
+                kept += f"[mail {line[2]}]"
+    return (kept + text[done:]).strip("\n") if done else text

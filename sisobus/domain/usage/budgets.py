@@ -38,7 +38,7 @@ def _spend(day: str, scope: str, state: State) -> Spend | None:
         return None
     meter = meter_of(name, state)
     if name == ZERO:
-        return meter.on_that_day if meter and meter.day == day else Spend()
+        return meter.days.get(day, Spend()) if meter else Spend()
     return meter.spend if meter else Spend()
 
 

@@ -118,7 +118,6 @@ class Lead(Struct, frozen=True):
     pid: int | None
     """Of the life, if this is the conversation that it is in."""
     adopted: bool
-    joined: datetime
 
 
 class TeamLeads(Struct, frozen=True):

@@ -92,7 +92,8 @@ def _review(scopes: list[str], cause: int, state: State, context: Context, days:
     draft = Draft(state, context)
     for scope in dict.fromkeys(scopes):
         budget = budget_of(scope, state, context)
-        earlier = filter(None, (budget_on(day, scope, state) for day in days))
+        ruled = raised.limit.day if (raised := state.usage.raised.get(scope)) else ""  # The operator has looked since.
+        earlier = filter(None, (budget_on(day, scope, state) for day in days if day >= ruled))
         spent = next((one for one in (budget, *earlier) if one and one.used >= one.limit), None)
         if scope in state.usage.stops:
             if budget is None or budget.used < budget.limit:

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from itertools import pairwise
 
 from sisobus.domain.agents.events import AgentRemoved, ConversationSeen, ParkBegan, SpawnRequested, SpawnSucceeded
 from sisobus.domain.jobs.events import CheckpointSaved, HandoffAccepted, JobCancelled, JobOpened
@@ -28,7 +29,8 @@ def fit_meter(state: State, event: SpawnRequested) -> None:
         if event.resumes is None:
             _start_afresh(meter, "")
         if event.actor in state.agents:
-            meter.arguments = event.launch.args
+            words = pairwise(("", *event.launch.args))
+            meter.arguments = tuple(word for before, word in words if " " in word or not before.startswith("-"))
 
 
 @evolves(SpawnSucceeded, ConversationSeen)
@@ -37,7 +39,7 @@ def follow(state: State, event: SpawnSucceeded | ConversationSeen) -> None:
     if not (seen and meter and (launch := agent.launch)):
         return
     id = f"{agent.added} {seen.session}"
-    since = meter.since if launch.adopted or meter.session not in ("", seen.session) else None
+    since = agent.since if launch.adopted or meter.session else None
     if earlier := state.usage.followed.get(id):
         since = earlier.since
     state.usage.followed[id] = Followed(
@@ -49,6 +51,7 @@ def follow(state: State, event: SpawnSucceeded | ConversationSeen) -> None:
         seen.transcript,
         launch.home,
         launch.user,
+        agent.since,
         since,
     )
     if meter.session != seen.session:
@@ -65,13 +68,10 @@ def charge(state: State, event: events.UsageRecorded) -> None:
             (usage.tasks, event.task or NONE),
             (usage.intents, event.intent or NONE),
             (usage.days, one.day),
+            (meter.days, one.day),
         )
         for table, name in totals:
             table.setdefault(name, Spend()).add(one.spend)
-        if one.day > meter.day:
-            meter.day, meter.on_that_day = one.day, Spend()
-        if one.day == meter.day:
-            meter.on_that_day.add(one.spend)
         meter.spend.add(one.spend)
         meter.spent_at = event.at
     if (more := event.skipped - meter.skipped.get(event.session, 0)) > 0:

@@ -20,9 +20,9 @@ def lead_of(id: str, followed: Followed, state: State) -> Lead:
     meter = state.usage.meters[followed.meter]
     agent = state.agents.get(meter.agent)
     if agent is None or agent.life != followed.life or agent.state in ("parked", "gone"):
-        return Lead(id, meter.agent, followed, True, None, False, meter.since)
+        return Lead(id, meter.agent, followed, True, None, False)
     pid = agent.pane.pid if agent.pane and meter.session == followed.session else None
-    return Lead(id, agent.name, followed, False, pid, bool(agent.launch and agent.launch.adopted), meter.since)
+    return Lead(id, agent.name, followed, False, pid, bool(agent.launch and agent.launch.adopted))
 
 
 def _work(meter: Meter, state: State, context: Context) -> tuple[str | None, str | None]:
@@ -102,7 +102,7 @@ def blind_spots(state: State) -> list[str]:
         *[
             _unread(usage.meters[one.meter].agent, f"its transcript cannot be read: {one.trouble}")
             for one in usage.followed.values()
-            if one.trouble
+            if one.trouble and usage.meters[one.meter] is meter_of(usage.meters[one.meter].agent, state)
         ],
         *[
             _unread(name, untold)

@@ -23,8 +23,7 @@ class Meter(Struct):
     role: Role
     since: datetime
     spend: Spend = field(default_factory=Spend)
-    day: str = ""
-    on_that_day: Spend = field(default_factory=Spend)
+    days: dict[str, Spend] = {}
     spent_at: datetime | None = None
     task: str | None = None
     intent: str | None = None
@@ -55,8 +54,10 @@ class Followed(Struct):
     transcript: str | None
     home: str
     user: str | None
+    began: datetime
+    """When that life did."""
     since: datetime | None
-    """For one that began elsewhere: what it cost before this is not the team's."""
+    """What it cost before this was recorded in an earlier life, or is not the team's."""
     trouble: str = ""
 
 

@@ -57,6 +57,7 @@ class Conversation:
         self._trail: list[str] = []
         self._life: tuple[int, int | None] | None = None
         self._scratch = ""
+        self._named: str | None = None
         self._skipped = 0
         self._stirred_at = self._searched_at = self._looked_at = 0.0
 
@@ -71,20 +72,22 @@ class Conversation:
             self._trail, self._stirred_at = trail.read(self._scratch), now
         search = thorough or now - self._stirred_at < EAGER_SECONDS or now - self._searched_at > SEARCH_SECONDS
         self._searched_at = now if search else self._searched_at
-        known = self._files.setdefault(session, [])
-        if lead.ended or (search and not known):
-            known[:] = dict.fromkeys([*self._layout.find(session), *known])
-        if (named := lead.followed.transcript) and named not in known:
-            known[:] = dict.fromkeys([*self._layout.find(session), *known, named])
+        known, named = self._files.setdefault(session, []), lead.followed.transcript
+        has_moved = bool(known) and self._stamps.get(known[-1], True) is None
+        if lead.ended or has_moved or (search and not known) or named != self._named:
+            known[:] = [*filter(os.path.exists, dict.fromkeys([*self._layout.find(session), named or ""]))]
+            self._named = named
         followed = {one.followed.session for one in team.leads if one.followed.meter == lead.followed.meter}
         for start in (session, *[one for one in self._trail if one not in followed]):
             for path in self._family(start, search):
                 if self._has_changed(path):
-                    self._stirred_at = now
+                    self._stirred_at, aside = now, start != session
                     with suppress(FileNotFoundError):
                         self._read(
-                            path, _Reading(lead, team, path in known[-1:], None if start == session else lead.joined)
+                            path, _Reading(lead, team, path in known[-1:], lead.followed.began if aside else None)
                         )
+                    if aside and lead.pid:  # The last look may have come before the agent had moved there.
+                        self._bus.call(AskForLook(lead.agent))
 
     def finish(self, lead: Lead) -> None:
         self._bus.call(FinishReading(lead.id, lead.followed.life))
