@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-install lint format schemas bench pins
+.PHONY: setup demo test test-harnesses test-services test-install lint format schemas bench pins
 
 setup: $(READY)
 
@@ -16,9 +16,21 @@ demo: $(READY)
 	$(BIN)/sisobus demo
 
 # There are more workers than cores because many tests wait on timers. With bytecode off, each would compile every test.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
+
 test: $(READY)
 	$(BIN)/python -m tests.support.tools
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 6 --dist loadgroup --no-loadscope-reorder --ignore tests/e2e/test_install.py $(ARGS)
+	$(PYTEST) --numprocesses 6 --ignore tests/e2e --ignore tests/services $(ARGS)
+
+# The real Claude Code, Codex and pi, on a mock model.
+test-harnesses: $(READY)
+	$(BIN)/python -m tests.support.tools harnesses
+	$(PYTEST) --numprocesses 5 tests/e2e --ignore tests/e2e/test_install.py $(ARGS)
+
+# The real Chromium, wrangler and camofox server.
+test-services: $(READY)
+	$(BIN)/python -m tests.support.tools services
+	$(PYTEST) --numprocesses 3 tests/services $(ARGS)
 
 # Builds the wheel and installs it outside the checkout, which takes a minute by itself.
 test-install: $(READY)

@@ -17,6 +17,7 @@ from sisobus.domain.agents.commands import Document
 from sisobus.domain.errors import Refused
 from sisobus.domain.messages.commands import Stored
 from sisobus.domain.names import some
+from sisobus.domain.text import printable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -175,13 +176,6 @@ def decode(content: bytes, encoding: str, most: int = limits.TEXT_BYTES) -> str:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
         raise limits.invalid_text() from error
-
-
-def printable(text: str) -> str:
-    """Text that cannot move the cursor, retitle the window or run backwards: control characters are spelled out."""
-    return re.sub(
-        r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]", lambda found: ascii(found[0])[1:-1].replace("\\r", "\\x0d"), text
-    )
 
 
 def show(result: object, describe: Callable[[], str]) -> None:

@@ -40,13 +40,13 @@ def import_history(paths: tuple[str, ...]) -> None:
     The log gets a manifest of the sources, their hashes and what was redacted. For the operator's words in them, use
     `intent capture`.
     """
-    from sisobus.config.team_env import readable_env
+    from sisobus.config.team_env import known_secrets
     from sisobus.transcripts import copies, files
 
     bus, (transcripts, skipped) = client(), files.find(list(paths))
     earlier = bus.list_history()
     bus.call(RecordImport([]))  # Whoever may not import is refused before anything is copied.
-    known, made = list(readable_env(bus.home, earlier.team).values()), list[Copy]()
+    known, made = known_secrets(bus.home, earlier.team, strict=False), list[Copy]()
     kept, whole, recorded = {one.sha256: one for one in earlier.copies}, sum(one.size for one in transcripts), 0
     with progress("Copying") as advance:
         for one in transcripts:

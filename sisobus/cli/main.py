@@ -6,8 +6,9 @@ from importlib import import_module
 
 import click
 
-from sisobus.cli.common import Options, global_options, printable
+from sisobus.cli.common import Options, global_options
 from sisobus.domain.errors import NotNow, SisobusError
+from sisobus.domain.text import printable
 
 # Each module is imported only when one of its commands is used.
 _MODULES = {
@@ -22,6 +23,11 @@ _MODULES = {
     "agents": ("agent", "spawn", "await", "park", "resume", "close", "screen", "attach"),
     "cost": ("cost", "budget"),
     "imports": ("history",),
+    "plane": ("plane",),
+    "pages": ("page", "render"),
+    "companion": ("export", "import"),
+    "publishing": ("publish",),
+    "browser": ("browse",),
     "terminals": ("term",),
     "history": ("log", "state", "why", "replay", "dead-letters"),
     "hub": ("up", "down", "info", "token", "doctor", "demo"),

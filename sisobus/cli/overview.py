@@ -13,12 +13,12 @@ from sisobus.cli.common import (
     client,
     indented,
     options,
-    printable,
     show,
     table,
 )
 from sisobus.domain.errors import NotNow
 from sisobus.domain.teams.commands import Member, Status
+from sisobus.domain.text import printable
 from sisobus.domain.usage.spend import dollars
 
 WATCH_SECONDS = 0.5

@@ -17,6 +17,8 @@ from sisobus.domain.teams.consistency import problems
 from sisobus.domain.teams.personas import PERSONAS
 from sisobus.domain.teams.state import Manifest, Persona
 
+PATHS = ("folder", "path", "kit", "workspaces", "program")
+
 
 def read_persona(name: str, path: Path) -> Persona:
     head, text = kit.split(kit.read(path))
@@ -72,10 +74,9 @@ class TeamFiles:
         fields: dict[str, Any] = said.model_dump(
             exclude={"team", "host", "charter", "operating_model"}, exclude_none=True
         )
-        for entry in (fields, fields["zero"], *fields["domains"].values(), *fields["repositories"].values()):
-            entry.update(
-                {key: self._path(entry[key]) for key in ("folder", "path", "kit", "workspaces") if key in entry}
-            )
+        single = [fields.get(key, {}) for key in ("zero", "browser", "front_page", "companion")]
+        for entry in (fields, *single, *fields["domains"].values(), *fields["repositories"].values()):
+            entry.update({key: self._path(entry[key]) for key in PATHS if key in entry})
         for name, model in fields["models"].items():
             if url := model.pop("url", None):
                 model["pool"] = {"name": name, "url": url, "key_variable": model.pop("key_variable", None)}

@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from sisobus.domain.command import Ability, Role
 from sisobus.domain.names import NAME
@@ -24,6 +24,18 @@ def _amount(value: object) -> object:
     return re.sub(r"^\$|,(?=\d{3}\b)", "", value) if isinstance(value, str) else value
 
 
+def _plain_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search("[^!-~]", url):
+        raise ValueError("it must be an http:// or https:// address, in ASCII and with no space")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("it must hold no password or query, since it is stored. Keys go in the team's env file")
+    return url
+
+
+_Url = Annotated[str, AfterValidator(_plain_url)]
+_Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+_Seconds = Annotated[float, BeforeValidator(_no_switch)]
 _Minutes = Annotated[float, BeforeValidator(_no_switch), Field(ge=0, le=1_000_000)]
 _Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 _Shell = Annotated[str, Field(pattern=r"^[^\x00]+$")]
@@ -52,28 +64,13 @@ class ModelEntry(_Strict):
     harness: Literal["claude", "codex", "pi", "command"]
     model: _Word | None = None
     """As the harness knows it. Left out, the harness's own default."""
-    url: str | None = None
+    url: _Url | None = None
     """Of a self-hosted pool that speaks OpenAI's Responses API, such as http://gpu:8000/v1. Only for codex."""
     key_variable: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     """The name, never the value, of the variable in the team's env file that holds the pool's key."""
 
     args: list[str] = []
     """For the harness. For `command`, the program."""
-
-    @field_validator("url")
-    @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
-        parts = urlsplit(url or "http://none")
-        if (
-            parts.scheme not in ("http", "https")
-            or not parts.hostname
-            or parts.port == 0
-            or re.search("[^!-~]", url or "")
-        ):
-            raise ValueError("it must be an http:// or https:// address, in ASCII and with no space")
-        if parts.username or parts.password or parts.query:
-            raise ValueError("it must hold no password or query, since it is stored. Use key_variable")
-        return url
 
     @model_validator(mode="after")
     def _whole_pool(self) -> Self:
@@ -162,18 +159,53 @@ class PriceEntry(_Strict):
 
 
 class TrackerEntry(_Strict):
-    url: _Word
-    workspace: _Word
-    project: _Word
+    """A project in Plane. Its token is PLANE_API_KEY in the team's env file."""
+
+    url: _Url
+    workspace: _Slug
+    """Its slug, as in Plane's addresses."""
+    project: Annotated[str, Field(pattern=r"^[^\s/]{1,12}$"), AfterValidator(str.upper)]
+    """Its identifier: the LABS of LABS-13."""
+    intents: Literal["picked", "all"] = "picked"
+    """Which become work items: those given to `sisobus plane add`, or each that asks for something."""
+    poll_seconds: Annotated[_Seconds, Field(ge=0.1, le=86_400)] = 30
+    timeout_seconds: Annotated[_Seconds, Field(ge=0.1, le=60)] = 15
+    """For an answer. After a write that got none, twice this must pass before it is tried again."""
 
 
 class BrowserEntry(_Strict):
-    port: Annotated[int, Field(ge=1, le=65535)]
+    """The team's camofox server. For the defaults, write `browser: {}`."""
+
+    port: Annotated[int, BeforeValidator(_no_switch), Field(ge=1, le=65535)] | None = None
+    """On loopback. Left out, a free one."""
+    program: _Word | None = None
+    """The path of `camofox-browser`. Left out, the one on PATH."""
+    require_screenshot: bool = False
+    """An owner's handoff must have a screenshot among its evidence."""
 
 
 class FrontPageEntry(_Strict):
-    project: _Word
-    """On Cloudflare Pages."""
+    """A project on Cloudflare Pages. CLOUDFLARE_API_TOKEN and CLOUDFLARE_ACCOUNT_ID go in the team's env file."""
+
+    project: _Slug
+    url: _Url | None = None
+    """Where it is live. Left out, https://PROJECT.pages.dev."""
+    branch: Annotated[str, Field(pattern=r"^[^-\s]\S*$")] = "main"
+    """The project's production branch."""
+    about: str = ""
+    """A few public words about the team."""
+    program: _Word | None = None
+    """The path of `wrangler`. Left out, the one on PATH."""
+    live_seconds: Annotated[_Seconds, Field(ge=0, le=600)] = 120
+    """How long the live page may take to show a deployment."""
+
+
+class CompanionEntry(_Strict):
+    """A folder that a worker keeps current, as `sisobus export` writes it."""
+
+    folder: _Word
+    commit: bool = True
+    """Commit each change with git."""
 
 
 class PersonaHead(_Strict):
@@ -220,6 +252,7 @@ class TeamFile(_Strict):
     tracker: TrackerEntry | None = None
     browser: BrowserEntry | None = None
     front_page: FrontPageEntry | None = None
+    companion: CompanionEntry | None = None
     limits: LimitsEntry = LimitsEntry()
     budgets: BudgetsEntry = BudgetsEntry()
     prices: dict[_Word, PriceEntry] = {}

@@ -26,7 +26,7 @@ AGENTS = frozenset({"zero", "owner", "arm"})
 WORKERS = frozenset({"worker"})
 MEMBERS = OPERATORS | AGENTS
 LEADS = OPERATORS | {"zero", "owner"}
-READERS = OPERATORS | {"read"}
+READERS = OPERATORS | WORKERS | {"read"}
 ROOTS = OPERATORS | {"zero"}
 THE_TOP = frozenset({"top"})
 """The Agent Zero of the team `top`, acting in another team."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from sisobus.domain.errors import Refused
+from sisobus.domain.text import start_of
 
 SYSTEM = "_system"
 ZERO = "zero"
@@ -52,8 +53,8 @@ def some(names: Iterable[str], most: int = 10) -> str:
 
 
 def first_line(text: str, most: int = 120) -> str:
-    line = " ".join(text.strip()[: most * 4].partition("\n")[0].split())
-    return line if len(line) <= most else line[: most - 3] + "..."
+    line = " ".join(start_of(text.strip(), most * 4).partition("\n")[0].split())
+    return line if len(line) <= most else start_of(line, most - 3) + "..."
 
 
 def check_known(name: str, known: Collection[str], code: str, what: str = "") -> None:

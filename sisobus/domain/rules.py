@@ -8,7 +8,7 @@ import msgspec
 
 from sisobus.domain import limits
 from sisobus.domain.catalogue import EVENT_TYPES
-from sisobus.domain.command import Caller, Command, Write
+from sisobus.domain.command import WORKERS, Caller, Command, Write
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record, type_of
 from sisobus.domain.gates.holds import hold
@@ -25,7 +25,7 @@ def authorise(caller: Caller, command: Command[Any]) -> None:
         raise Denied(
             "not_allowed",
             f"{caller.name} ({caller.role}) may not use `{command.route}`. "
-            f"It is for: {', '.join(sorted(command.allowed))}.",
+            f"It is for: {', '.join(sorted(command.allowed - WORKERS or WORKERS))}.",
         )
 
 

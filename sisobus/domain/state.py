@@ -12,13 +12,14 @@ from sisobus.domain.intents.state import Intents
 from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.leases.state import Lease
 from sisobus.domain.messages.state import Inbox, Latency
+from sisobus.domain.publishing.state import Publishing
 from sisobus.domain.tasks.state import Board
 from sisobus.domain.teams.state import Manifest, Pin, Standing, Surroundings
 from sisobus.domain.turns.state import Turns
 from sisobus.domain.usage.state import Usage
 from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 4
+FOLD_VERSION = 5
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 
@@ -66,6 +67,7 @@ class State(Struct):
     leases: list[Lease] = []
     workspaces: dict[str, Workspace] = {}
     """By task."""
+    publishing: Publishing = field(default_factory=Publishing)
     gates: Gates = field(default_factory=Gates)
     said: dict[str, dict[str, Said]] = {}
     """For each sender and recipient, the last mail that was meant to wake."""

@@ -5,6 +5,8 @@ import gc
 import sys
 from collections.abc import Coroutine
 from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any
 
 from starlette.applications import Starlette
@@ -18,24 +20,14 @@ from sisobus.domain import limits
 from sisobus.domain.agents.roster import Credential, bad_token
 from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
-from sisobus.hub import metrics, wire
-from sisobus.hub.handlers import (  # noqa: F401
-    agents,
-    effects,
-    history,
-    installation,
-    intents,
-    messages,
-    tasks,
-    teams,
-    terminals,
-    turns,
-    usage,
-)
+from sisobus.hub import handlers, metrics, wire
 from sisobus.hub.handlers.base import Host, execute
 
 if TYPE_CHECKING:
     from sisobus.hub.mcp import Endpoint
+
+for _module in iter_modules(handlers.__path__, "sisobus.hub.handlers."):
+    import_module(_module.name)
 
 _ROUTES = {f"/v1/{route}": route for route in COMMANDS}
 

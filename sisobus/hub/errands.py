@@ -13,29 +13,31 @@ from sisobus.config.home import Home
 from sisobus.domain.errands.commands import AnswerErrand, AnyErrand, Errand, PruneTerminals
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.terminals.commands import IDLE_MINUTES
-from sisobus.hub.queues import Queues
+from sisobus.hub.queues import Queues, queue_name
+from sisobus.hub.workers import Workers
 
 logger = logging.getLogger(__name__)
 
 R = TypeVar("R")
 
-ERRAND_SECONDS = 9
-"""Just under the client's own timeout."""
+PATROL_SECONDS = 0.5
 PRUNE_SECONDS = 300
 
 
 class Errands:
-    def __init__(self, queues: Queues) -> None:
-        self._queues = queues
+    def __init__(self, queues: Queues, workers: Workers) -> None:
+        self._queues, self._workers = queues, workers
         self._open: dict[str, tuple[AnyErrand, asyncio.Future[AnswerErrand]]] = {}
 
     async def ask(self, errand: Errand[R]) -> R:
         id, reply = os.urandom(12).hex(), asyncio.get_running_loop().create_future()
         self._open[id] = cast(AnyErrand, errand), reply
+        lane, seconds = errand.terms()
         try:
-            async with asyncio.timeout(ERRAND_SECONDS):
-                await asyncio.to_thread(self._queues.enqueue_errand, id)
-                answer = await reply
+            async with asyncio.timeout(seconds):
+                self._workers.need(lane)
+                await asyncio.to_thread(self._queues.enqueue_errand, id, queue_name(lane), seconds)
+                answer = await self._unless_lost(reply, id, queue_name(lane))
         except (RedisError, OSError) as error:
             raise NotNow("no_worker", "No worker answered in time. Run `sisobus doctor`.") from error
         finally:
@@ -43,6 +45,15 @@ class Errands:
         if answer.refusal:
             raise Refused(*answer.refusal)
         return cast(R, msgspec.json.decode(answer.answer, type=errand.result_type()))
+
+    async def _unless_lost(self, reply: asyncio.Future[AnswerErrand], id: str, queue: str) -> AnswerErrand:
+        missing = 0  # A job is nowhere for a moment while a worker takes it.
+        while not (await asyncio.wait([reply], timeout=PATROL_SECONDS))[0]:
+            if missing > 1:
+                raise NotNow("worker_lost", "The worker stopped before it had answered. Try again.")
+            found = await asyncio.to_thread(self._queues.whereabouts, id, queue, self._workers.names())
+            missing = missing + 1 if found is None else 0
+        return reply.result()
 
     def take(self, id: str) -> AnyErrand | None:
         return self._open[id][0] if id in self._open else None

@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from sisobus.domain.agents.state import AgentState
 from sisobus.domain.command import THE_HUB, Role
 from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.errands.commands import Lane
 from sisobus.domain.errors import SisobusError
 from sisobus.domain.gates.standing import is_held
 from sisobus.domain.messages.queries import unread
@@ -27,7 +28,7 @@ from sisobus.domain.usage.metering import blind_spots
 from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend, total
 from sisobus.hub.bus import Bus
-from sisobus.hub.queues import Lane, queue_key
+from sisobus.hub.queues import queue_key
 
 M = TypeVar("M", GaugeMetricFamily, CounterMetricFamily, HistogramMetricFamily)
 

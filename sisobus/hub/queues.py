@@ -1,7 +1,6 @@
 """RQ, as the hub uses it. These calls block, so the dispatcher makes them from a thread."""
 
 from collections.abc import Collection
-from typing import Literal
 
 from redis import Redis
 from redis.backoff import NoBackoff
@@ -11,9 +10,7 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from sisobus.domain.effects.owed import LOCAL, Effect
-
-Lane = Literal["delivery", "slow", "patient"]
-"""Mail; spawns, closes and errands; and the jobs of any agent that would hold up one of those two."""
+from sisobus.domain.errands.commands import Lane
 
 JOB_SECONDS = 20
 _JOB = "sisobus_workers.jobs.run"
@@ -52,9 +49,11 @@ class Queues:
                 queue.enqueue_job(job, pipeline=pipeline)
             pipeline.execute()
 
-    def enqueue_errand(self, id: str) -> None:
-        queue = self._queue(queue_name("slow"))
-        queue.enqueue_call(_ERRAND, (id,), timeout=JOB_SECONDS, result_ttl=0, failure_ttl=3600, at_front=True)
+    def enqueue_errand(self, id: str, queue: str, seconds: float) -> None:
+        timeout = max(JOB_SECONDS, round(seconds))
+        self._queue(queue).enqueue_call(
+            _ERRAND, (id,), job_id=id, timeout=timeout, result_ttl=0, failure_ttl=3600, at_front=seconds < JOB_SECONDS
+        )
 
     def whereabouts(self, id: str, queue: str, workers: Collection[str]) -> str | None:
         """The live worker that runs the job, "" while it waits in its queue, or None if it is lost."""

@@ -17,15 +17,18 @@ from sisobus.config.files import write_private
 from sisobus.config.home import Home
 from sisobus.config.worker import WorkerSetup
 from sisobus.domain.effects.work import EndJob
+from sisobus.domain.errands.commands import Lane
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.installation.commands import Info, Process
 from sisobus.domain.state import State
 from sisobus.hub import api, listeners, tokens
+from sisobus.hub.browsers import Browsers
 from sisobus.hub.bus import Bus
 from sisobus.hub.dispatcher import Dispatcher
 from sisobus.hub.errands import Errands
+from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.peers import PeerProtocol
-from sisobus.hub.queues import Lane, Queues
+from sisobus.hub.queues import Queues
 from sisobus.hub.rounds import Rounds
 from sisobus.hub.workers import Workers
 from sisobus.store import durability, lease
@@ -41,6 +44,8 @@ class Hub:
     bus: Bus
     errands: Errands
     rounds: Rounds
+    mirrors: Mirrors
+    browsers: Browsers
     _workers: Workers
     _dispatcher: Dispatcher
     _server: uvicorn.Server
@@ -137,12 +142,17 @@ class Hub:
         self._workers = Workers(lanes, setup)
         stack.callback(self._workers.stop)
         queues = Queues(self._store.url)
-        self._dispatcher, self.errands = Dispatcher(self.bus, queues, self._workers), Errands(queues)
+        self._dispatcher, self.errands = Dispatcher(self.bus, queues, self._workers), Errands(queues, self._workers)
         self.rounds = Rounds(self.bus.waiting)
-        self.bus.listeners.append(self._dispatcher.changed)
+        self.mirrors, self.browsers = Mirrors(self.errands), Browsers(home)
+        stack.callback(self.mirrors.stop)
+        stack.push_async_callback(self.browsers.stop)
+        self.bus.listeners += self._dispatcher.changed, self.mirrors.changed, self.browsers.changed
         for writer in self.bus.writers.values():
             if writer.problem is None:
-                self._dispatcher.changed(await writer.settled(), None)
+                state = await writer.settled()
+                for listener in self.bus.listeners:
+                    listener(state, None)
             else:
                 self._say(str(writer.problem))
 
@@ -194,6 +204,7 @@ class Hub:
 
     def info(self) -> Info:
         processes = [Process("hub", os.getpid()), *[Process("worker", pid) for pid in self._workers.pids()]]
+        processes += [Process("browser", pid) for pid in self.browsers.pids()]
         if self._redis and self._redis.process and self._redis.alive():
             processes.insert(0, Process("redis", self._redis.process.pid))
         return Info(

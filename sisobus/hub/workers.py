@@ -10,7 +10,8 @@ from contextlib import suppress
 import msgspec
 
 from sisobus.config.worker import WorkerSetup
-from sisobus.hub.queues import Lane, queue_name
+from sisobus.domain.errands.commands import Lane
+from sisobus.hub.queues import queue_name
 
 logger = logging.getLogger(__name__)
 

@@ -4,26 +4,22 @@ import asyncio
 import os
 import shutil
 from collections.abc import Iterator
-from typing import Literal
+from importlib import import_module
+from pkgutil import iter_modules
 
-from msgspec import Struct
 from redis import ResponseError
 
 from sisobus.client.sync import Client
 from sisobus.config import programs, settings
 from sisobus.domain.errors import Denied, SisobusError
 from sisobus.domain.installation.commands import Info
+from sisobus.operations import checks as integrations
+from sisobus.operations.checks import Check
 from sisobus.store import durability
 from sisobus.store.connection import Store
 from sisobus.store.keys import PROBE
 
 LOW_DISK_BYTES = 500 << 20
-
-
-class Check(Struct, frozen=True):
-    name: str
-    status: Literal["ok", "warn", "fail"]
-    detail: str
 
 
 def examine(bus: Client) -> list[Check]:
@@ -96,5 +92,16 @@ def _teams(bus: Client, info: Info) -> Iterator[Check]:
             yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Resume, spawn or close them.")
         else:
             yield Check(name, "ok", f"{status.seq:,} events")
+        if team not in info.problems:
+            yield from _integrations(Client(team, bus.token, home=bus.home.path, url=bus.url))
         if os.path.exists(env) and os.stat(env).st_mode & 0o077:
             yield Check(name, "warn", f"Others may read its secrets. Run `chmod 600 {env}`.")
+
+
+def _integrations(bus: Client) -> Iterator[Check]:
+    manifest = bus.setup().manifest
+    for module in iter_modules(integrations.__path__):
+        try:
+            yield from import_module(f"{integrations.__name__}.{module.name}").check(bus, manifest)
+        except SisobusError as error:
+            yield Check(f"{module.name} {bus.team}", "fail", str(error))

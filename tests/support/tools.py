@@ -24,6 +24,12 @@ HARNESSES = {
     "pi": ("@mariozechner/pi-coding-agent@0.73.1", "@mariozechner/pi-coding-agent/dist/cli.js"),
 }
 
+SERVICES = {
+    "wrangler": "wrangler@4.173.1",
+    "camofox-browser": "@askjo/camofox-browser@1.17.0",
+}
+"""For `make test-services`."""
+
 OUTER_ENV = dict(os.environ)
 """The environment as it was before the tests cleaned it. Only package installs get it."""
 
@@ -58,6 +64,16 @@ def harness(name):
     return next(CACHE.glob(f"npm/node_modules/{HARNESSES[name][1]}"), None)
 
 
+def service(name):
+    """Our own install. It needs the folder of `node()` on PATH."""
+    path = CACHE / "services/node_modules/.bin" / name
+    return path if path.exists() else None
+
+
+def chromium():
+    return shutil.which("chromium", path=OUTER_ENV["PATH"]) or shutil.which("google-chrome", path=OUTER_ENV["PATH"])
+
+
 def node():
     """conda-forge's, since pi needs a newer one than some systems have."""
     path = CACHE / "nodejs/bin/node"
@@ -77,7 +93,7 @@ def install_env(home):
     return clean_env(home) | {name: value for name, value in OUTER_ENV.items() if name.upper().startswith(wanted)}
 
 
-def fetch():
+def fetch(wanted):
     # A sandbox cannot write bytecode, and would compile the whole product for each command.
     for package in ("sisobus", "workers", "tests/support"):
         compileall.compile_dir(ROOT / package, quiet=1)
@@ -90,14 +106,20 @@ def fetch():
                 asyncio.run(programs.install(package, str(CACHE / package), str(CACHE / "conda")))
             except Exception as error:  # noqa: BLE001 - the tests that need it say so
                 print(f"Could not install {package}: {error!r}")
-    if node() and not all(map(harness, HARNESSES)):
-        packages = [package for package, _ in HARNESSES.values()]
-        print(f"Installing {', '.join(packages)} into {CACHE / 'npm'}")
+    if "harnesses" in wanted and not all(map(harness, HARNESSES)):
+        npm_install("npm", [package for package, _ in HARNESSES.values()])
+    if "services" in wanted and not all(map(service, SERVICES)):
+        npm_install("services", SERVICES.values())
+
+
+def npm_install(folder, packages):
+    if node():
+        print(f"Installing {', '.join(packages)} into {CACHE / folder}")
         env = OUTER_ENV | {"PATH": f"{node().parent}:{OUTER_ENV['PATH']}"}
         subprocess.run(
-            ["npm", "install", "--silent", "--ignore-scripts", "--prefix", CACHE / "npm", *packages], env=env
+            ["npm", "install", "--silent", "--ignore-scripts", "--prefix", CACHE / folder, *packages], env=env
         )
 
 
 if __name__ == "__main__":
-    fetch()
+    fetch(sys.argv[1:])

@@ -2,13 +2,15 @@
 
 import os
 from contextlib import suppress
+from importlib import import_module
 
 import psutil
 
+from sisobus.config.files import try_lock
 from sisobus.domain.agents.commands import Occupant
 from sisobus.domain.agents.state import Agent, Harness, Launch, Pane, Place
 from sisobus.domain.errands import commands as errands
-from sisobus.domain.errors import Refused
+from sisobus.domain.errors import NotNow, Refused
 from sisobus_workers.harnesses import HARNESSES
 from sisobus_workers.panes import processes, shells
 from sisobus_workers.panes.host import LivePane
@@ -37,6 +39,20 @@ def run(site: Site, errand: errands.AnyErrand) -> object:
             return Terminals(site).use(errand)
         case errands.PruneTerminals():
             return Terminals(site).prune(errand)
+        case errands.Reflect():
+            return _reflect(site, errand)
+
+
+def _reflect(site: Site, errand: errands.Reflect) -> object:
+    """The lock is for a worker that has outlived its hub. Each kind has a worker, which imports only that one."""
+    os.makedirs(locks := site.home.file("locks", errand.team), mode=0o700, exist_ok=True)
+    with try_lock(f"{locks}/+{errand.kind}") as held:
+        if not held:
+            raise NotNow("worker_lost", f"Another worker is still at the {errand.kind}. Try again.")
+        try:
+            return import_module(f"sisobus_workers.mirrors.{errand.kind}").reflect(site, errand.team, errand.asked)
+        except OSError as error:
+            raise Refused("os_error", f"{error}. Check the path, its permissions and the disk.") from error
 
 
 def _seat(site: Site, team: str, agent: Agent) -> Seat:

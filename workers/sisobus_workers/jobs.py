@@ -96,8 +96,9 @@ def run_errand(id: str) -> None:
         answer = AnswerErrand(id, refusal=(error.code, error.message))
     except CannotStart as error:
         answer = AnswerErrand(id, refusal=("invalid_launch", str(error)))
-    except Exception as error:
-        if not isinstance(error, PaneError):
-            logger.exception("The errand %s failed", type(errand).__name__)
+    except PaneError as error:
         answer = AnswerErrand(id, refusal=("pane_host_failed", f"{error} Check the pane host, and try again."))
+    except Exception as error:
+        logger.exception("The errand %s failed", type(errand).__name__)
+        answer = AnswerErrand(id, refusal=("internal_error", f"A worker failed with {error!r}. See the hub's log."))
     bus.call(answer)

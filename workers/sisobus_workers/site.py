@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
-from sisobus.client.session import Session
+from sisobus.client.sync import Client
 from sisobus.config.home import Home
 from sisobus.config.worker import WorkerSetup
 from sisobus.domain.agents.state import Place
@@ -38,8 +38,8 @@ class Site:
         self.host = cache(self._host)
         self._shunned: dict[object, float] = {}
 
-    def _connect(self, team: str | None) -> Session:
-        return Session(team, self.setup.token, home=self.home.path, timeout=2, autostart=False)
+    def _connect(self, team: str | None, timeout: float = 2) -> Client:
+        return Client(team, self.setup.token, home=self.home.path, timeout=timeout, autostart=False)
 
     def _host(self, place: Place) -> PaneHost:
         if place.host == "herdr":

@@ -5,13 +5,21 @@ from msgspec import Raw, Struct
 from sisobus.domain.agents.commands import Occupant
 from sisobus.domain.agents.state import Agent, Harness, Launch, Place
 from sisobus.domain.command import WORKERS, Command
+from sisobus.domain.mirrors import MirrorKind, Reflected
 from sisobus.domain.terminals.commands import Captured, Key, Terminal
 
 R = TypeVar("R")
 
+Lane = Literal["delivery", "slow", "patient", MirrorKind]
+"""Mail; spawns, closes and errands; the jobs of any agent that would hold up one of those two; and each mirror's."""
+
 
 class Errand(Struct, Generic[R], tag=True):
     """A worker's answer to it is an `R`."""
+
+    def terms(self) -> tuple[Lane, float]:
+        """Which worker it is for, and its seconds. The usual is just under the client's own timeout."""
+        return "slow", 9
 
     @classmethod
     def result_type(cls) -> Any:
@@ -66,7 +74,17 @@ class PruneTerminals(Errand[list[Terminal]]):
     idle_seconds: float
 
 
-AnyErrand = ReadScreen | Reveal | Inspect | OpenTerminal | ListTerminals | UseTerminal | PruneTerminals
+class Reflect(Errand[Reflected]):
+    team: str
+    kind: MirrorKind
+    asked: bool
+    """Someone is waiting for this pass."""
+
+    def terms(self) -> tuple[Lane, float]:
+        return self.kind, 1800 if self.kind in ("export", "publish") else 300
+
+
+AnyErrand = ReadScreen | Reveal | Inspect | OpenTerminal | ListTerminals | UseTerminal | PruneTerminals | Reflect
 
 
 class TakeErrand(Command[AnyErrand | None]):

@@ -19,6 +19,7 @@ from sisobus.domain.names import ZERO, first_line, quoted
 from sisobus.domain.tasks.board import end_of, task_id
 from sisobus.domain.tasks.events import TaskEnded
 from sisobus.domain.tasks.state import Task
+from sisobus.domain.text import start_of
 
 QUOTE_CHARACTERS = 16_000
 
@@ -38,7 +39,7 @@ class Reader(Struct):
 
 def _quote(heading: str, text: str, whole: str) -> str:
     """Each line is marked, so that quoted words cannot pass for a part of the order."""
-    lines = text[:QUOTE_CHARACTERS].splitlines()
+    lines = start_of(text, QUOTE_CHARACTERS).splitlines()
     rest = [f"(That is its start. `{whole}` gives all of it.)"] if len(text) > QUOTE_CHARACTERS else []
     return "\n".join([heading, *[f"> {line}".rstrip() for line in lines], *rest])
 

@@ -51,6 +51,7 @@ def problems(manifest: Manifest) -> Iterator[Problem]:
         *[one.path for one in manifest.repositories.values()],
         manifest.workspaces,
         manifest.kit,
+        manifest.companion.folder if manifest.companion else None,
     ]
     if not all(folder.startswith("/") for folder in folders if folder is not None):
         yield ("folders",), "every folder must be an absolute path"

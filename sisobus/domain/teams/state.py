@@ -95,6 +95,35 @@ class Budgets(_Setting, frozen=True):
         )
 
 
+class Tracker(_Setting, frozen=True):
+    url: str
+    workspace: str
+    project: str
+    intents: Literal["picked", "all"] = "picked"
+    poll_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 30
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=60)] = 15
+
+
+class Browser(_Setting, frozen=True):
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    program: str | None = None
+    require_screenshot: bool = False
+
+
+class FrontPage(_Setting, frozen=True):
+    project: str
+    url: str | None = None
+    branch: str = "main"
+    about: str = ""
+    program: str | None = None
+    live_seconds: Annotated[float, Meta(ge=0, le=600)] = 120
+
+
+class Companion(_Setting, frozen=True):
+    folder: str
+    commit: bool = True
+
+
 class Manifest(_Setting, frozen=True):
     """What `team.yaml` says, with its paths resolved. `config/team_file.py` explains each field."""
 
@@ -113,9 +142,10 @@ class Manifest(_Setting, frozen=True):
     throughput_model: str | None = None
     repositories: dict[str, Repository] = {}
     workspaces: str | None = None
-    tracker: dict[str, str] = {}
-    browser: dict[str, int | bool] = {}
-    front_page: dict[str, str] = {}
+    tracker: Tracker | None = None
+    browser: Browser | None = None
+    front_page: FrontPage | None = None
+    companion: Companion | None = None
     limits: Limits = Limits()
     budgets: Budgets = Budgets()
     prices: dict[str, Price] = {}

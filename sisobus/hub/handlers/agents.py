@@ -17,7 +17,6 @@ from sisobus.domain.errors import NotNow, Refused
 from sisobus.domain.event import type_of
 from sisobus.domain.messages.events import MessagesBounced
 from sisobus.domain.names import check_agent_name, quoted
-from sisobus.domain.registry import RESULTS
 from sisobus.hub.handlers.base import Call, handles
 
 
@@ -76,7 +75,7 @@ async def add_agent(command: commands.AddAgent, call: Call) -> object:
     if command.pane is None:
         if command.harness or command.places:
             raise Refused("invalid_request", "A harness or a server belongs to a pane. Add --pane, or leave it out.")
-        return RESULTS[commands.AddAgent](await call.write(command))
+        return await call.result_of(command)
     check_agent_name(command.name)
     places = list(dict.fromkeys(_canonical(place, call) for place in command.places or [Place()]))
     found = await call.host.errands.ask(Inspect(command.pane, places, command.harness))
@@ -90,7 +89,7 @@ async def add_agent(command: commands.AddAgent, call: Call) -> object:
     if len(free) != 1:
         trouble = "is on more than one server" if free else "already is an agent" if found else "was not found"
         raise Refused("unknown_pane", f"Pane {quoted(command.pane)} {trouble}. Check its id, or give --socket.")
-    return RESULTS[commands.Adopt](await call.write(commands.Adopt(command, free[0], key=command.key)))
+    return await call.result_of(commands.Adopt(command, free[0], key=command.key))
 
 
 def _canonical(place: Place, call: Call) -> Place:

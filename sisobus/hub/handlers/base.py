@@ -1,7 +1,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from msgspec import Struct
 
@@ -13,8 +13,10 @@ from sisobus.domain.installation.commands import Info
 from sisobus.domain.names import TOP, ZERO
 from sisobus.domain.registry import QUERIES, RESULTS, Context, Outcome
 from sisobus.domain.state import State
+from sisobus.hub.browsers import Browsers
 from sisobus.hub.bus import Bus
 from sisobus.hub.errands import Errands
+from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.rounds import Rounds
 from sisobus.hub.writer import Writer
 
@@ -28,6 +30,8 @@ class Host(Protocol):
     bus: Bus
     errands: Errands
     rounds: Rounds
+    mirrors: Mirrors
+    browsers: Browsers
 
     def info(self) -> Info: ...
     def stop(self) -> None: ...
@@ -65,6 +69,9 @@ class Call(Struct):
             command.key = os.urandom(12).hex()
         return await self.bus.write(self.writer, command, self.credential)
 
+    async def result_of(self, command: Write[R]) -> R:
+        return cast(R, RESULTS[type(command)](await self.write(command)))
+
 
 HANDLERS: dict[type[Any], Callable[[Any, Call], Awaitable[Any]]] = {}
 
@@ -86,5 +93,5 @@ async def execute(host: Host, command: Command[Any], credential: Credential) -> 
         except Denied as denied:
             await bus.refuse(call.writer, command, call.credential, denied)
     if isinstance(command, Write):
-        return RESULTS[type(command)](await call.write(command))
+        return await call.result_of(command)
     return await call.ask(partial(QUERIES[type(command)], command))

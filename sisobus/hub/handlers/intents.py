@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sisobus.config.team_env import readable_env
-from sisobus.domain.command import READERS, Write
+from sisobus.config.team_env import known_secrets
+from sisobus.domain.command import READERS
 from sisobus.domain.event import type_of
 from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.imports.commands import History, ListHistory
@@ -32,16 +32,12 @@ async def _redacted(texts: list[str], call: Call) -> list[tuple[str, int]]:
     def work() -> list[tuple[str, int]]:
         from sisobus.transcripts.redaction import redact  # Compiling its patterns would slow every start.
 
-        known = list(readable_env(call.bus.home, call.writer.team).values())
+        known = known_secrets(call.bus.home, call.writer.team, strict=False)
         return [(clean, counts.total()) for clean, counts in (redact(text, known) for text in texts)]
 
     if any(len(text.encode()) > WORDS_BYTES for text in texts):
         raise text_too_large(WORDS_BYTES)
     return await asyncio.to_thread(work) if texts else []
-
-
-async def _result(command: Write[Any], call: Call) -> Any:
-    return RESULTS[type(command)](await call.write(command))
 
 
 async def in_person(command: Send, call: Call) -> commands.Say:
@@ -57,7 +53,7 @@ async def add(command: commands.AddIntent, call: Call) -> object:
         await call.caught_up()
         if known := await call.ask(partial(ledger.already_heard, text)):
             return known
-    return await _result(commands.Say(text, count, key=command.key), call)
+    return await call.result_of(commands.Say(text, count, key=command.key))
 
 
 @handles(commands.HearPrompt)
@@ -75,7 +71,7 @@ async def capture(command: commands.CaptureIntents, call: Call) -> object:
         return commands.Captured()
     clean = zip(command.said, await _redacted([one.text for one in command.said], call), strict=True)
     said = [replace(one, text=text, redacted=count) for one, (text, count) in clean]
-    return await _result(replace(command, said=said), call)
+    return await call.result_of(replace(command, said=said))
 
 
 async def _listed(query: commands.ListIntents, limit: int | None, writer: Writer) -> list[Intent]:

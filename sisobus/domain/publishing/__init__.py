@@ -1,0 +1,1 @@
+"""Deploying a public page, and proving that it is live."""
