@@ -25,8 +25,11 @@ _repository = click.option("--repository", metavar="NAME", help="Give it a workt
 
 
 def _board(tasks: list[TaskView]) -> str:
-    rows = [(t.id, t.status, t.assignee, t.title + (f" ({t.note})" if t.note else "")) for t in tasks]
-    return table([("ID", "STATUS", "ASSIGNEE", "TITLE"), *rows])
+    keyed = any(t.plane for t in tasks)
+    rows = [
+        (t.id, *[t.plane] * keyed, t.status, t.assignee, t.title + (f" ({t.note})" if t.note else "")) for t in tasks
+    ]
+    return table([("ID", *["PLANE"] * keyed, "STATUS", "ASSIGNEE", "TITLE"), *rows])
 
 
 def _show(one: TaskView) -> None:
@@ -46,7 +49,7 @@ def task() -> None:
 @click.option("--label", "labels", multiple=True)
 @click.option("--intent", metavar="ID", help="The operator's words that asked for it.")
 @click.option("--passage", metavar="TEXT", help="The part of those words that it is for, if they ask for more.")
-@click.option("--tracker", metavar="KEY", help="The tracker's item that did, such as LABS-13.")
+@click.option("--tracker", metavar="KEY", help="The tracker's item that did, such as LABS-13. The task takes it on.")
 @click.option("--issue", metavar="URL", help="The issue that did.")
 @click.option("--domain", metavar="NAME", help="A wave gives it to this domain's owner.")
 @_repository
@@ -91,7 +94,8 @@ def show_task(id: str) -> None:
     """Show all of one task."""
     one = client().task(id)
     facts = {
-        name: getattr(one, name) for name in ("assignee", "intent", "tracker", "issue", "domain", "repository", "note")
+        name: getattr(one, name)
+        for name in ("assignee", "intent", "plane", "tracker", "issue", "domain", "repository", "note")
     }
     facts |= {"after": ", ".join(one.after), "labels": ", ".join(one.labels), "": one.description}
     lines = [indented(f"{name}: {fact}" if name else f"\n{fact}") for name, fact in facts.items() if fact]

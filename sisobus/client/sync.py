@@ -17,6 +17,7 @@ from sisobus.domain.intents import commands as intents
 from sisobus.domain.jobs import commands as jobs
 from sisobus.domain.leases import commands as leases
 from sisobus.domain.messages import commands as messages
+from sisobus.domain.plane import commands as plane
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams import commands as teams
 from sisobus.domain.teams.state import Surroundings
@@ -120,6 +121,11 @@ class Client(Session):
     checkpoint = _method(jobs.SaveCheckpoint)
     list_schedules = _method(jobs.ListSchedules)
     cancel_schedule = _method(jobs.CancelSchedule)
+
+    pick_intents = _method(plane.PickIntents)
+    take_item = _method(plane.TakeItem)
+    sync_plane = _method(plane.SyncPlane)
+    plane_status = _method(plane.ShowPlane)
 
     take_lease = _method(leases.TakeLease)
     release_lease = _method(leases.ReleaseLease)

@@ -12,6 +12,7 @@ from sisobus.domain.intents.state import Intents
 from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.leases.state import Lease
 from sisobus.domain.messages.state import Inbox, Latency
+from sisobus.domain.plane.state import Plane
 from sisobus.domain.publishing.state import Publishing
 from sisobus.domain.tasks.state import Board
 from sisobus.domain.teams.state import Manifest, Pin, Standing, Surroundings
@@ -67,6 +68,7 @@ class State(Struct):
     leases: list[Lease] = []
     workspaces: dict[str, Workspace] = {}
     """By task."""
+    plane: Plane = field(default_factory=Plane)
     publishing: Publishing = field(default_factory=Publishing)
     gates: Gates = field(default_factory=Gates)
     said: dict[str, dict[str, Said]] = {}

@@ -32,7 +32,7 @@ class Mirror:
         self._wanted: Wanted | None = None
         self._shown: object = _NOTHING
         self._ended = self._not_before = 0.0
-        self._failures = self._loads = 0
+        self.failures = self._loads = 0
         self._waiters: list[_Waiter] = []
         self._wake = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
@@ -44,7 +44,7 @@ class Mirror:
     def want(self, wanted: Wanted | None, anew: bool) -> None:
         """`anew` is after a reload or a new manifest: the same version may mean another thing, and a fault be gone."""
         if anew:
-            self._loads, self._failures, self._not_before = self._loads + 1, 0, 0
+            self._loads, self.failures, self._not_before = self._loads + 1, 0, 0
         self._wanted, self.trouble = wanted, self.trouble if wanted else None
         if wanted and (wanted.eager or self.task):
             self._start()
@@ -90,14 +90,14 @@ class Mirror:
         try:
             outcome = await self._errands.ask(Reflect(self._team, self._kind, bool(waiters)))
             self._shown = _NOTHING if outcome.more else (loads, version)
-            self.trouble, self._failures, pause = None, 0, outcome.pause
+            self.trouble, self.failures, pause = None, 0, outcome.pause
         except Exception as error:  # noqa: BLE001 - `failure` logs a fault
             outcome = wire.failure(error, f"the {self._kind} mirror")
             if str(outcome) != str(self.trouble):
                 logger.warning("The %s of team %s is behind: %s", self._kind, self._team, outcome)
-            pause = min(FIRST_RETRY_SECONDS * 2**self._failures, LONGEST_RETRY_SECONDS)
+            pause = min(FIRST_RETRY_SECONDS * 2**self.failures, LONGEST_RETRY_SECONDS)
             self.trouble, self._shown = outcome, _NOTHING
-            self._failures = min(self._failures + 1, 2 if outcome.code == "worker_lost" else 16)
+            self.failures = min(self.failures + 1, 2 if outcome.code == "worker_lost" else 16)
         self._ended = time.monotonic()
         self._not_before = self._ended + pause if loads == self._loads else 0
         for waiter in waiters:

@@ -41,6 +41,8 @@ def run(site: Site, errand: errands.AnyErrand) -> object:
             return Terminals(site).prune(errand)
         case errands.Reflect():
             return _reflect(site, errand)
+        case errands.ReadItem():
+            return import_module("sisobus_workers.mirrors.plane").read_item(site, errand.team, errand.key)
 
 
 def _reflect(site: Site, errand: errands.Reflect) -> object:

@@ -85,8 +85,9 @@ def fail(command: Fail, state: State, context: Context) -> list[Record]:
     if progress.failures + 1 >= context.max_attempts:
         oldest = next(iter(unread(state, ref.agent).values()), None)
         kept = f"Its mail is kept, starting with {id_of(oldest)}. " if oldest else ""
+        verb = "write to Plane" if ref.kind == "plane" else ref.kind
         text = (
-            f"Gave up trying to {ref.kind} for {ref.agent} after {progress.failures + 1} attempts: {reason}\n"
+            f"Gave up trying to {verb} for {ref.agent} after {progress.failures + 1} attempts: {reason}\n"
             f"{kept}When the cause is fixed, run "
             f"`sisobus dead-letters retry {effect_id(ref.kind, ref.agent)} --team {state.team}`."
         )

@@ -11,6 +11,7 @@ from sisobus.domain.effects.events import (
 from sisobus.domain.effects.state import Attempt, DeadLetter, EffectKind, Progress, effect_id
 from sisobus.domain.event import AgentEvent
 from sisobus.domain.messages.events import MessagesForwarded, MessagesReceived, MessagesSent
+from sisobus.domain.plane.events import AttemptEnded, PlaneConnected
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 from sisobus.domain.workspaces.events import WorkspaceEvent
@@ -82,3 +83,14 @@ def finish_if_received(state: State, event: MessagesReceived) -> None:
 @evolves(*WorkspaceEvent.__subclasses__())
 def finish_step(state: State, event: WorkspaceEvent) -> None:
     state.effects.pop(effect_id("workspace", PREFIX + event.task), None)
+
+
+@evolves(*AttemptEnded.__subclasses__())
+def finish_write(state: State, event: AttemptEnded) -> None:
+    state.effects.pop(effect_id("plane", event.item), None)
+
+
+@evolves(PlaneConnected)
+def forget_writes(state: State, event: PlaneConnected) -> None:
+    if event.anew:
+        state.effects = {id: one for id, one in state.effects.items() if not id.startswith(effect_id("plane", ""))}

@@ -51,6 +51,8 @@ def current_ref(state: State, name: str) -> Ref | None:
     if name.startswith(PREFIX):
         workspace = state.workspaces.get(name.removeprefix(PREFIX))
         return Ref("workspace", name, workspace.since) if workspace and workspace.step else None
+    if name in state.plane.items:
+        return Ref("plane", name, state.plane.since)
     agent = state.agents.get(name)
     if agent is None or agent.state not in _KIND_WHILE:
         return None
@@ -156,8 +158,8 @@ def _time_to_alert(state: State, name: str) -> datetime | None:
 
 def owed(state: State, name: str) -> Effect | None:
     ref = current_ref(state, name)
-    if ref is None or (progress := progress_of(state, ref)).dead:
-        return None
+    if ref is None or ref.kind == "plane" or (progress := progress_of(state, ref)).dead:
+        return None  # Items share a rate limit, so they get no job each: their mirror takes them in turn.
     due: datetime | None = EPOCH
     if progress.attempt is None or progress.attempt.failed:
         if ref.kind == "deliver":

@@ -3,7 +3,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-EffectKind = Literal["spawn", "deliver", "forward", "park", "resume", "alert", "close", "workspace"]
+EffectKind = Literal["spawn", "deliver", "forward", "park", "resume", "alert", "close", "workspace", "plane"]
 
 
 def effect_id(kind: EffectKind, agent: str) -> str:

@@ -6,6 +6,7 @@ from sisobus.domain.agents.commands import Occupant
 from sisobus.domain.agents.state import Agent, Harness, Launch, Place
 from sisobus.domain.command import WORKERS, Command
 from sisobus.domain.mirrors import MirrorKind, Reflected
+from sisobus.domain.plane.commands import ANSWER_SECONDS
 from sisobus.domain.terminals.commands import Captured, Key, Terminal
 
 R = TypeVar("R")
@@ -84,7 +85,19 @@ class Reflect(Errand[Reflected]):
         return self.kind, 1800 if self.kind in ("export", "publish") else 300
 
 
-AnyErrand = ReadScreen | Reveal | Inspect | OpenTerminal | ListTerminals | UseTerminal | PruneTerminals | Reflect
+class ReadItem(Errand[tuple[str, str]]):
+    """The title and description of a work item in Plane."""
+
+    team: str
+    key: str
+
+    def terms(self) -> tuple[Lane, float]:
+        return "plane", ANSWER_SECONDS
+
+
+AnyErrand = (
+    ReadItem | ReadScreen | Reveal | Inspect | OpenTerminal | ListTerminals | UseTerminal | PruneTerminals | Reflect
+)
 
 
 class TakeErrand(Command[AnyErrand | None]):

@@ -1,5 +1,6 @@
 """Finding the intent that a command names."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from sisobus.domain.errors import Refused
@@ -8,6 +9,11 @@ from sisobus.domain.messages.decide import cited
 from sisobus.domain.names import quoted
 from sisobus.domain.registry import Context
 from sisobus.domain.state import State
+
+
+def recall_all(ids: Sequence[str], state: State, context: Context) -> None:
+    """In one read, where finding each would make its own."""
+    context.recall(state, [int(digits) for id in ids if (digits := id[1:16].partition("-")[0]).isdecimal()])
 
 
 def intent_named(id: str, state: State, context: Context) -> Words:
@@ -27,6 +33,11 @@ def cited_intent(id: str, state: State, context: Context) -> Words:
             "set_aside", f"{id} is a huge paste that was set aside. `sisobus intent restore {id}` brings it in."
         )
     return intent
+
+
+def cited_intents(ids: Sequence[str], state: State, context: Context) -> dict[str, Words]:
+    recall_all(ids, state, context)
+    return {id: cited_intent(id, state, context) for id in ids}
 
 
 def provenance(intent: Words) -> str:

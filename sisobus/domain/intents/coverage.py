@@ -10,7 +10,7 @@ from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record
 from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.intents import commands, events
-from sisobus.domain.intents.citing import intent_named
+from sisobus.domain.intents.citing import intent_named, recall_all
 from sisobus.domain.intents.commands import Intent, Paper, Standing
 from sisobus.domain.intents.events import IntentRecorded, Words
 from sisobus.domain.jobs.events import JobOpened
@@ -32,7 +32,7 @@ def _said_at(event: Event) -> datetime:
 
 
 def _named(ids: Sequence[str], state: State, context: Context) -> list[int]:
-    context.recall(state, [int(digits) for id in ids if (digits := id[1:16].partition("-")[0]).isdecimal()])
+    recall_all(ids, state, context)
     return list(dict.fromkeys(intent_named(id, state, context).seq for id in ids))
 
 
@@ -82,6 +82,7 @@ def view(event: Words, body: bytes, linked: Sequence[Event], state: State, whole
     status, tasks = _standing(seq, recorded, linked, state), [one for one in linked if isinstance(one, TaskAdded)]
     text = (body if whole or status != "set_aside" else body[:EXCERPT_BYTES]).decode(errors="ignore")
     known = recorded or IntentRecorded(event.size, "relayed", heard=id_of(event), actor=event.actor, at=event.at)
+    keys = (state.plane.key_of_task(task.task) or task.terms.authority.tracker for task in tasks)
     return Intent(
         id=known.id,
         at=_said_at(known),
@@ -89,7 +90,7 @@ def view(event: Words, body: bytes, linked: Sequence[Event], state: State, whole
         kind=known.kind,
         session=known.session,
         source=known.source,
-        plane=next(filter(None, (task.terms.authority.tracker for task in tasks)), None),
+        plane=state.plane.key_of_intent(seq) or next(filter(None, keys), None),
         by=known.actor if known.source == "relayed" else OPERATOR,
         to=known.to,
         transcript=known.transcript,
@@ -137,7 +138,7 @@ def trace(seq: int, marked: Sequence[int], state: State, context: Context) -> co
                 task.title,
                 task.status,
                 intent.text[slice(*span)] if (span := passages[task.id]) else None,
-                task.tracker,
+                task.plane or task.tracker,
                 Figures.of(spent.tasks.get(task.id, Spend())),
             )
             for task in views(intent.tasks, state, context)

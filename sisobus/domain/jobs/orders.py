@@ -9,7 +9,7 @@ from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import Role
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
-from sisobus.domain.ids import id_of
+from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.intents.citing import cited_intent, provenance
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.jobs.state import Order
@@ -113,9 +113,9 @@ def heading(draft: Draft, job: str, order: Order, reader: Reader, task: Task | N
         by = task.terms.authority
         title = f", {first_line(draft.text(task.seq), 300)}" if task.seq <= state.seq else ""
         lines.append(f"Task: {task.id}{title}")
-        lines += [
-            f"{what}: {it}" for what, it in (("Intent", by.intent), ("Plane", by.tracker), ("Issue", by.issue)) if it
-        ]
+        plane = state.plane.key_of_task(task.id) or by.tracker
+        plane = plane or (state.plane.key_of_intent(seq_of(by.intent)) if by.intent else None)
+        lines += [f"{what}: {it}" for what, it in (("Intent", by.intent), ("Plane", plane), ("Issue", by.issue)) if it]
     if folder:
         lines.append(f"Workspace: {folder}. Work only there, and commit on its branch if you can.")
     if order.files and reader.role != "arm":

@@ -10,6 +10,7 @@ from sisobus.domain.intents.events import PassageCovered
 from sisobus.domain.limits import body_of
 from sisobus.domain.messages.addressing import open_agents
 from sisobus.domain.names import OPERATOR, ZERO, check_known, first_line
+from sisobus.domain.plane.groups import key_in
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.tasks.board import TITLE_CHARACTERS, end_of, held_by, task_id
@@ -39,6 +40,10 @@ def takers(state: State) -> list[str]:
 def _authority(command: AddTask, state: State, context: Context) -> Authority:
     caller = context.caller
     intent, passage = cited_intent(command.intent, state, context) if command.intent is not None else None, None
+    item = state.plane.items.get(state.plane.name_of_key(key_in(command.tracker, state) or ""))
+    if intent is None and item and item.intent:
+        context.recall(state, [item.intent])
+        intent = cited_intent(id_of(context.past[item.intent]), state, context)
     if command.passage is not None:
         if intent is None:
             raise Refused("invalid_request", "A passage is a part of an intent. Add --intent, or leave it out.")

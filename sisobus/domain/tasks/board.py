@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
+from msgspec.structs import replace
+
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import first_line, quoted, some
 from sisobus.domain.registry import Context, answers
@@ -87,7 +89,7 @@ def views(ids: Sequence[str], state: State, context: Context, whole: bool = Fals
             status: TaskStatus = "completed" if isinstance(ended, TaskCompleted) else "dissolved"
             text, terms = context.text(state, ended.added), cast(TaskAdded, context.past[ended.added]).terms
             found.append(_view(id, text, status, ended.agent, terms, context.text(state, ended.seq), whole))
-    return found
+    return [replace(view, plane=key) if (key := state.plane.key_of_task(view.id)) else view for view in found]
 
 
 @answers(ListTasks)

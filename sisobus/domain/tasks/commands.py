@@ -27,6 +27,8 @@ class TaskView(Struct, frozen=True):
     """What it waits for, or why it failed or was dissolved."""
     description: str | None = None
     """Only from `task show`."""
+    plane: str | None = None
+    """The key of its work item."""
 
 
 class Wave(Struct, frozen=True):

@@ -76,6 +76,15 @@ class TaskDissolved(TaskEnded, tag="task.dissolved"):
     """It will not be done. The body says why."""
 
 
+class TaskRevived(TaskEvent, tag="task.revived", kw_only=True):
+    """It had ended, and is open again because its work item is."""
+
+    added: int
+    terms: Terms
+    handoff: int | None = None
+    completed: bool = False
+
+
 class Dispatched(Struct, frozen=True):
     task: str
     agent: str

@@ -73,6 +73,15 @@ def end(state: State, event: events.TaskEnded) -> None:
             task.news = True
 
 
+@evolves(events.TaskRevived)
+def revive(state: State, event: events.TaskRevived) -> None:
+    board = state.board
+    board.open[event.task] = Task(event.task, event.added, event.terms, [], handoff=event.handoff, news=True)
+    board.ends[int(event.task[1:]) - 1] = 0
+    board.completed -= event.completed
+    board.dissolved -= not event.completed
+
+
 @evolves(events.WaveSent, TeamResumed)
 def leave_waiting(state: State, event: events.WaveSent | TeamResumed) -> None:
     for task in state.board.open.values():

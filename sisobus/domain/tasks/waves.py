@@ -164,6 +164,7 @@ def _may_bring_news(event: events.TaskEvent, state: State) -> bool:
 @reacts(
     events.TaskAdded,
     events.TaskReordered,
+    events.TaskRevived,
     events.TaskFailed,
     AgentClosed,
     AgentRemoved,

@@ -12,12 +12,21 @@ from sisobus.domain.intents.events import IntentRecorded, IntentRelayed, Intents
 from sisobus.domain.jobs import events as jobs
 from sisobus.domain.messages import events as mail
 from sisobus.domain.names import first_line, some
+from sisobus.domain.plane import events as plane
 from sisobus.domain.tasks import events as tasks
 from sisobus.domain.teams import events as teams
 from sisobus.domain.usage import events as usage
 from sisobus.domain.usage.spend import dollars
 from sisobus.domain.usage.stops import whose
 from sisobus.domain.workspaces import events as workspaces
+
+
+def _linked(linked: plane.ItemLinked) -> str:
+    name = linked.item[1:]
+    if name == linked.plane:
+        return f"{name} was taken on from Plane"
+    return f"{f'The intent of event {linked.cause}' if name.startswith('I') else name} is {linked.plane} in Plane"
+
 
 # Each is given the event and the first line of its text.
 LINES: dict[type[Event], Callable[[Any, str], str]] = {
@@ -58,6 +67,12 @@ LINES: dict[type[Event], Callable[[Any, str], str]] = {
     gates.ApprovalDecided: lambda e, text: f"{e.actor} {'approved' if e.approved else 'denied'} {e.approval}",
     gates.ApprovalLapsed: lambda e, text: f"{e.approval} lapsed undecided, since whoever asked was closed",
     gates.SignalRaised: lambda e, text: f"{e.actor} has a concern: {text}",
+    tasks.TaskRevived: lambda e, text: f"{e.task} is open again",
+    plane.ItemLinked: lambda e, text: _linked(e),
+    plane.ItemMoved: lambda e, text: f"{e.plane} was {'restored' if e.back else f'moved to {text}'} in Plane",
+    plane.ItemGone: lambda e, text: f"{e.plane} is not in Plane, and is not followed",
+    plane.TwinsFound: lambda e, text: f"Plane has twins: {some(e.keys)}",
+    plane.PlaneTroubled: lambda e, text: e.reason or "Plane can be used again",
     EffectAbandoned: lambda e, text: f"Gave up the {e.effect} for {e.agent}: {e.reason}",
 }
 

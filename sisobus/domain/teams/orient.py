@@ -69,11 +69,20 @@ def _identity(name: str, state: State) -> str:
         state.standing != "active" and f"The team is {state.standing}.",
         stop and f"You are stopped until {stop.id} is decided.",
         (scope := spent_scope(state, name)) and f"You are stopped, since the budget of {whose(scope)} is used up.",
+        name == ZERO
+        and manifest.tracker
+        and f"Tasks are work items in Plane's project {manifest.tracker.project}."
+        + " `sisobus plane add ID` makes an intent one." * (manifest.tracker.intents == "picked"),
+        manifest.browser and "The team has a browser: `sisobus browse --help`.",
         name == ZERO and manifest.domains and f"Domains: {some(manifest.domains)}.",
         name == ZERO and manifest.repositories and f"Repositories: {some(manifest.repositories)}.",
         agent.role != "arm" and manifest.models and f"Models: {some(manifest.models)}.",
     ]
     return " ".join(fact for fact in facts if isinstance(fact, str) and fact)
+
+
+def _bracketed(*facts: str | None) -> str:
+    return f" ({', '.join(filter(None, facts))})" if any(facts) else ""
 
 
 def _brief(orders: list[str]) -> str:
@@ -144,7 +153,9 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
         ),
         f"Tasks ({totals or 'none'})": (
             "\n".join(
-                f"{t.id} {t.status} {t.assignee or t.member or '-'}: {first_line(whole(t.seq), 80)}" for t in tasks
+                f"{t.id}{_bracketed(state.plane.key_of_task(t.id))} {t.status} {t.assignee or t.member or '-'}: "
+                f"{first_line(whole(t.seq), 80)}"
+                for t in tasks
             ),
             "sisobus task list",
         ),
@@ -153,7 +164,9 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
         "Unanswered mail": (listed(unanswered), "sisobus message ID"),
         f"Newest intents ({len(missed)} without a task)": (
             "\n".join(
-                f"{id(seq)}{' (no task)' * (seq in intents.missed)}: {first_line(whole(seq), 200)}" for seq in said
+                f"{id(seq)}{_bracketed(state.plane.key_of_intent(seq), 'no task' * (seq in intents.missed))}: "
+                f"{first_line(whole(seq), 200)}"
+                for seq in said
             ),
             "sisobus intent list",
         ),

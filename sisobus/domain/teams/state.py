@@ -103,6 +103,9 @@ class Tracker(_Setting, frozen=True):
     poll_seconds: Annotated[float, Meta(ge=0.1, le=86_400)] = 30
     timeout_seconds: Annotated[float, Meta(ge=0.1, le=60)] = 15
 
+    def address_of(self, key: str) -> str:
+        return f"{self.url.rstrip('/')}/{self.workspace}/browse/{key}/"
+
 
 class Browser(_Setting, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None

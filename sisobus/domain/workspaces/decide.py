@@ -2,7 +2,7 @@
 
 from sisobus.domain.agents.events import AgentRemoved, SpawnRequested
 from sisobus.domain.draft import Draft
-from sisobus.domain.errors import Denied
+from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record
 from sisobus.domain.names import check_known, first_line
 from sisobus.domain.paths import inside
@@ -35,6 +35,8 @@ def provide(draft: Draft, task: Task) -> str | None:
     if name is None:
         return None
     earlier = [one.path for one in draft.made(events.WorkspaceRequested) if one.task == task.id]
+    if task.id in state.workspaces and state.workspaces[task.id].step == "remove":
+        raise Refused("landing", f"{task.id} had ended, and its old workspace is still being removed. Try again soon.")
     if earlier or task.id in state.workspaces:
         return earlier[0] if earlier else state.workspaces[task.id].path
     check_known(name, state.manifest.repositories, "repository")

@@ -1,5 +1,6 @@
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
+from sisobus.domain.tasks.events import TaskRevived
 from sisobus.domain.teams.events import TeamConfigured
 from sisobus.domain.workspaces import events
 from sisobus.domain.workspaces.state import Acceptance, Step, Workspace
@@ -69,6 +70,12 @@ def keep(state: State, event: events.WorkspaceKept) -> None:
 @evolves(events.WorkspaceRemoved, events.WorkspaceFailed)
 def forget(state: State, event: events.WorkspaceEvent) -> None:
     del state.workspaces[event.task]
+
+
+@evolves(TaskRevived)
+def use_again(state: State, event: TaskRevived) -> None:
+    if workspace := state.workspaces.get(event.task):
+        workspace.kept, workspace.landed = None, False
 
 
 @evolves(TeamConfigured)

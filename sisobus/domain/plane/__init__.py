@@ -1,0 +1,1 @@
+"""Intents and tasks as work items in Plane, and what people do to those."""

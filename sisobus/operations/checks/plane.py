@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from sisobus.client.sync import Client
+from sisobus.domain.teams.state import Manifest
+from sisobus.operations.checks import Check
+
+
+def check(bus: Client, manifest: Manifest) -> Iterator[Check]:
+    if manifest.tracker is None:
+        return
+    name, found = f"plane {bus.team}", bus.plane_status(check=True)
+    if found.trouble:
+        yield Check(name, "fail", found.trouble)
+    elif manifest.tracker.url.startswith("http://") and urlsplit(found.url).hostname not in (
+        "localhost",
+        "127.0.0.1",
+        "::1",
+    ):
+        yield Check(name, "warn", f"The token goes to {found.url} unencrypted. Use https.")
+    else:
+        yield Check(name, "ok", f"{found.project} at {found.url}: {found.items:,} items, {found.owed:,} owed")
