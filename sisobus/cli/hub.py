@@ -78,7 +78,8 @@ def token() -> None:
 def create(name: str, scope: Scope, key: str | None) -> None:
     """Print a new token. It is shown only this once.
 
-    metrics may scrape; read may see everything and change nothing; notify may `report` to Agent Zero.
+    metrics may scrape; read may see everything and change nothing; notify may `report` to Agent Zero;
+    page may read the team pages.
     """
     made = client().create_token(name, scope, key=key)
     show(made, lambda: made.token)

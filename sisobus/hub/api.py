@@ -1,4 +1,4 @@
-"""The HTTP API: `POST /v1/ROUTE` for each declared command, with the command as JSON; `/mcp`; `GET /metrics`."""
+"""The HTTP API: `POST /v1/ROUTE` for each declared command, as JSON; `/mcp`; `GET /metrics`; and the pages."""
 
 import asyncio
 import gc
@@ -20,7 +20,7 @@ from sisobus.domain import limits
 from sisobus.domain.agents.roster import Credential, bad_token
 from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
-from sisobus.hub import handlers, metrics, wire
+from sisobus.hub import handlers, metrics, site, wire
 from sisobus.hub.handlers.base import Host, execute
 
 if TYPE_CHECKING:
@@ -30,19 +30,25 @@ for _module in iter_modules(handlers.__path__, "sisobus.hub.handlers."):
     import_module(_module.name)
 
 _ROUTES = {f"/v1/{route}": route for route in COMMANDS}
+_RELAYED = frozenset(
+    {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-proto", b"x-real-ip", b"origin", b"sec-fetch-site"}
+)
+"""With one of these the process on the Unix socket is a proxy, and says nothing of who is asking."""
 
 IMPORT_SWITCH_SECONDS = 0.0002
 """How long the importing thread may keep the interpreter. A send needs it many times, and the default is 5 ms."""
 
 
 async def _authenticate(host: Host, scope: Scope) -> Credential:
-    token = None
+    token, peer = None, scope["state"].get("peer")
     for name, value in scope["headers"]:
         if name == b"authorization":
             scheme, _, token = value.decode("latin-1").partition(" ")
             if scheme.lower() != "bearer":
                 raise bad_token()
-    return await host.bus.authenticate(token, scope["state"].get("peer"))
+        elif name in _RELAYED:
+            peer = None
+    return await host.bus.authenticate(token, peer)
 
 
 async def _read_body(receive: Receive) -> bytearray:
@@ -136,9 +142,12 @@ def build(host: Host) -> ASGIApp:
             error.status = 404
         return _response_to(error)
 
-    site = Starlette(
-        routes=[Route("/metrics", scrape)], exception_handlers={SisobusError: refuse, HTTPException: refuse}
+    rest = Starlette(
+        routes=[Route("/metrics", scrape), *site.routes(host)],
+        exception_handlers={SisobusError: refuse, HTTPException: refuse},
     )
+
+    rest.router.redirect_slashes = False  # It would name an absolute address, which is wrong behind a proxy.
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         # Commands go around Starlette's router and middleware, which would cost as much as a send itself.
@@ -147,6 +156,6 @@ def build(host: Host) -> ASGIApp:
         elif scope["path"] == "/mcp":
             await serve_mcp(scope, receive, send)
         else:
-            await site(scope, receive, send)
+            await rest(scope, receive, send)
 
     return app

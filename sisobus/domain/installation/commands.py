@@ -20,6 +20,10 @@ class Revoked(Struct, frozen=True):
     name: str
 
 
+class LoggedOut(Struct, frozen=True):
+    logins: int
+
+
 class Process(Struct, frozen=True):
     role: str
     pid: int
@@ -111,6 +115,26 @@ class RevokeToken(Write[Revoked]):
     system = True
 
     name: str
+
+
+class LogIn(Write[None]):
+    """Make the token that a browser keeps. It has no route: only the hub issues it."""
+
+    allowed = OPERATORS
+    mints_token = True
+
+    shown: str | None
+    """The hash of the service token that was shown for it, if one was."""
+
+
+class LogOut(Write[LoggedOut]):
+    """End every token that can only read pages, which logs every browser out, or only the one with this hash."""
+
+    route = "page/logout"
+    allowed = OPERATORS
+    system = True
+
+    token_hash: str | None = None
 
 
 class ShowInfo(Command[Info]):

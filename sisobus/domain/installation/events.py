@@ -26,3 +26,9 @@ class ServiceTokensRevoked(Event, tag="token.revoked"):
     """Every token of this name stopped working."""
 
     name: str
+
+
+class LoginsEnded(Event, tag="token.logged_out"):
+    """These tokens, which could only read pages, stopped working."""
+
+    token_hashes: tuple[str, ...]

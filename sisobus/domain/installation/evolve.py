@@ -1,5 +1,6 @@
 from sisobus.domain.installation.events import (
     InstallationCreated,
+    LoginsEnded,
     ServiceTokenCreated,
     ServiceTokensRevoked,
     TeamRegistered,
@@ -28,3 +29,9 @@ def accept_token(state: State, event: ServiceTokenCreated) -> None:
 def revoke_tokens(state: State, event: ServiceTokensRevoked) -> None:
     services = state.directory.services
     state.directory.services = {token: held for token, held in services.items() if held.name != event.name}
+
+
+@evolves(LoginsEnded)
+def end_logins(state: State, event: LoginsEnded) -> None:
+    for token_hash in event.token_hashes:
+        state.directory.services.pop(token_hash, None)

@@ -1,0 +1,107 @@
+"""The team page, from facts that are already redacted."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime
+from functools import partial
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from sisobus.domain.intents.commands import Intent
+from sisobus.domain.tasks.commands import TaskView
+from sisobus.domain.teams.commands import Member
+from sisobus.domain.teams.state import Tracker
+from sisobus.domain.usage.spend import dollars
+from sisobus.pages.chart import chart
+from sisobus.pages.facts import Facts
+from sisobus.pages.prose import prose
+from sisobus.pages.templates import render
+
+NEWEST_INTENTS = 8
+BATCH_INTENTS = 250
+_COLUMNS = {
+    "Pending": ("pending",),
+    "In progress": ("in_progress",),
+    "Blocked or failed": ("failed", "blocked"),
+    "Ended": ("completed", "dissolved"),
+}
+
+
+class Column(Struct, frozen=True):
+    title: str
+    count: int
+    tasks: list[TaskView]
+
+
+class Shelf(Struct, frozen=True):
+    """Intents, newest first. A browser lays out only the batches that are opened, however many there are."""
+
+    count: int
+    newest: list[Intent]
+    batches: list[list[Intent]]
+
+
+def _shelf(oldest_first: list[Intent]) -> Shelf:
+    older = oldest_first[:-NEWEST_INTENTS]
+    # Counted from the oldest, so that a new intent moves none of them to another batch.
+    batches = [older[start : start + BATCH_INTENTS][::-1] for start in range(0, len(older), BATCH_INTENTS)]
+    return Shelf(len(oldest_first), oldest_first[-NEWEST_INTENTS:][::-1], batches[::-1])
+
+
+def _board(tasks: Sequence[TaskView], counts: dict[str, int]) -> list[Column]:
+    return [
+        Column(
+            title,
+            sum(counts.get(status, 0) for status in statuses),
+            [task for task in (tasks[::-1] if title == "Ended" else tasks) if task.status in statuses],
+        )
+        for title, statuses in _COLUMNS.items()
+    ]
+
+
+def _children(agents: Sequence[Member]) -> dict[str | None, list[Member]]:
+    names, children = {agent.name for agent in agents}, defaultdict[str | None, list[Member]](list)
+    for agent in agents:
+        children[agent.parent if agent.parent in names - {agent.name} else None].append(agent)
+    return children
+
+
+def _need(line: str) -> tuple[str, str]:
+    """What is needed, and the command for it."""
+    found = re.fullmatch(r"(?s)(.*): `(sisobus [^`]*)`", line)
+    return (found[1], found[2]) if found else (line, "")
+
+
+def _item_url(tracker: Tracker | None, key: str) -> str | None:
+    if tracker and tracker.url.startswith(("http://", "https://")) and re.fullmatch(r"\w+-[0-9]+", key):
+        return f"{tracker.url.rstrip('/')}/{quote(tracker.workspace, safe='')}/browse/{quote(key)}/"
+    return None
+
+
+def _when(today: date, at: datetime) -> str:
+    at = at.astimezone()
+    return f"{at:%b} {at.day}{'' if at.year == today.year else f', {at.year}'}, {at.hour:02}:{at.minute:02}"
+
+
+def team_page(facts: Facts, today: date) -> str:
+    status = facts.status
+    return render(
+        "team.html",
+        facts=facts,
+        status=status,
+        today=today,
+        needs=list(map(_need, status.needs_operator)),
+        children=_children(status.agents),
+        chart=chart(facts.cost.groups, today, status.day_budget),
+        board=_board(facts.tasks, status.tasks),
+        missed=_shelf([intent for intent in facts.intents if intent.missed]),
+        settled=_shelf([intent for intent in facts.intents if not intent.missed]),
+        on_page={one.id for one in facts.tasks} | {one.id for one in facts.intents},
+        zone=facts.changed.astimezone().tzname(),
+        when=partial(_when, today),
+        item_url=partial(_item_url, facts.tracker),
+        dollars=dollars,
+        prose=prose,
+    )
