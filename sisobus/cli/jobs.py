@@ -77,6 +77,7 @@ def brief(
 @click.argument("text")
 @click.option("--evidence", metavar="TEXT", help="What shows that it works. An owner must give it.")
 @click.option("--remains", metavar="TEXT", help="What is left, or 'nothing'. An owner must give it.")
+@click.option("--screenshot", "screenshots", metavar="ID", multiple=True, help="From `sisobus browse screenshot`.")
 @click.option("--done-by", type=click.Choice(get_args(Doer)), help="Default: arms, if you accepted any's work.")
 @click.option("--failed", is_flag=True, help="It could not be done.")
 @click.option("--job", metavar="ID", help="If you have several.")
@@ -86,6 +87,7 @@ def handoff(
     text: str,
     evidence: str | None,
     remains: str | None,
+    screenshots: tuple[str, ...],
     done_by: Doer | None,
     failed: bool,
     job: str | None,
@@ -99,7 +101,8 @@ def handoff(
     if [text, evidence, remains].count("-") > 1:
         raise click.UsageError("Only one text can come from standard input.")
     evidence, remains = evidence and read_text(evidence), remains and read_text(remains)
-    show_stored(client().handoff(read_text(text), evidence, remains, done_by, failed, job, confidence, key=key))
+    words = read_text(text)
+    show_stored(client().handoff(words, evidence, remains, done_by, failed, job, confidence, screenshots, key=key))
 
 
 def _describe_accepted(accepted: Accepted) -> str:

@@ -1,8 +1,10 @@
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from sisobus.domain.browser.events import screenshot_mark
 from sisobus.domain.command import (
     AGENTS,
     LEADS,
@@ -11,6 +13,7 @@ from sisobus.domain.command import (
     THE_TOP,
     Command,
     Confidence,
+    Line,
     Paths,
     Seconds,
     Write,
@@ -83,7 +86,7 @@ class Brief(Write[Briefed]):
 class Handoff(Write[Stored]):
     """Close your job: `text` is what was done. An owner must also give `evidence` and what `remains`.
 
-    Settle your arms first. Then end your turn.
+    `screenshots` are ids from the team's browser, if it has one. Settle your arms first. Then end your turn.
     """
 
     route = "handoff"
@@ -99,6 +102,10 @@ class Handoff(Write[Stored]):
     failed: bool = False
     job: str | None = None
     confidence: Confidence | None = None
+    screenshots: Annotated[Sequence[Line], Meta(max_length=20)] = ()
+
+    def marks(self) -> Sequence[str]:
+        return [screenshot_mark(id) for id in self.screenshots]
 
 
 class Accept(Write[Accepted]):

@@ -5,6 +5,8 @@ from datetime import timedelta
 
 from sisobus.domain.agents.ending import close_agents
 from sisobus.domain.agents.roster import agent_under, children, jobs_of
+from sisobus.domain.browser.events import Shot
+from sisobus.domain.browser.evidence import check_required, cited_screenshot, described
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import Record
@@ -62,6 +64,10 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
         raise Refused("incomplete_handoff", f"The handoff lacks {' and '.join(missing)}. If nothing remains, say so.")
     if agent.role == "owner" and (arms := unsettled_arms(agent.name, state)):
         raise Refused("arms_unsettled", f"Settle your arms first: accept, reject or close {some(arms)}.")
+    taken = [cited_screenshot(id, state, draft.context) for id in dict.fromkeys(command.screenshots)]
+    if not command.failed:
+        check_required(taken, job.briefs[0] if job else None, state, draft.context)
+    shots = [described(one, draft.context.folder, state, draft.context) for one in taken]
     to = agent.parent or (job.order.sender if job and is_remote(job.order.sender) else OPERATOR)
     if not is_remote(to):
         check_recipient(state, to)
@@ -83,6 +89,7 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
     lines = [
         f"{'FAILED' if command.failed else 'Result of'} {about}: {command.text}",
         command.evidence and f"Evidence: {command.evidence}",
+        *[f"Screenshot of {shot.url}: `sisobus browse show {shot.id}`" for shot in shots],
         command.remains and f"Remains: {command.remains}",
         f"Done by: {_DOERS[done_by].format(agent.name)}",
         workspace and f"Workspace: {workspace.path}. It would land on {workspace.base}.",
@@ -93,6 +100,7 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
     handoff = HandoffSubmitted(agent.name, to, len(body), thread=order.thread, job=id, cause=cause)
     handoff.task, handoff.done_by, handoff.cites = order.held, done_by, order.intent
     handoff.failed, handoff.harvested = command.failed, harvested
+    handoff.screenshots = tuple(Shot(shot.id, shot.sha256) for shot in shots)
     handoff.reply_to = order.thread if job and not is_remote(to) else None
     draft.add(handoff, body)
 

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from msgspec import field
 
+from sisobus.domain.browser.events import Shot, screenshot_mark
 from sisobus.domain.event import AgentEvent, Event
 from sisobus.domain.ids import seq_of
 from sisobus.domain.intents.events import intent_marks
@@ -74,9 +75,10 @@ class HandoffSubmitted(Mail, tag="handoff.submitted"):
     """It was the closing line of a reply, not a command."""
     cites: str | None = None
     """The intent that the work was for."""
+    screenshots: tuple[Shot, ...] = ()
 
     def marks(self) -> Sequence[str]:
-        return intent_marks(self.cites)
+        return [*intent_marks(self.cites), *[screenshot_mark(shot.id) for shot in self.screenshots]]
 
 
 class HandoffRejected(Mail, tag="handoff.rejected"):

@@ -1,0 +1,1 @@
+"""The team's browser: who may use it, and screenshots as evidence."""
