@@ -3,6 +3,9 @@
 import asyncio
 import logging
 import os
+import struct
+from base64 import b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -18,7 +21,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from sisobus.domain import limits
 from sisobus.domain.agents.roster import Credential
-from sisobus.domain.command import Command, Write
+from sisobus.domain.browser.commands import Screenshot
+from sisobus.domain.browser.decide import has_browser
+from sisobus.domain.command import Caller, Command, Write
 from sisobus.domain.errors import NotNow, Refused
 from sisobus.domain.names import quoted, suggest
 from sisobus.domain.tools import TOOLS, tools_for
@@ -28,6 +33,9 @@ from sisobus.hub.handlers.base import Host, execute
 logging.getLogger("mcp").setLevel(logging.WARNING)  # It would write three lines for each request.
 
 _VERSION = version("sisobus")
+
+IMAGE_BYTES, IMAGE_PIXELS = 3_500_000, 8000
+"""A model's API refuses a larger picture, and then every later turn of the conversation that holds it."""
 
 
 class _Cancelled(msgspec.Struct, rename="camel"):
@@ -49,15 +57,22 @@ class Endpoint:
     async def serve(
         self, credential: Credential, role: str, body: bytes, scope: Scope, receive: Receive, send: Send
     ) -> None:
+        team = QueryParams(scope["query_string"]).get("team")
+
+        def offered() -> list[str]:
+            """A tool costs tokens in each of an agent's turns, so a team with no browser is spared those."""
+            browses = self._has_browser(team if isinstance(credential, Caller) else credential.team)
+            return [name for name in tools_for(role) if browses or not name.startswith("browse_")]
+
         async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-            return types.ListToolsResult(tools=[_describe(name) for name in tools_for(role)])
+            return types.ListToolsResult(tools=[_describe(name) for name in offered()])
 
         async def call_tool(
             context: ServerRequestContext[Any], params: types.CallToolRequestParams
         ) -> types.CallToolResult:
             command = None
             try:
-                command = _command(params, role, QueryParams(scope["query_string"]).get("team"))
+                command = _command(params, offered, team)
                 return _result(await self._run(command, credential, context.request_id))
             except Exception as error:  # noqa: BLE001 - `failure` logs a fault
                 return _result(_explain(error, params.name, command), is_error=True)
@@ -74,6 +89,10 @@ class Endpoint:
         manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=limits.REQUEST_BYTES)
         async with manager.run():
             await manager.handle_request(scope, receive_again, send)
+
+    def _has_browser(self, team: str | None) -> bool:
+        writers = self._host.bus.writers.values()
+        return any(has_browser(writer.projection.state) for writer in writers if team in (None, writer.team))
 
     async def _run(self, command: Command[Any], credential: Credential, request: int | str | None) -> Any:
         """As over HTTP, a wait ends with its caller, and any other command runs to its end."""
@@ -116,10 +135,10 @@ def _describe(name: str) -> types.Tool:
     )
 
 
-def _command(params: types.CallToolRequestParams, role: str, team: str | None) -> Command[Any]:
+def _command(params: types.CallToolRequestParams, offered: Callable[[], list[str]], team: str | None) -> Command[Any]:
     # A tool of another role's is left for `execute` to refuse, which puts that on the record.
     if params.name not in TOOLS:
-        names = list(tools_for(role))
+        names = offered()
         raise Refused(
             "unknown_tool",
             f"There is no tool {quoted(params.name)}.{suggest(params.name, names)} Yours are: {', '.join(names)}.",
@@ -140,5 +159,15 @@ def _explain(error: Exception, tool: str, command: Command[Any] | None) -> dict[
     return answer
 
 
+def _picture(png: bytes) -> types.ContentBlock:
+    if len(png) > IMAGE_BYTES or max(struct.unpack_from(">II", png, 16)) > IMAGE_PIXELS:
+        return types.TextContent(text="The picture is kept, but is too large to show here.")
+    return types.ImageContent(data=b64encode(png).decode(), mime_type="image/png")
+
+
 def _result(value: object, is_error: bool = False) -> types.CallToolResult:
+    if isinstance(value, Screenshot):
+        result = _result(msgspec.structs.replace(value, png=b""))
+        result.content.append(_picture(value.png))
+        return result
     return types.CallToolResult(content=[types.TextContent(text=wire.encode(value).decode())], is_error=is_error)

@@ -157,6 +157,9 @@ class ImportCookies(PageWrite[None]):
 
     cookies: Annotated[Sequence[Cookie], Meta(min_length=1, max_length=MOST_COOKIES)]
 
+    def sites(self) -> list[str]:
+        return list(dict.fromkeys(cookie.domain.lstrip(".") for cookie in self.cookies))
+
     def content(self) -> "ImportCookies":
         return structs.replace(self, cookies=[structs.replace(cookie, value="") for cookie in self.cookies])
 

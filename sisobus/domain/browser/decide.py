@@ -87,11 +87,7 @@ def close_page(command: commands.ClosePage, state: State, context: Context) -> l
 
 @decides(commands.ImportCookies)
 def import_cookies(command: commands.ImportCookies, state: State, context: Context) -> list[Record]:
-    return [(BrowserUsed("cookies"), sites_of(command).encode())]
-
-
-def sites_of(command: commands.ImportCookies) -> str:
-    return some(dict.fromkeys(cookie.domain.lstrip(".") for cookie in command.cookies))
+    return [(BrowserUsed("cookies"), some(command.sites()).encode())]
 
 
 @decides(commands.RecordScreenshot)

@@ -1,0 +1,166 @@
+"""Page actions. The team is camofox's user, and each agent has a group of tabs: its own, and any pop-ups."""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import msgspec
+from msgspec import Struct
+
+from sisobus.browser.camofox import Camofox, TabGone
+from sisobus.browser.launch import IDLE_MINUTES, MOST_TABS
+from sisobus.domain.browser.commands import Cookie, Page, Snapshot, TypeText
+from sisobus.domain.browser.decide import address_of
+from sisobus.domain.errors import Refused
+
+LISTING_SECONDS = 5
+BATCH_BYTES, BATCH_COOKIES = 90_000, 500
+"""camofox takes 100 KB and 500 cookies a request."""
+PNG = b"\x89PNG\r\n\x1a\n"
+_WHILE_WORKING = ("tab_timeout", "page_crashed", "tab_destroyed", "session_expired")
+
+
+class Tab(Struct, rename="camel"):
+    tab_id: str
+    url: str = ""
+    list_item_id: str = ""
+
+
+class _Listing(Struct):
+    tabs: list[Tab]
+
+
+class _Answer(Struct, rename="camel"):
+    url: str
+    http_status: int | None = None
+    snapshot: str = ""
+    next_offset: int | None = None
+
+
+def _element(target: str) -> dict[str, str]:
+    ref = re.fullmatch(r"\[?(e\d+)\]?", target.strip())
+    return {"ref": ref[1]} if ref else {"selector": target}
+
+
+def _batches(cookies: Sequence[Cookie]) -> Iterator[list[Cookie]]:
+    batch, total = list[Cookie](), 0
+    for cookie in cookies:
+        size = len(msgspec.json.encode(cookie)) + 1
+        if batch and (total + size > BATCH_BYTES or len(batch) == BATCH_COOKIES):
+            yield batch
+            batch, total = [], 0
+        batch.append(cookie)
+        total += size
+    yield batch
+
+
+class Tabs:
+    def __init__(self, camofox: Camofox, current: dict[str, Tab]) -> None:
+        """`current` has the tab that each agent last saw. It outlives a server, so as to say where one was."""
+        self.camofox, self._current = camofox, current
+        self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
+
+    async def _look_around(self, agent: str) -> list[Tab]:
+        """Every tab, once the agent's newest is its current one. One hung page holds up the whole list."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LISTING_SECONDS):
+                tabs = (await self.camofox.ask(_Listing, "GET", "/tabs")).tabs
+            if own := [tab for tab in tabs if tab.list_item_id == agent]:
+                self._current[agent] = own[-1]
+            return tabs
+        return []
+
+    @asynccontextmanager
+    async def _tab(self, agent: str, newest: bool = False) -> AsyncIterator[Tab]:
+        """Refs belong to the tab of the last snapshot, so only a snapshot moves on to a pop-up."""
+        async with self._turns[agent]:
+            if newest or agent not in self._current:
+                await self._look_around(agent)
+            if (tab := self._current.get(agent)) is None:
+                raise Refused("no_tab", "You have no page open. Start with `sisobus browse open URL`.")
+            try:
+                yield tab
+            except TabGone as gone:
+                cause = (
+                    "hung or crashed, and was closed. What you asked may have happened first"
+                    if gone.code in _WHILE_WORKING
+                    else f"has closed, as tabs do after {IDLE_MINUTES} idle minutes, a restart or three failed loads"
+                )
+                raise Refused(
+                    "tab_gone",
+                    f"Your tab {cause}. It was at {address_of(tab.url)}. Go on with `sisobus browse open URL`.",
+                ) from gone
+
+    async def _at(self, tab: Tab, method: str, action: str, **fields: object) -> _Answer:
+        answer = await self.camofox.ask(_Answer, method, f"/tabs/{tab.tab_id}/{action}", **fields)
+        tab.url = answer.url
+        return answer
+
+    async def _new(self, group: str) -> Tab:
+        """With no address: if that failed to load, the tab's id would be lost."""
+        return await self.camofox.ask(Tab, "POST", "/tabs", sessionKey=group)
+
+    async def open(self, agent: str, url: str) -> Page:
+        async with self._turns[agent]:
+            tabs = await self._look_around(agent)
+            if tab := self._current.get(agent):
+                try:
+                    return await self._load(tab, url)
+                except TabGone as gone:
+                    if gone.code in _WHILE_WORKING:
+                        raise
+            if len(tabs) >= MOST_TABS:
+                raise Refused(
+                    "too_many_tabs", f"The team has {MOST_TABS} tabs open. Someone must run `sisobus browse close`."
+                )
+            tab = self._current[agent] = await self._new(agent)
+            return await self._load(tab, url)
+
+    async def _load(self, tab: Tab, url: str) -> Page:
+        answer = await self._at(tab, "POST", "navigate", url=url)
+        return Page(answer.url, answer.http_status)
+
+    async def snapshot(self, agent: str, offset: int) -> Snapshot:
+        async with self._tab(agent, newest=not offset) as tab:
+            answer = await self._at(tab, "GET", "snapshot", offset=offset)
+        return Snapshot(answer.url, answer.snapshot, answer.next_offset)
+
+    async def click(self, agent: str, target: str) -> Page:
+        async with self._tab(agent) as tab:
+            return Page((await self._at(tab, "POST", "click", **_element(target))).url)
+
+    async def type(self, agent: str, asked: TypeText) -> None:
+        fields = {"text": asked.text, "mode": "keyboard" if asked.keys else "fill", "pressEnter": asked.enter}
+        async with self._tab(agent) as tab:
+            await self.camofox.send("POST", f"/tabs/{tab.tab_id}/type", fields | _element(asked.target), private=True)
+
+    async def screenshot(self, agent: str, full_page: bool) -> tuple[str, bytes]:
+        """The page's address, and the PNG."""
+        async with self._tab(agent) as tab:
+            png = await self.camofox.send("GET", f"/tabs/{tab.tab_id}/screenshot", {"fullPage": full_page})
+            if not png.startswith(PNG):
+                raise Refused("browser_failed", "The browser's screenshot is no PNG. Take it again.")
+            return (await self._at(tab, "GET", "stats")).url, png
+
+    async def close(self, agent: str) -> None:
+        async with self._turns[agent]:
+            await self.camofox.send("DELETE", f"/tabs/group/{agent}", {})
+            self._current.pop(agent, None)
+
+    async def import_cookies(self, cookies: Sequence[Cookie]) -> None:
+        done = 0
+        for batch in _batches(cookies):
+            try:
+                await self.camofox.send("POST", f"/sessions/{self.camofox.team}/cookies", {"cookies": batch}, True)
+            except Refused as error:
+                raise Refused(
+                    "cookies_refused",
+                    f"The browser took {done:,} of the {len(cookies):,} cookies, and then failed. If `sisobus doctor` "
+                    "finds nothing wrong, export those of the one site that you need, and import again.",
+                ) from error
+            done += len(batch)
+
+    async def probe(self, group: str) -> None:
+        await self.camofox.send("DELETE", f"/tabs/{(await self._new(group)).tab_id}", {})
