@@ -19,19 +19,26 @@ def sha256_of(path: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def as_copied(known: Collection[str]) -> list[str]:
+    """Each way in which one of these secrets would stand in a copy that was made without knowing it."""
+    secrets = list(filter(could_be_secret, known))
+    return sorted({*secrets, *[json.dumps(one, ensure_ascii=False)[1:-1] for one in secrets]})
+
+
 def is_sound(earlier: Copy, folder: str, known: Collection[str]) -> bool:
     """It is as it was made, and has none of the secrets that the team has been given since."""
-    path, secrets = (
-        os.path.join(folder, earlier.copy),
-        [json.dumps(one)[1:-1] for one in filter(could_be_secret, known)],
-    )
+    path, secrets = os.path.join(folder, earlier.copy), as_copied(known)
     if not os.path.exists(path) or sha256_of(path) != earlier.copy_sha256:
         return False
     with open(path, encoding="utf-8", newline="\n") as lines:
         return not (secrets and any(secret in line for line in lines for secret in secrets))
 
 
-def _without_secrets(line: str, counts: Counter[str], known: Collection[str]) -> tuple[str, bool]:
+def words_of(line: bytes) -> str:
+    return line.removeprefix(codecs.BOM_UTF8).decode(errors="replace").strip()
+
+
+def without_secrets(line: str, counts: Counter[str], known: Collection[str]) -> tuple[str, bool]:
     """And whether it is JSON. Strings are decoded first, since an escape can hide a secret's edge."""
     try:
         return json.dumps(redact_json(json.loads(line), counts, known), ensure_ascii=False, separators=(",", ":")), True
@@ -49,8 +56,8 @@ def copy(transcript: Transcript, folder: str, known: Collection[str], advance: C
             read.update(line)
             advance(len(line))
             size += len(line)
-            if words := line.removeprefix(codecs.BOM_UTF8).decode(errors="replace").strip():
-                text, is_json = _without_secrets(words, counts, known)
+            if words := words_of(line):
+                text, is_json = without_secrets(words, counts, known)
                 lines, unreadable = lines + 1, unreadable + (not is_json)
                 if is_json or line.endswith(b"\n"):  # A line that is being written may end in half a secret.
                     target.write(clean := f"{text}\n".encode(errors="backslashreplace"))

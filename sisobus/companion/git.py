@@ -1,0 +1,119 @@
+"""Committing an export's own files, and keeping them out of any repository that is not theirs.
+
+Commits are made with git's plumbing from an index of our own, so no hook runs and nothing staged goes along.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from sisobus.companion.folder import RECORD
+from sisobus.domain.errors import Refused
+from sisobus.domain.names import some
+
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false", "core.splitIndex=false")
+_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "sisobus"), ("EMAIL", "sisobus@localhost"))
+}
+_IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+LOOSE_KIB = 50_000
+"""git itself packs only by the number of objects, and each of our commits adds a few large ones."""
+
+
+def check_installed() -> None:
+    if not shutil.which("git"):
+        raise Refused("missing_program", "git is not on PATH. Install it, or set `companion.commit` to false.")
+
+
+def _git(folder: str, *words: str, paths: Iterable[str] = (), index: str = "", may_fail: bool = False) -> str:
+    check_installed()
+    env = {name: value for name, value in os.environ.items() if not re.match("GIT_(?!CONFIG_|EXEC_PATH)", name)}
+    done = subprocess.run(
+        ["git", "-C", folder, *[word for setting in _SETTINGS for word in ("-c", setting)], *words],
+        input=b"".join(os.fsencode(path) + b"\0" for path in paths),
+        env=env | _IDENTITY | ({"GIT_INDEX_FILE": index} if index else {}),
+        capture_output=True,
+        umask=0o077,
+    )
+    if done.returncode and not may_fail:
+        said = " ".join(done.stderr.decode(errors="replace").split())[:500]
+        raise Refused("git_failed", f"`git {words[0]}` failed in {folder}: {said}")
+    return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _names(listing: str) -> list[str]:
+    return listing.split("\0")[:-1]
+
+
+def top_of(folder: str) -> str:
+    """That of the checkout which holds it, or nothing."""
+    return _git(folder, "rev-parse", "--show-toplevel", may_fail=True)
+
+
+def exclude(path: str) -> None:
+    """From the checkout that holds it, if one does, by a file that is itself never committed."""
+    if not (top := top_of(os.path.dirname(path))):
+        return
+    pattern = os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", os.path.relpath(path, top)).replace("\n", "?"))
+    file = os.path.join(top, _git(top, "rev-parse", "--git-path", "info/exclude"))
+    os.makedirs(os.path.dirname(file), exist_ok=True)
+    with open(file, "a+b") as lines:
+        lines.seek(0)
+        if pattern not in (before := lines.read()).splitlines():
+            lines.write(b"\n" * (before[-1:] not in b"\n") + pattern + b"\n")
+
+
+def prepare(folder: str) -> str:
+    """The branch to commit to. It becomes a repository, unless a person has committed it to the one around it."""
+    if top_of(folder) != folder and not _git(folder, "ls-tree", "HEAD", RECORD, may_fail=True):
+        exclude(folder)
+        _git(folder, "init", "--quiet")
+    repository = _git(folder, "rev-parse", "--absolute-git-dir")
+    branch = _git(folder, "symbolic-ref", "--quiet", "HEAD", may_fail=True)
+    if not branch or any(os.path.exists(f"{repository}/{name}") for name in _IN_PROGRESS):
+        raise Refused(
+            "git_busy",
+            f"{folder} is in a merge or a rebase, or on no branch, so nothing there was changed. "
+            "Finish that, or check out a branch.",
+        )
+    return branch
+
+
+def _entries(folder: str, index: str = "") -> dict[str, str]:
+    listed = (entry.partition("\t") for entry in _names(_git(folder, "ls-files", "--stage", "-z", index=index)))
+    return {path: facts for facts, _, path in listed}
+
+
+def _differing(folder: str, tree: str, index: str = "") -> set[str]:
+    return {*_names(_git(folder, "diff-index", "--cached", "--name-only", "--relative", "-z", tree, index=index))}
+
+
+def commit(folder: str, branch: str, own: Collection[str]) -> str | None:
+    """The commit, if any of these files differs from HEAD."""
+    index = f"{_git(folder, 'rev-parse', '--absolute-git-dir')}/sisobus-index-{os.stat(folder).st_ino}"
+    with suppress(FileNotFoundError):  # The caller holds the folder's lock, so a kill left this one.
+        os.unlink(f"{index}.lock")
+    head = _git(folder, "rev-parse", "--quiet", "--verify", branch, may_fail=True)
+    base = head or _git(folder, "mktree")
+    if staged := _differing(folder, base).intersection(own):
+        theirs, ours = _entries(folder), _entries(folder, index)
+        staged = {path for path in staged if theirs.get(path) != ours.get(path)}  # The rest we staged before a kill.
+    ignored = _names(_git(folder, "check-ignore", "--no-index", "--stdin", "-z", paths=own, may_fail=True))
+    update = ("update-index", "--add", "--remove", "-z", "--stdin")
+    _git(folder, "read-tree", "--reset", base, index=index)
+    _git(folder, *update, paths=sorted({*own}.difference(ignored)), index=index)
+    if not (changed := sorted(_differing(folder, base, index))):
+        return None
+    listed = some(sorted({path.partition("/")[0] for path in changed} - {RECORD})) or RECORD
+    tree, parent = _git(folder, "write-tree", index=index), ("-p", head) if head else ()
+    made = _git(folder, "commit-tree", "--no-gpg-sign", *parent, "-m", "Update the export", "-m", listed, tree)
+    _git(folder, *update, paths=[path for path in changed if path not in staged])
+    _git(folder, "update-ref", "-m", "sisobus export", branch, made, head)
+    if int(_git(folder, "count-objects").split()[2]) > LOOSE_KIB:
+        _git(folder, "repack", "-d", "-q", may_fail=True)
+    return made

@@ -1,0 +1,1 @@
+"""The companion repo: what an export reads, and what an import records."""
