@@ -1,5 +1,7 @@
 """A team's own variables, which is where its secrets belong."""
 
+import re
+
 from dotenv import dotenv_values
 
 from sisobus.config.home import Home
@@ -7,6 +9,10 @@ from sisobus.domain.errors import Refused
 
 OWN = "SISOBUS_"
 """Agents are given no variable of the file that starts with this."""
+
+
+class Confidential(str):
+    """A value whose name says that it is a secret, however harmless it looks."""
 
 
 def _values(home: Home, team: str) -> dict[str, str]:
@@ -35,7 +41,8 @@ def readable_env(home: Home, team: str) -> dict[str, str]:
 def known_secrets(home: Home, team: str, strict: bool = True) -> list[str]:
     """Every value, for redaction. Text that is to leave must not go out while the file cannot be read."""
     try:
-        return list(_values(home, team).values())
+        named = re.compile(r"(?i)(?:KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|PWD|CREDENTIALS?)(?:_\d+)?$")
+        return [Confidential(value) if named.search(name) else value for name, value in _values(home, team).items()]
     except (Refused, OSError):
         if strict:
             raise

@@ -6,6 +6,7 @@ from functools import lru_cache
 from sisobus.config.home import Home
 from sisobus.config.team_env import known_secrets
 from sisobus.transcripts.redaction import redact
+from sisobus.transcripts.secrets import could_be_secret
 
 REMEMBERED = 100_000
 REMEMBERED_CHARACTERS = 4000
@@ -13,7 +14,7 @@ REMEMBERED_CHARACTERS = 4000
 
 def redactor(home: Home, team: str) -> Callable[[str], str]:
     """Redact before cutting or escaping, since either can hide a secret's edge."""
-    return _redactor(tuple(known_secrets(home, team)))
+    return _redactor(tuple(filter(could_be_secret, known_secrets(home, team))))
 
 
 @lru_cache(16)

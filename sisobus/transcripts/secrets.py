@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from sisobus.config.team_env import Confidential
+
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
@@ -235,7 +237,7 @@ def spans_in(text: str, known: Collection[str]) -> Iterator[Span]:
             yield start, (end := start + len(value)), "secret"
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024, typed=True)
 def could_be_secret(value: str) -> bool:
     if len(value) < SHORTEST or "[redacted " in value:
         return False
@@ -243,6 +245,8 @@ def could_be_secret(value: str) -> bool:
         # A webhook's address is its secret. A password in a URL is found by its place.
         parts = re.findall(r"[A-Za-z0-9]{20,}", value.rpartition("@")[2]) if "://" in value else []
         return not all(map(_WORDS.fullmatch, parts))
+    if isinstance(value, Confidential) and not re.fullmatch(r"[a-z]{1,11}", value):  # Not `postgres` or `changeme`.
+        return True
     passphrase = re.fullmatch(r"[a-z]{3,}(?:[- ][a-z]{3,}){3,}|[A-Za-z]{20,}|\d{16,}", value)
     return bool(passphrase or not (_WORDS.fullmatch(value) or _STAND_IN.match(value)))
 

@@ -16,6 +16,7 @@ from sisobus.domain.ids import id_of
 from sisobus.domain.intents.commands import AddIntent, Say
 from sisobus.domain.jobs.commands import Brief, Handoff
 from sisobus.domain.messages.queries import unread
+from sisobus.domain.names import WORKER
 from sisobus.domain.registry import QUERIES, Context
 from sisobus.domain.state import State
 from sisobus.domain.tasks.commands import AddTask
@@ -61,7 +62,15 @@ class World:
         past, bodies = ({event.seq: pair[nth] for pair in self.records for event in pair[:1]} for nth in (0, 1))
         seq = self.state.seq
         return Context(
-            Caller(who, role), self.now, f"c0ffee{seq:08x}", f"hash{seq}", ("labs", "ops"), past, 3, bodies, "/data"
+            Caller(WORKER if who == "worker" else who, role),
+            self.now,
+            f"c0ffee{seq:08x}",
+            f"hash{seq}",
+            ("labs", "ops"),
+            past,
+            3,
+            bodies,
+            "/data",
         )
 
     def do(self, who, command):

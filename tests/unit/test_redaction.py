@@ -8,7 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sisobus.config.files import write_private
+from sisobus.config.home import Home
+from sisobus.domain.names import first_line
 from sisobus.hub import tokens
+from sisobus.transcripts.outgoing import redactor
 from sisobus.transcripts.redaction import redact, redact_json
 from sisobus.transcripts.secrets import WINDOW
 from tests.support.fake_secrets import harmless, samples
@@ -199,3 +203,15 @@ def test_a_key_that_a_diff_holds_as_a_list_of_lines_is_removed(sign):
     lines = [sign + line for line in key.split("\n")]
     kept = redact_json({"lines": [" before", *lines, " after"]}, Counter())["lines"]
     assert (kept[0], kept[-1], {*kept} & {*lines[1:-1]}) == (" before", " after", set())
+
+
+def test_a_value_of_the_env_file_goes_whatever_it_looks_like_if_its_name_is_a_secrets(tmp_path):
+    home = Home(tmp_path)
+    write_private(home.team_env("labs"), b"DB_PASSWORD=Blue-Horse\nREGION=Blue-Lake\nSISOBUS_PG_PASS=postgres\n")
+    assert redactor(home, "labs")("Blue-Horse at Blue-Lake on postgres") == "[redacted secret] at Blue-Lake on postgres"
+
+
+@pytest.mark.parametrize("before", range(85, 118, 4))
+def test_a_line_is_never_cut_inside_a_secret(before):
+    line = first_line(f"{'a ' * 60}"[:before] + " ghp_" + "Zx81" * 9)
+    assert "ghp_" not in line and line.endswith("...")
