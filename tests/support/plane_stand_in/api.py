@@ -1,6 +1,7 @@
 """The routes of `/api/v1`, and what each does."""
 
 import re
+from urllib.parse import urlencode
 
 from tests.support.plane_stand_in import validation
 from tests.support.plane_stand_in.answers import CRASH, FORBIDDEN, NO_ROUTE, Refusal, found, page
@@ -14,21 +15,23 @@ ROUTES = {
     "/api/v1/users/me/": {"GET": "me"},
     f"{WORKSPACE}/projects/": {"GET": "projects"},
     f"{WORKSPACE}/(?:work-items|issues)/(?P<prefix>[^/]+)-(?P<number>[^/]+)/": {"GET": "item_by_key"},
+    f"{PROJECT}/archive/": {"POST": "archive_project", "DELETE": "restore_project"},
     f"{PROJECT}/states/": {"GET": "states"},
     f"{PROJECT}/labels/": {"GET": "labels", "POST": "create_label"},
+    f"{PROJECT}/labels/(?P<label>{UUID})/": {"DELETE": "delete_label"},
     f"{ITEMS}/": {"GET": "items", "POST": "create_item"},
     f"{ITEMS}/(?P<item>{UUID})/": {"GET": "item", "PATCH": "change_item", "DELETE": "delete_item"},
     f"{ITEMS}/(?P<item>{UUID})/comments/": {"GET": "comments", "POST": "create_comment"},
 }
 
 
-def route(path):
+def route(path, query):
     """The methods at `path`, and the names in it."""
     for pattern, methods in ROUTES.items():
         if match := re.fullmatch(pattern, path):
             return methods, match.groupdict()
         if re.fullmatch(pattern, f"{path}/"):
-            raise Refusal(301, None, {"Location": f"{path}/"})
+            raise Refusal(301, None, {"Location": f"{path}/?{urlencode(query)}".removesuffix("?")})
     raise Refusal(404, NO_ROUTE)
 
 
@@ -50,10 +53,12 @@ class Call:
     def __init__(self, workspace, request, names, max_page, pause):
         self.workspace, self.names, self.max_page, self.pause = workspace, names, max_page, pause
         self.user, self.query, self.body = workspace.users[request.token], request.query, request.body or {}
-        self.joined = [project for project in workspace.projects if self.user["id"] in project.members]
+        joined = [project for project in workspace.projects if self.user["id"] in project.members]
         named = {names.get("project"), names.get("prefix")} - {None}
-        self.project = next((project for project in self.joined if named & {project.id, project.identifier}), None)
-        if names.get("slug", workspace.slug) != workspace.slug or (named and not self.project):
+        self.project = next((project for project in joined if named & {project.id, project.identifier}), None)
+        # Any member of the workspace may list labels, and is shown none of a project that is not theirs.
+        lists_labels = request.method == "GET" and request.path.endswith("/labels/")
+        if names.get("slug", workspace.slug) != workspace.slug or (named and not self.project and not lists_labels):
             raise Refusal(403, FORBIDDEN)
 
     def shown(self, row):
@@ -61,12 +66,15 @@ class Call:
         if "state" in expand and "state" in row:
             row["state"] = {name: self.project.states[row["state"]][name] for name in ("id", "name", "color", "group")}
         if "labels" in expand and "labels" in row:
-            row["labels"] = [self.project.labels[label] for label in row["labels"]]
+            row["labels"] = [label for label in reversed(self.project.labels.values()) if label["id"] in row["labels"]]
+        for field in {"created_by", "updated_by"}.intersection(expand, row):
+            row[field] = next((user for user in self.workspace.users.values() if user["id"] == row[field]), {})
         wanted = self.query.get("fields")
         return {name: value for name, value in row.items() if not wanted or name in wanted.split(",")}
 
     def paged(self, rows):
-        listing = page(list(rows), self.query, self.max_page)
+        hidden = self.project and self.project.archived_at
+        listing = page([] if hidden else list(rows), self.query, self.max_page)
         return 200, listing | {"results": [self.shown(row) for row in listing["results"]]}
 
     def stored_item(self):
@@ -77,13 +85,21 @@ class Call:
         return 200, self.user
 
     def projects(self):
-        return self.paged(project.row() for project in self.joined)
+        return self.paged(project.row(self.user["id"]) for project in self.workspace.projects)
+
+    def archive_project(self):
+        self.project.archived_at = now()
+        return 204, None
+
+    def restore_project(self):
+        self.project.archived_at = None
+        return 204, None
 
     def states(self):
         return self.paged(self.project.states.values())
 
     def labels(self):
-        return self.paged(reversed(self.project.labels.values()))
+        return self.paged(reversed(self.project.labels.values()) if self.project else [])
 
     def create_label(self):
         fields = validation.label(self.body)
@@ -96,6 +112,12 @@ class Call:
             if label["name"] == fields["name"]:
                 raise Refusal(500, CRASH)
         return 201, self.project.add_label(self.user["id"], fields)
+
+    def delete_label(self):
+        gone = found(self.project.labels.pop(self.names["label"], None))
+        for item in self.project.items.values():
+            item["labels"] = [label for label in item["labels"] if label != gone["id"]]
+        return 204, None
 
     def items(self):
         if all(self.query.get(half) for half in NO_PAIR):
@@ -111,7 +133,7 @@ class Call:
 
     def item(self):
         item = self.stored_item()
-        return 200, self.shown(found(None if item["archived_at"] else item))
+        return 200, self.shown(found(item if self.project.shows(item) else None))
 
     def item_by_key(self):
         if not self.names["number"].isdecimal():
@@ -145,20 +167,20 @@ class Call:
         item = self.stored_item()
         if self.user["id"] not in (item["created_by"], self.project.owner):
             raise Refusal(403, {"error": "Only admin or creator can delete the work item"})
-        del self.project.items[item["id"]]
-        for comment in self.comments_here():
-            del self.project.comments[comment["id"]]
+        self.project.delete(item)
         return 204, None
 
-    def comments_here(self):
-        return [row for row in reversed(self.project.comments.values()) if row["issue"] == self.names["item"]]
-
     def comments(self):
-        return self.paged(self.comments_here())
+        return self.paged(
+            row | {"is_member": True, "updated_by": None} for row in self.project.comments_on(self.names["item"])
+        )
 
     def create_comment(self):
         if twins := with_pair(self.project.comments, self.body):
             raise conflict("Work item comment", twins[0])
         fields = validation.comment(self.body)
         self.pause()
-        return 201, self.project.add_comment(self.stored_item(), self.user["id"], fields)
+        item = self.project.items.get(self.names["item"]) or self.project.deleted.get(self.names["item"])
+        if not item:
+            raise Refusal(400, {"error": "The payload is not valid"})
+        return 201, self.project.add_comment(item, self.user["id"], fields)

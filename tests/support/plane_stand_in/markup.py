@@ -30,11 +30,14 @@ ATTRIBUTES = {"alt", "class", "href", "id", "src", "title"}
 
 
 def sanitised(html):
+    """None if there is neither text nor an element in it."""
     cleaner = _Cleaner()
     cleaner.feed(re.sub(r"\r\n?", "\n", html))
     cleaner.close()
     cleaner.close_to(0)
     clean = "".join(cleaner.parts).replace("<pre>\n", "<pre>")
+    if not cleaner.roots and not cleaner.loose_text:
+        return None
     if cleaner.roots == 1 and not cleaner.loose_text:
         return clean
     wrapper = "div" if cleaner.has_block else "span"
@@ -60,7 +63,7 @@ class _Cleaner(HTMLParser):
             kept = [(name, value or "") for name, value in attrs if name in ATTRIBUTES]
             kept = [(name, value) for name, value in kept if not value.startswith("javascript:")]
             kept += [("rel", "noopener noreferrer")] * (tag == "a")
-            written = "".join(f' {name}="{escape(value)}"' for name, value in kept)
+            written = "".join(f' {name}="{escape(value)}"' for name, value in kept).replace("&#x27;", "'")
             self.parts.append(f"<{tag}{written}>")
 
     def handle_endtag(self, tag):

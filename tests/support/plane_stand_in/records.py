@@ -51,13 +51,14 @@ class Project:
     def __init__(self, workspace, identifier, owner):
         self.id, self.workspace, self.identifier, self.owner = new_id(), workspace, identifier, owner
         self.members = {user["id"] for user in workspace.users.values()}
-        self.states, self.labels, self.items, self.comments = {}, {}, {}, {}
-        self._numbers = itertools.count(1)
+        self.states, self.labels, self.items, self.deleted, self.comments = {}, {}, {}, {}, {}
+        self.archived_at, self._numbers = None, itertools.count(1)
         for state in STATES:
             self.add_state(*state)
 
-    def row(self):
-        return {"id": self.id, "name": self.identifier.title(), "identifier": self.identifier}
+    def row(self, reader):
+        names = {"id": self.id, "name": self.identifier.title(), "identifier": self.identifier}
+        return names | {"archived_at": self.archived_at, "is_member": reader in self.members}
 
     def _add(self, table, author, fields):
         row = {"id": new_id(), "created_at": now(), "updated_at": now(), "deleted_at": None, **NO_PAIR}
@@ -95,8 +96,22 @@ class Project:
         links = {"description": new_id(), "issue": item["id"], "actor": author, "updated_by": author}
         return self._add(self.comments, author, blank | links | fields)
 
+    def comments_on(self, item_id):
+        return [comment for comment in reversed(self.comments.values()) if comment["issue"] == item_id]
+
+    def delete(self, item):
+        """Its comments and its sub-items go with it."""
+        self.deleted[item["id"]] = self.items.pop(item["id"])
+        for comment in self.comments_on(item["id"]):
+            del self.comments[comment["id"]]
+        for child in [other for other in self.items.values() if other["parent"] == item["id"]]:
+            self.delete(child)
+
+    def shows(self, item):
+        return not (self.archived_at or item["archived_at"])
+
     def listed(self):
-        return [item for item in self.items.values() if not item["archived_at"]]
+        return [item for item in self.items.values() if self.shows(item)]
 
     def numbered(self, number):
         return next((item for item in self.listed() if item["sequence_id"] == number), None)

@@ -112,7 +112,7 @@ class PlaneStandIn:
     def _serve(self, request, headers):
         if request.size > LARGEST_BODY:
             raise Refusal(413, answers.TOO_LARGE)
-        methods, names = api.route(request.path)
+        methods, names = api.route(request.path, request.query)
         if not request.token:
             raise Refusal(401, answers.NO_TOKEN)
         if request.token not in self.records.users:

@@ -106,9 +106,9 @@ def item(body, project, required=()):
     }
     fields = _fields(body, NAME | PAIR | checks, required)
     if "description_html" in fields:
-        if not fields["description_html"]:
-            raise Refusal(400, {"non_field_errors": ["Invalid HTML passed"]})
         fields["description_html"] = sanitised(fields["description_html"])
+        if fields["description_html"] is None:
+            raise Refusal(400, {"non_field_errors": ["Invalid HTML passed"]})
     if fields.get("state") and fields["state"] not in project.states:
         raise Refusal(400, {"non_field_errors": ["State is not valid please pass a valid state_id"]})
     if "labels" in fields:
