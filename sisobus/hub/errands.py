@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from contextlib import suppress
 from typing import TypeVar, cast
 
@@ -10,7 +11,7 @@ import msgspec
 from redis import RedisError
 
 from sisobus.config.home import Home
-from sisobus.domain.errands.commands import AnswerErrand, AnyErrand, Errand, PruneTerminals
+from sisobus.domain.errands.commands import AnswerErrand, AnyErrand, Errand, Lane, PruneTerminals, Reflect
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.terminals.commands import IDLE_MINUTES
 from sisobus.hub.queues import Queues, queue_name
@@ -22,12 +23,15 @@ R = TypeVar("R")
 
 PATROL_SECONDS = 0.5
 PRUNE_SECONDS = 300
+IDLE_SECONDS = 900
+"""A mirror's worker costs 50 MB while it stays, and a second or two to start again."""
 
 
 class Errands:
     def __init__(self, queues: Queues, workers: Workers) -> None:
         self._queues, self._workers = queues, workers
         self._open: dict[str, tuple[AnyErrand, asyncio.Future[AnswerErrand]]] = {}
+        self._used: dict[Lane, float] = {}
 
     async def ask(self, errand: Errand[R]) -> R:
         id, reply = os.urandom(12).hex(), asyncio.get_running_loop().create_future()
@@ -39,9 +43,12 @@ class Errands:
                 await asyncio.to_thread(self._queues.enqueue_errand, id, queue_name(lane), seconds)
                 answer = await self._unless_lost(reply, id, queue_name(lane))
         except (RedisError, OSError) as error:
+            if isinstance(error, TimeoutError) and isinstance(errand, Reflect):
+                self._workers.release(lane)  # It hangs, and holds the mirror's lock.
             raise NotNow("no_worker", "No worker answered in time. Run `sisobus doctor`.") from error
         finally:
             del self._open[id]
+            self._used[lane] = time.monotonic()
         if answer.refusal:
             raise Refused(*answer.refusal)
         return cast(R, msgspec.json.decode(answer.answer, type=errand.result_type()))
@@ -54,6 +61,12 @@ class Errands:
             found = await asyncio.to_thread(self._queues.whereabouts, id, queue, self._workers.names())
             missing = missing + 1 if found is None else 0
         return reply.result()
+
+    def release_idle_workers(self) -> None:
+        busy = {errand.terms()[0] for errand, _ in self._open.values()}
+        for lane, used in self._used.items():
+            if lane not in busy and time.monotonic() - used > IDLE_SECONDS:
+                self._workers.release(lane)
 
     def take(self, id: str) -> AnyErrand | None:
         return self._open[id][0] if id in self._open else None

@@ -177,6 +177,7 @@ class Hub:
                 logger.error("The hub's socket or data folder was removed, so nobody can reach it. Stopping.")
                 self.stop()
                 return
+            self.errands.release_idle_workers()
             self._workers.fill()
 
     async def _keep_store(self) -> None:

@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 
 class Workers:
     def __init__(self, lanes: Sequence[Lane], setup: WorkerSetup) -> None:
-        self._lanes, self._setup = list(lanes), setup
-        self._slots: dict[int, tuple[str, subprocess.Popen[bytes]]] = {}
+        self._lanes, self._setup = dict[int | Lane, Lane](enumerate(lanes)), setup
+        self._slots: dict[int | Lane, tuple[str, subprocess.Popen[bytes]]] = {}
 
     def names(self) -> set[str]:
         return {name for name, process in self._slots.values() if process.poll() is None}
@@ -29,12 +29,17 @@ class Workers:
 
     def need(self, lane: Lane) -> None:
         """For a lane that most installations never use, and so should not spend memory on."""
-        if lane not in self._lanes:
-            self._lanes.append(lane)
+        if lane not in self._lanes.values():
+            self._lanes[lane] = lane
             self.fill()
 
+    def release(self, lane: Lane) -> None:
+        """End the worker that `need` started, if it did."""
+        if self._lanes.pop(lane, None):
+            _end(self._slots.pop(lane)[1])
+
     def fill(self) -> None:
-        for slot, lane in enumerate(self._lanes):
+        for slot, lane in self._lanes.items():
             if slot in self._slots:
                 name, process = self._slots[slot]
                 if process.poll() is None:
