@@ -160,3 +160,14 @@ def test_a_replay_writes_nothing(team, stand_in):
         team.json("replay")
         bus.sync_plane()
         assert (len(writes(stand_in)), team.seq()) == (before, seq) and before >= 2
+
+
+def test_an_archived_project_is_named_and_its_items_do_not_count_as_deleted(team, plane, person):
+    with tracked(team, plane) as bus:
+        bus.add_task("Build the cart")
+        bus.sync_plane()
+        person.call("POST", f"{person.root}/archive/")
+        team.ada.claim_task("T1")
+        assert "is archived" in team.refusal("plane", "sync")["message"]
+        person.call("DELETE", f"{person.root}/archive/")
+        assert bus.sync_plane().gone == [] and list(groups(person).values()) == ["started"]

@@ -111,6 +111,7 @@ class Step:
         chore = self._chore
         if row := self._project.by_id(chore.id or ""):
             return row
+        self._project.check()
         twin = self._look(chore.external_id) if chore.external_id else None
         if twin and twin.id != chore.id:
             self._link(twin)

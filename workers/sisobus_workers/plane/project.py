@@ -38,6 +38,11 @@ class Project:
         for name in ("_states", "_label"):
             vars(self).pop(name, None)
 
+    def check(self) -> None:
+        """In a project that has been archived, every item looks deleted."""
+        vars(self).pop("_path", None)
+        assert self._path
+
     def page(self, path: str, cursor: str | None, size: int, **query: str) -> tuple[list[Any], str | None]:
         """Its results, and the next page's cursor."""
         found = self._wire.ask("GET", path, None, (), per_page=size, **query, **({"cursor": cursor} if cursor else {}))
@@ -56,10 +61,8 @@ class Project:
     def _path(self) -> str:
         workspace, identifier = self._tracker.workspace, self._tracker.project
         try:
-            ids = {
-                one["identifier"]: one["id"]
-                for one in self._all(f"{self._workspace}/projects/", fields="id,identifier")
-            }
+            listed = self._all(f"{self._workspace}/projects/", fields="id,identifier,archived_at")
+            projects = {one["identifier"]: one for one in listed}
         except Rejected as error:
             if error.http != 403:
                 raise
@@ -67,13 +70,15 @@ class Project:
             raise Refused(
                 "plane_project", f"The user of PLANE_API_KEY has no workspace {workspace}. {advice}"
             ) from None
-        if identifier not in ids:
+        if identifier not in projects:
             raise Refused(
                 "plane_project",
                 f"Plane's workspace {workspace} has no project {identifier} for the user of PLANE_API_KEY. "
-                f"There are: {some(ids) or 'none'}. Correct `tracker.project`, or add that user to it.",
+                f"There are: {some(projects) or 'none'}. Correct `tracker.project`, or add that user to it.",
             )
-        return f"{self._workspace}/projects/{ids[identifier]}"
+        if projects[identifier].get("archived_at"):
+            raise Refused("plane_project", f"The project {identifier} is archived. Restore it, or remove `tracker`.")
+        return f"{self._workspace}/projects/{projects[identifier]['id']}"
 
     @cached_property
     def _states(self) -> dict[str, Any]:
