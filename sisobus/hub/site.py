@@ -5,12 +5,15 @@ Every address is relative and all are in one folder, so that they and the cookie
 
 import asyncio
 import gzip
+import os
+import re
 from urllib.parse import parse_qsl, quote
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from sisobus.domain.browser.events import screenshot_path
 from sisobus.domain.errors import Denied, NotNow, Refused, Unauthenticated
 from sisobus.domain.installation.commands import ListTeams
 from sisobus.hub import logins, wire
@@ -136,7 +139,7 @@ class Visit:
             return await (self._teams() if self._team is None else self._page(self._team))
         except Exception as error:  # noqa: BLE001 - `failure` logs a fault
             failure = wire.failure(error, "a page")
-            status = 404 if failure.code == "unknown_team" else NotNow.status
+            status = 404 if failure.code in ("unknown_team", "unknown_screenshot") else NotNow.status
             return await _filled("problem.html", status, problem=failure.message, passing=status != 404)
 
     async def _teams(self) -> Response:
@@ -145,9 +148,17 @@ class Visit:
             return RedirectResponse(f"./{teams[0].team}.html", 303)
         return await _filled("teams.html", teams=teams)
 
+    def _screenshot(self, team: str, sha256: str) -> Response:
+        path = screenshot_path(self._bus.writer(team).folder, sha256)
+        if not (re.fullmatch("[0-9a-f]{64}", sha256) and os.path.isfile(path)):
+            raise Refused("unknown_screenshot", "The team has no such screenshot.")
+        return FileResponse(path, headers={"cache-control": "private, max-age=3600"})
+
     async def _page(self, team: str) -> Response:
         if team not in self._bus.teams():
             raise Refused("unknown_team", "There is no team of that name.")
+        if sha256 := self._request.query_params.get("screenshot"):
+            return self._screenshot(team, sha256)
         asked, pages = self._request.headers, Pages(self._bus.home, team, self._host.mirrors.of(team, "page"))
         waits = asked.get("prefer") != "wait=0"
         page, behind = await pages.best(waits)

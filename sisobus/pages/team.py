@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime
 from functools import partial
-from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -68,15 +67,14 @@ def _children(agents: Sequence[Member]) -> dict[str | None, list[Member]]:
     return children
 
 
-def _need(line: str) -> tuple[str, str]:
-    """What is needed, and the command for it."""
-    found = re.fullmatch(r"(?s)(.*): `(sisobus [^`]*)`", line)
-    return (found[1], found[2]) if found else (line, "")
+def _account(handoff: str) -> str:
+    """Without its last line, which tells the parent how to answer."""
+    return re.sub(r"\nAudit it, then `sisobus accept .*\Z", "", handoff)
 
 
 def _item_url(tracker: Tracker | None, key: str) -> str | None:
     if tracker and tracker.url.startswith(("http://", "https://")) and re.fullmatch(r"\w+-[0-9]+", key):
-        return f"{tracker.url.rstrip('/')}/{quote(tracker.workspace, safe='')}/browse/{quote(key)}/"
+        return tracker.address_of(key)
     return None
 
 
@@ -92,7 +90,7 @@ def team_page(facts: Facts, today: date) -> str:
         facts=facts,
         status=status,
         today=today,
-        needs=list(map(_need, status.needs_operator)),
+        needs=status.needs_operator,
         children=_children(status.agents),
         chart=chart(facts.cost.groups, today, status.day_budget),
         board=_board(facts.tasks, status.tasks),
@@ -104,4 +102,5 @@ def team_page(facts: Facts, today: date) -> str:
         item_url=partial(_item_url, facts.tracker),
         dollars=dollars,
         prose=prose,
+        account=_account,
     )

@@ -70,6 +70,8 @@ class HandoffView(Struct, frozen=True):
     failed: bool
     verdict: Verdict
     text: str
+    screenshots: list[str]
+    """The SHA-256 of each."""
 
 
 class Handoffs(Struct, frozen=True):

@@ -33,6 +33,7 @@ def handoffs(recent: Sequence[int], decisions: Sequence[int], state: State, cont
             failed=event.failed,
             verdict=verdicts.get(seq, "closed"),
             text=context.text(state, seq),
+            screenshots=[shot.sha256 for shot in event.screenshots],
         )
         for seq in seqs
         if isinstance(event := context.past[seq], HandoffSubmitted)

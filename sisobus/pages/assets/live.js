@@ -2,6 +2,7 @@
 const POLL_MILLISECONDS = 2000;
 const editionIn = (page) => page.querySelector("meta[name=sisobus-team-page]");
 const policyOf = (page) => page.querySelector("meta[http-equiv]").content;
+const listOf = (row) => row.closest("[data-part], .board > div")?.id;
 const controlsIn = (part) => [...(part?.querySelectorAll("a, summary") ?? [])];
 
 // The rows and headings in view, from the top, each with its height on the screen.
@@ -11,17 +12,29 @@ function place() {
   const top = document.querySelector("nav").getBoundingClientRect().bottom;
   for (let y = top + 4; y < innerHeight; y += 40) {
     const mark = document.elementFromPoint(innerWidth / 3, y)?.closest("main [id]:not(svg *)");
-    if (mark) marks.push({ id: mark.id, top: mark.getBoundingClientRect().top, isRow: mark.matches("li, .long") });
+    if (!mark) continue;
+    const isRow = mark.matches("li, .long, .agent");
+    marks.push({ id: mark.id, list: listOf(mark), top: mark.getBoundingClientRect().top, isRow });
   }
   return marks.sort((one, other) => other.isRow - one.isRow);
 }
 
 function returnTo(marks) {
-  const mark = marks.find(({ id }) => byId(id));
+  // A row that went to another list, as a missed intent does when it is covered, is not followed there.
+  const mark = marks.find(({ id, list }) => byId(id) && listOf(byId(id)) === list);
   if (!mark) return;
   // A row may have moved behind a fold.
   for (let fold = byId(mark.id); (fold = fold.parentElement.closest("details")); ) fold.open = true;
   scrollBy(0, byId(mark.id).getBoundingClientRect().top - mark.top);
+}
+
+// The ledger comes last, is most of a large page and seldom changes, so it is parsed only when it has.
+let lastLedger = "";
+function parse(html) {
+  const start = html.indexOf('<div id="ledger">');
+  const wanted = html.slice(start) === lastLedger ? html.slice(0, start) : html;
+  lastLedger = html.slice(start);
+  return new DOMParser().parseFromString(wanted, "text/html");
 }
 
 function become(next) {
@@ -36,7 +49,7 @@ function become(next) {
   }
   document.title = next.title;
   editionIn(document).content = editionIn(next).content;
-  searchAnew();
+  if (next.getElementById("ledger")) searchAnew();
   returnTo(marks);
   if (!focused.isConnected) controlsIn(byId(holder.id))[position]?.focus({ preventScroll: true });
 }
@@ -53,7 +66,7 @@ async function poll() {
   if (!standing && response.status < 400) return false;
   byId("served").hidden = false;
   byId("behind").hidden = standing === "current";
-  if (response.status === 200) become(new DOMParser().parseFromString(await response.text(), "text/html"));
+  if (response.status === 200) become(parse(await response.text()));
   return true;
 }
 
