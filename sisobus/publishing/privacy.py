@@ -1,0 +1,72 @@
+"""Whether a file may be public, going by what is in it."""
+
+import io
+import shlex
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from sisobus.config.home import Home
+from sisobus.config.team_env import known_secrets
+from sisobus.domain.errors import Refused
+from sisobus.publishing.folder import EXPORT_FILE, holds_export
+from sisobus.transcripts.secrets import could_be_secret, spans_in
+
+MARK = b"sisobus:private"
+TOP_BYTES = 4096
+SCRIPTS = (".js", ".mjs", ".cjs")
+_GUESSES = ("secret", "password", "url-password")
+"""Kinds that are known only by the words around them. Any bundle of scripts has some."""
+
+
+class Censor:
+    def __init__(self, home: Home, team: str, allow: Sequence[str]) -> None:
+        self._env_file, self._allow = home.team_env(team), allow
+        self._known = [value.strip().encode() for value in known_secrets(home, team) if could_be_secret(value.strip())]
+
+    def check(self, name: str, path: Path, content: bytes) -> None:
+        plain = content.replace(b"\0", b"")  # Which leaves the ASCII of UTF-16 text.
+        if any(PurePosixPath(member).name == EXPORT_FILE for member in _members(name, content)):
+            raise holds_export(path)
+        if MARK in plain[:TOP_BYTES]:
+            raise Refused(
+                "private_file",
+                f"{path} is marked {MARK.decode()}: it is from `sisobus export` or `render`, and holds the team's "
+                "private words or costs. Remove it from the folder.",
+            )
+        if any(value in plain for value in self._known):
+            raise Refused("secret_in_file", f"{path} holds a value from {self._env_file}. Take it out of the file.")
+        if _is_text(plain) and not any(fnmatchcase(name, pattern) or name == pattern for pattern in self._allow):
+            _refuse_secrets(name, path, plain.decode(errors="replace"))
+
+
+def _is_text(content: bytes) -> bool:
+    """About half of what is compressed cannot be read as UTF-8, and little of a text in another encoding."""
+    top = content[:TOP_BYTES]
+    return len(top.decode(errors="ignore").encode()) >= len(top) * 0.8
+
+
+def _refuse_secrets(name: str, path: Path, text: str) -> None:
+    is_script = name.removesuffix(".map").endswith(SCRIPTS)
+    for start, _, kind in spans_in(text, ()):
+        if not (is_script and kind in _GUESSES):
+            line = text.count("\n", 0, start) + 1
+            raise Refused(
+                "secret_in_file",
+                f"Line {line} of {path} holds what looks like a secret ({kind}). Take it out or, "
+                f"if it is meant to be public, add `--allow {shlex.quote(name)}`.",
+            )
+
+
+def _members(name: str, content: bytes) -> list[str]:
+    with suppress(zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError):
+        if name.lower().endswith(".zip"):
+            return zipfile.ZipFile(io.BytesIO(content)).namelist()
+        if name.lower().endswith((".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")):
+            with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+                return archive.getnames()
+    return []
