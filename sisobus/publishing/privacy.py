@@ -16,7 +16,8 @@ from sisobus.domain.errors import Refused
 from sisobus.publishing.folder import EXPORT_FILE, holds_export
 from sisobus.transcripts.secrets import could_be_secret, spans_in
 
-MARK = b"sisobus:private"
+MARKS = {b"sisobus:private": "export", b'name="sisobus-team-page"': "render"}
+"""What stands near the top of a private file, and the command that wrote it."""
 TOP_BYTES = 4096
 SCRIPTS = (".js", ".mjs", ".cjs")
 _GUESSES = ("secret", "password", "url-password")
@@ -26,18 +27,19 @@ _GUESSES = ("secret", "password", "url-password")
 class Censor:
     def __init__(self, home: Home, team: str, allow: Sequence[str]) -> None:
         self._env_file, self._allow = home.team_env(team), allow
-        self._known = [value.strip().encode() for value in known_secrets(home, team) if could_be_secret(value.strip())]
+        self._known = [value.encode() for value in known_secrets(home, team) if could_be_secret(value)]
 
     def check(self, name: str, path: Path, content: bytes) -> None:
         plain = content.replace(b"\0", b"")  # Which leaves the ASCII of UTF-16 text.
         if any(PurePosixPath(member).name == EXPORT_FILE for member in _members(name, content)):
             raise holds_export(path)
-        if MARK in plain[:TOP_BYTES]:
-            raise Refused(
-                "private_file",
-                f"{path} is marked {MARK.decode()}: it is from `sisobus export` or `render`, and holds the team's "
-                "private words or costs. Remove it from the folder.",
-            )
+        for mark, command in MARKS.items():
+            if mark in plain[:TOP_BYTES]:
+                raise Refused(
+                    "private_file",
+                    f"{path} is marked {mark.decode()}, so it is from `sisobus {command}`. The operator's words, "
+                    "briefs, handoffs and costs are private. Remove it from the folder.",
+                )
         if any(value in plain for value in self._known):
             raise Refused("secret_in_file", f"{path} holds a value from {self._env_file}. Take it out of the file.")
         if _is_text(plain) and not any(fnmatchcase(name, pattern) or name == pattern for pattern in self._allow):

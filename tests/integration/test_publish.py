@@ -10,6 +10,7 @@ from sisobus.domain.publishing.commands import Publish
 from sisobus.domain.teams.state import FrontPage
 from sisobus.operations.checks.publishing import check
 from sisobus.publishing.account import Account
+from sisobus.publishing.privacy import Censor
 from sisobus.publishing.project import live_url
 from tests.support.mock_cloudflare import TOKEN, Cloudflare, connect
 from tests.support.waiting import until
@@ -73,7 +74,6 @@ def test_wrangler_is_looked_for_on_the_callers_path(team, cloudflare, tmp_path):
 @pytest.mark.parametrize(
     ("env", "front_page", "code"),
     [
-        ({}, {"project": "shoop"}, "no_project"),
         ({}, {"branch": "trunk"}, "preview_deploy"),
         ({"API_TOKEN": TOKEN[::-1]}, {}, "token_rejected"),
         ({"ACCOUNT_ID": "0" * 32}, {}, "no_account"),
@@ -81,7 +81,14 @@ def test_wrangler_is_looked_for_on_the_callers_path(team, cloudflare, tmp_path):
 )
 def test_what_cloudflare_would_refuse_is_found_before_any_upload(team, cloudflare, env, front_page, code):
     connect(team, cloudflare, env, program=FALSE, **front_page)
-    assert team.refusal("publish")["code"] == code
+    with pytest.raises(Refused) as refused:
+        live_url(Account(team.site.home, team.name), team.operator.setup().manifest.front_page)
+    assert refused.value.code == code
+
+
+def test_a_missing_project_is_named_to_the_caller_alone(team, cloudflare):
+    connect(team, cloudflare, program=FALSE, project="shoop")
+    assert "no Pages project shoop" in team.refusal("publish")["message"]
     assert len(cloudflare.requests) == 1 and not team.operator.inbox()
 
 
@@ -101,9 +108,16 @@ def test_a_folder_with_an_export_is_refused_and_nothing_is_stored_or_sent(team, 
     assert (team.seq(), cloudflare.requests) == (seq, [])
 
 
-def test_a_page_from_render_is_refused(team, tmp_path):
-    team.json("render", str(tmp_path))
-    assert team.refusal("publish", str(tmp_path), "--dry-run")["code"] == "private_file"
+def test_each_file_of_an_export_or_a_render_is_refused_by_itself(team, tmp_path):
+    team.json("intent", "add", "Undercut Zanzibar.")
+    team.json("brief", "ada", "Undercut Zanzibar.")
+    team.json("export", str(tmp_path / "companion"))
+    team.json("render", str(tmp_path / "page"))
+    private = [file for file in tmp_path.rglob("*") if file.is_file() and b"Zanzibar" in file.read_bytes()]
+    assert {file.suffix for file in private} >= {".html", ".json", ".md"}
+    for file in private:
+        with pytest.raises(Refused, match="is marked"):
+            Censor(team.site.home, team.name, ["*"]).check(file.name, file, file.read_bytes())
 
 
 def test_an_outage_is_retried_and_a_failure_that_nobody_waits_for_is_mailed(team, cloudflare):

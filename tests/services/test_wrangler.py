@@ -17,8 +17,6 @@ from tests.support.installation import Installation
 from tests.support.mock_cloudflare import ACCOUNT, TOKEN, Cloudflare, connect
 from tests.support.waiting import running, until
 
-pytestmark = pytest.mark.xdist_group("wrangler")
-
 
 @pytest.fixture(scope="module")
 def path():

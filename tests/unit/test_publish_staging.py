@@ -113,6 +113,11 @@ def test_a_marked_file_or_a_secret_is_refused_however_it_was_saved(site, text, c
     assert text not in site.refuses(code, file)
 
 
+def test_a_password_of_the_env_file_is_refused_however_harmless_it_looks(site):
+    Path(site.home.team_env("labs")).write_text("DB_PASSWORD=orange-marmalade\n")
+    site.refuses("secret_in_file", site.put("a.txt", "Try orange-marmalade."))
+
+
 def test_allow_passes_only_what_merely_looks_like_a_secret(site):
     site.put("assets/app.js", f"const key = '{GITHUB_TOKEN}'")
     assert "--allow assets/app.js" in site.refuses("secret_in_file", "Line 1")
