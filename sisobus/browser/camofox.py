@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from sisobus.browser.folder import LOOPBACK, Server
 from sisobus.domain.browser.commands import REQUEST_SECONDS
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import first_line
+
+logging.getLogger("httpx2").setLevel(logging.WARNING)  # It would write a line for each request.
 
 T = TypeVar("T")
 
@@ -28,8 +31,10 @@ _ADVICE = {
     "ssl_error": "The site's certificate is not trusted. Check the address.",
     "destination_unavailable": "The site answered with a server error. Check it, and open the page again.",
     "concurrency_timeout": "The browser is busy with other agents' pages, and did nothing. Try again.",
-    "browser_launch_timeout": "Camoufox did not start. The operator can see why with `sisobus doctor`.",
+    "browser_launch_timeout": "Camoufox did not start. server.log in the team's browser folder says why.",
 }
+_ADVICE_BY_ACTION = {"navigate": "Check the address, and that the site is up.", "click": LOOK_FIRST, "type": LOOK_FIRST}
+_CHECK_INSTALL = "Try again. If that fails too, server.log in the team's browser folder may say why."
 _TAB_LOST = ("session_expired", "tab_unresponsive")
 
 
@@ -42,7 +47,7 @@ class _Failure(Struct):
     code: str | int = ""
 
 
-def _failure(response: httpx2.Response, private: bool) -> Refused:
+def _failure(response: httpx2.Response, private: bool, advice: str) -> Refused:
     said, status = _Failure(), response.status_code
     with suppress(msgspec.DecodeError):
         said = msgspec.json.decode(response.content, type=_Failure)
@@ -51,10 +56,7 @@ def _failure(response: httpx2.Response, private: bool) -> Refused:
     if isinstance(said.code, str) and said.code in _ADVICE:
         return Refused(said.code, _ADVICE[said.code])
     cause = "" if private or not said.error else f": {first_line(said.error, 400).rstrip('.')}"
-    return Refused(
-        "browser_failed",
-        f"The browser failed with HTTP {status}{cause}. If that is not the page's doing, run `sisobus doctor`.",
-    )
+    return Refused("browser_failed", f"The browser failed with HTTP {status}{cause}. {advice}")
 
 
 class Camofox:
@@ -88,7 +90,7 @@ class Camofox:
         except (httpx2.HTTPError, TimeoutError) as error:
             raise Refused("outcome_unknown", f"The browser did not answer. {LOOK_FIRST}") from error
         if response.status_code != 200:
-            raise _failure(response, private)
+            raise _failure(response, private, _ADVICE_BY_ACTION.get(path.rpartition("/")[2], _CHECK_INSTALL))
         return response.content
 
     async def ask(self, kind: type[T], method: str, path: str, **fields: Any) -> T:

@@ -56,7 +56,6 @@ def _version_of(script: Path) -> str:
 
 
 def _node(path: str) -> str:
-    """The one beside the program comes first, since a version manager installs them together."""
     if not (node := shutil.which("node", path=path)):
         raise Refused(
             "node_missing",
@@ -83,7 +82,10 @@ def find(settings: Settings) -> Installed:
         )
     script = Path(program).resolve()
     version = _version_of(script)
-    return Installed(_node(os.pathsep.join([os.path.dirname(program), settings.path])), str(script), version)
+    # The Node that it was installed with comes first: a version manager's may be on no PATH.
+    prefix, installed_globally, _ = str(script).partition("/lib/node_modules/")
+    beside = f"{prefix}/bin" if installed_globally else os.path.dirname(program)
+    return Installed(_node(os.pathsep.join([beside, settings.path])), str(script), version)
 
 
 def camoufox(settings: Settings, executable: str | None) -> dict[str, str]:

@@ -26,6 +26,11 @@ class Tab(Struct, rename="camel"):
     tab_id: str
     url: str = ""
     list_item_id: str = ""
+    popup: bool = False
+
+
+class _Waited(Struct):
+    ready: bool
 
 
 class _Listing(Struct):
@@ -67,10 +72,21 @@ class Tabs:
         with suppress(TimeoutError):
             async with asyncio.timeout(LISTING_SECONDS):
                 tabs = (await self.camofox.ask(_Listing, "GET", "/tabs")).tabs
-            if own := [tab for tab in tabs if tab.list_item_id == agent]:
-                self._current[agent] = own[-1]
+            own = [tab for tab in tabs if tab.list_item_id == agent]
+            for tab in reversed(own):
+                tab.popup = tab is not own[0]
+                if await self._is_there(tab):
+                    self._current[agent] = tab
+                    break
             return tabs
         return []
+
+    async def _is_there(self, tab: Tab) -> bool:
+        """camofox still lists a pop-up that has closed itself, and an action in that would close every agent's tab."""
+        with suppress(TabGone):
+            path = f"/tabs/{tab.tab_id}/wait"
+            return not tab.popup or (await self.camofox.ask(_Waited, "POST", path, waitForNetwork=False)).ready
+        return False
 
     @asynccontextmanager
     async def _tab(self, agent: str, newest: bool = False) -> AsyncIterator[Tab]:
@@ -80,6 +96,8 @@ class Tabs:
                 await self._look_around(agent)
             if (tab := self._current.get(agent)) is None:
                 raise Refused("no_tab", "You have no page open. Start with `sisobus browse open URL`.")
+            if not (newest or await self._is_there(tab)):
+                raise Refused("popup_closed", "The pop-up has closed. `sisobus browse snapshot` shows the page behind.")
             try:
                 yield tab
             except TabGone as gone:

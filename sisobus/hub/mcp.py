@@ -166,7 +166,7 @@ def _picture(png: bytes) -> types.ContentBlock:
 
 
 def _result(value: object, is_error: bool = False) -> types.CallToolResult:
-    if isinstance(value, Screenshot):
+    if isinstance(value, Screenshot) and value.png:
         result = _result(msgspec.structs.replace(value, png=b""))
         result.content.append(_picture(value.png))
         return result
