@@ -1,6 +1,7 @@
 """Reading the cookies that people export. No message may quote the file: any part of it could be a login."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from sisobus.domain.errors import Refused
 LAST_SECOND = 253_402_300_799
 """The end of the year 9999, past which the browser takes no expiry."""
 _HTTP_ONLY = "#HttpOnly_"
-_SAME_SITE = {"strict": "Strict", "lax": "Lax", "none": "None", "no_restriction": "None"}
+_SAME_SITE = {"strict": "Strict", "lax": "Lax", "none": "None", "no_restriction": "None", "unspecified": None}
 _FORMATS = "Export it again, as a Netscape cookies.txt or as JSON."
 
 
@@ -89,11 +90,15 @@ def _expiry(given: _Exported) -> float:
     return min(at, LAST_SECOND)
 
 
-def _cookie(given: _Exported) -> Cookie:
+def _cookie(given: _Exported, place: str) -> Cookie:
+    if (same_site := (given.same_site or "unspecified").strip().lower()) not in _SAME_SITE:
+        raise _invalid(place, "`sameSite` is none of Strict, Lax and None")
+    if re.search(r"[\x00-\x1f\x7f]", given.name + given.value + given.domain):
+        raise _invalid(place, "its name, value or domain has a control character")
     domain = given.domain if given.host_only is None else ("" if given.host_only else ".") + given.domain.lstrip(".")
     fields = {"name": given.name, "value": given.value, "domain": domain, "path": given.path or "/"}
     flags = {"httpOnly": bool(given.http_only), "secure": bool(given.secure)}
-    more = {"expires": _expiry(given), "sameSite": _SAME_SITE.get((given.same_site or "").lower())}
+    more = {"expires": _expiry(given), "sameSite": _SAME_SITE[same_site]}
     return msgspec.convert(fields | flags | more, Cookie)
 
 
@@ -102,7 +107,7 @@ def read(text: str, now: float) -> Jar:
     for place, fields in _json(text, jar) if text.lstrip().startswith(("[", "{")) else _netscape(text):
         try:
             given = msgspec.convert(fields, _Exported, strict=False)
-            cookie = _cookie(given) if given.name else None
+            cookie = _cookie(given, place) if given.name else None
         except msgspec.ValidationError as error:  # It names types and fields, and none of these values.
             raise _invalid(place, str(error)) from None
         if cookie is None:

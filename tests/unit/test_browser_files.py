@@ -58,9 +58,11 @@ def test_what_cannot_be_imported_is_counted():
         (json.dumps([COMMON])[:-9], "not valid"),
         (json.dumps([COMMON, {"name": "a", "value": "s3cret"}]), "Cookie 2"),
         (json.dumps({"sid": "s3cret"}), "neither a list"),
+        (json.dumps([COMMON | {"sameSite": "s3cret"}]), "sameSite"),
+        (NETSCAPE.replace("sid", "sid\0"), "control character"),
         ("", "no cookie"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_file_is_explained_and_never_quoted(text, words):
     message = refusal(cookies.read, text, NOW).message
