@@ -6,6 +6,7 @@ import logging
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import anyio
 import httpx2
 import msgspec
 from msgspec import Struct
@@ -61,6 +62,8 @@ def _failure(response: httpx2.Response, private: bool, advice: str) -> Refused:
 
 class Camofox:
     def __init__(self, server: Server, team: str) -> None:
+        """Call it in a thread. It loads what httpx2 would load at the first request, on the hub's time."""
+        anyio.run(anyio.sleep, 0)
         self.server, self.team = server, team
         # With no idle connection, none can be found closed just as a click is sent down it.
         self._http = httpx2.AsyncClient(
