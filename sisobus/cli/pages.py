@@ -29,6 +29,7 @@ def page(url: str | None, no_open: bool, logout: bool, key: str | None) -> None:
     advice = f"It works once, for {link.seconds // 60} minutes. Or type the code {link.code} at {link.bookmark}"
     show(link, lambda: link.url)
     if not options().json:
+        sys.stdout.flush()
         click.echo(advice, err=True)
         if sys.stdout.isatty() and not no_open:
             webbrowser.open(link.url)

@@ -75,6 +75,8 @@ class Visit:
             return await self._read()
         except ClientDisconnect:
             return Response(status_code=400)
+        except NotNow as error:  # It is not known yet who is asking, so they are told no more.
+            return await _filled("problem.html", error.status, problem="The hub cannot reach its store.", passing=True)
         except (Unauthenticated, Denied) as error:
             response = await _filled("login.html", error.status, problem=error.message)
             response.headers["www-authenticate"] = "Bearer"

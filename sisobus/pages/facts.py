@@ -1,5 +1,6 @@
 """Reading what the team page shows. Nothing leaves this module unredacted, and nothing is cut before that."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar, cast
@@ -62,7 +63,8 @@ def _change(team: str, entry: Entry, clean: Clean) -> Change:
 
 def _task(bus: Client, task: TaskView, clean: Clean) -> TaskView:
     """A list has only the start of a note."""
-    note = bus.task(task.id).note if task.note else ""
+    is_whole = re.fullmatch(r"(after T[T0-9, ]+)?", task.note)
+    note = task.note if is_whole else bus.task(task.id).note
     return _cleaned(replace(task, note=first_line(clean(note), 200)), clean)
 
 

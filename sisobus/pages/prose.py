@@ -40,5 +40,5 @@ def prose(text: str, marked: Sequence[str] = ()) -> Prose:
         start = start_of(source, PREVIEW_CHARACTERS)
         if len(start) < PREVIEW_CHARACTERS // 2:  # It has one very long word.
             start = source[:PREVIEW_CHARACTERS]
-        preview = "\n".join(start.split("\n")[:PREVIEW_LINES]).rstrip() + " \u2026"
+        preview = "\n".join(start.split("\n")[:PREVIEW_LINES]).rstrip() + "\u2026"
     return Prose(pieces, preview, len(pieces) > 1, len(text) - len(shown))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from functools import partial
 
@@ -20,6 +21,7 @@ from sisobus.pages.templates import render
 
 NEWEST_INTENTS = 8
 BATCH_INTENTS = 250
+_TO_TYPE = re.compile(r"`(sisobus [^`]*|[A-Z_]+=\.\.\.)`")
 _COLUMNS = {
     "Pending": ("pending",),
     "In progress": ("in_progress",),
@@ -79,7 +81,8 @@ def _item_url(tracker: Tracker | None, key: str) -> str | None:
 
 
 def _when(today: date, at: datetime) -> str:
-    at = at.astimezone()
+    with suppress(OverflowError, ValueError):  # A transcript may give the year 1, which no zone has.
+        at = at.astimezone()
     return f"{at:%b} {at.day}{'' if at.year == today.year else f', {at.year}'}, {at.hour:02}:{at.minute:02}"
 
 
@@ -90,7 +93,7 @@ def team_page(facts: Facts, today: date) -> str:
         facts=facts,
         status=status,
         today=today,
-        needs=status.needs_operator,
+        needs=[_TO_TYPE.split(need) for need in status.needs_operator],
         children=_children(status.agents),
         chart=chart(facts.cost.groups, today, status.day_budget),
         board=_board(facts.tasks, status.tasks),

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx2
@@ -12,6 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 from sisobus import Refused
+from sisobus.domain.intents.commands import CaptureIntents, Utterance
 from sisobus.domain.pages.commands import CheckPage, RenderPage
 from sisobus.hub import logins
 from sisobus.pages import stored
@@ -101,7 +103,21 @@ def test_a_form_from_another_site_or_of_any_size_logs_nobody_in_or_out(team, rea
     assert reader.post(path, content=b"secret=" + b"\xff" * 5000).status_code == 401
     assert reader.get("/%5Cexample.com.html?code=x").headers["location"] == "./%5Cexample.com.html"
     assert (reader.get("/no-such-team.html").status_code, reader.get("/?all").status_code) == (404, 200)
-    assert reader.get(f"{path}?screenshot=../env").status_code == 404
+
+
+def test_only_a_screenshot_is_served_from_the_teams_folder(team, reader, path):
+    kept = Path(team.site.home.file("teams", team.name, "screenshots"))
+    kept.mkdir()
+    for file in (kept / f"{'a' * 64}.png", kept.parent / "other.png"):
+        file.write_bytes(b"picture")
+    asked = ("a" * 64, "b" * 64, "../other")
+    assert [reader.get(path, params={"screenshot": one}).status_code for one in asked] == [200, 404, 404]
+
+
+def test_words_with_an_impossible_date_do_not_stop_the_page(team, reader, path):
+    said = [Utterance(str(at), at.replace(tzinfo=UTC), f"Said in {at.year}.") for at in (datetime.min, datetime.max)]  # noqa: DTZ901
+    team.operator.call(CaptureIntents("claude", "s1", "/s1.jsonl", said))
+    assert re.findall(r'"words">Said in (\d+)', reader.get(path).text) == ["9999", "1"]
 
 
 def test_a_login_outlasts_the_hub_and_ends_with_its_token_or_a_logout(own, new_team):

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from sisobus.domain.browser.commands import OpenPage, TakeScreenshot
 from sisobus.domain.text import printable
-from tests.support import tools
+from tests.support import camofox, tools
 from tests.support.lookalike import Lookalike
 from tests.support.pages import PREFIX, link, proxy, say, write_everywhere
 from tests.support.transcripts import lines, reply
@@ -122,6 +123,20 @@ def test_an_open_page_follows_changes_and_keeps_the_readers_place(team, tab):
     expect(tab.locator("#behind")).to_be_visible()
     tab.context.set_offline(False)
     expect(tab.locator("#behind")).to_be_hidden()
+
+
+def test_a_handoffs_screenshot_is_shown_by_the_hub_and_left_out_of_a_copy(team, tab, tmp_path):
+    camofox.give_browser(team, camofox.stand_in(tmp_path / "camofox"))
+    team.ada.call(OpenPage("https://shop.example/cart"))
+    shot = team.ada.call(TakeScreenshot())
+    team.ada.handoff("Built.", "It shows.", "Nothing.", screenshots=[shot.id])
+    team.apply("{}")
+    with tab.expect_response(lambda answer: shot.sha256 in answer.url) as picture:
+        tab.goto(link(team).url)
+        tab.get_by_alt_text("Screenshot 1").scroll_into_view_if_needed()
+    assert picture.value.body() == Path(shot.path).read_bytes()
+    tab.goto(Path(team.json("render", tmp_path)["path"]).as_uri())
+    expect(tab.get_by_alt_text("Screenshot 1")).to_be_hidden()
 
 
 def test_a_rendered_file_stands_alone_and_reads_without_script(team, chromium, tab, tmp_path):

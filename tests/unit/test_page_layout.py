@@ -43,9 +43,9 @@ def test_a_passage_is_shown_only_where_the_redacted_text_has_it():
 
 
 def test_a_long_text_is_folded_at_what_was_missed_and_says_what_it_leaves_out():
-    assert prose("Done. " * 100 + "Not this.", ["Not this."]).preview == "Not this. \u2026"
+    assert prose("Done. " * 100 + "Not this.", ["Not this."]).preview == "Not this.\u2026"
     endless = prose("x" * (MOST_CHARACTERS + 7))
-    assert (len(endless.preview), endless.left_out) == (282, 7)
+    assert (len(endless.preview), endless.left_out) == (281, 7)
 
 
 def test_a_render_is_known_after_a_checkout_but_not_after_an_edit():
