@@ -10,7 +10,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sisobus.client.sync import Client
-from sisobus.config.team_env import known_secrets
 from sisobus.domain.agents.events import ConversationSeen, SpawnSucceeded
 from sisobus.domain.catalogue import EVENT_TYPES
 from sisobus.domain.companion.commands import BATCH, ItemKind, ReadChronicle, ReadIntents, ReadTasks
@@ -97,37 +96,38 @@ def _batches(every: Sequence[T]) -> Iterator[list[T]]:
     return (list(every[start : start + BATCH]) for start in range(0, len(every), BATCH))
 
 
-class Chronicle:
-    def __init__(self, bus: Client, team: str) -> None:
-        self.team, self.secrets, self.clean = team, known_secrets(bus.home, team), redactor(bus.home, team)
-        self.founded = self.charter = self.operating_model = ""
-        self.manifest = Manifest()
-        self.asks: dict[int, Ask] = {}
-        self.origins: dict[str, int] = {}
-        """Each intent's seq, by its id and by its origin."""
-        self.papers: dict[int, Paper] = {}
-        self.tasks: dict[str, TaskView] = {}
-        self.lines: list[Line] = []
-        self.transcripts: dict[str, str] = {}
-        """Each one's agent, by its path."""
-        self.copies: dict[str, None] = {}
-        """What `history import` keeps."""
-        self._head = Head()
-        self._job: JobOpened | None = None
-        self._stale_intents: set[int] = set()
-        self._stale_tasks: set[str] = set()
-        self._stale_items: set[str] = set()
+class Chronicle(Struct, dict=True):
+    team: str
+    edition: str
+    """It holds only while the hub has not loaded the log again, and the team has the same secrets."""
+    head: Head = Head()
+    founded: str = ""
+    charter: str = ""
+    operating_model: str = ""
+    manifest: Manifest = Manifest()
+    asks: dict[int, Ask] = {}
+    origins: dict[str, int] = {}
+    """Each intent's seq, by its id and by its origin."""
+    papers: dict[int, Paper] = {}
+    tasks: dict[str, TaskView] = {}
+    lines: list[Line] = []
+    transcripts: dict[str, str] = {}
+    """Each one's agent, by its path."""
+    copies: dict[str, None] = {}
+    """What `history import` keeps."""
 
     def clean_json(self, value: object) -> Any:
         return redact_json(msgspec.json.decode(msgspec.json.encode(value)), Counter(), self.secrets)
 
-    def read_on(self, bus: Client, catch_up: bool) -> None:
-        more = True
+    def read_on(self, bus: Client, secrets: list[str], catch_up: bool) -> None:
+        self.secrets, self.clean, more = secrets, redactor(bus.home, self.team), True
+        self._stale_intents, self._stale_tasks, self._stale_items = set[int](), set[str](), set[str]()
+        self._job: JobOpened | None = None
         while more:
-            page = bus.call(ReadChronicle(self._head.seq, self._head.commit, catch_up))
+            page = bus.call(ReadChronicle(self.head.seq, self.head.commit, catch_up))
             for entry in page.events:
                 self._note(msgspec.convert(entry, EVENT_TYPES[entry["type"]]), entry.get("body", ""))
-            self._head, more, catch_up = Head(page.seq, page.commit), page.more, False
+            self.head, more, catch_up = Head(page.seq, page.commit), page.more, False
         self._refresh_tasks(bus)
         self._refresh_intents(bus)
 
@@ -142,7 +142,6 @@ class Chronicle:
             for task in bus.call(ReadTasks(ids)):
                 self.tasks[task.id] = msgspec.convert(self.clean_json(task), TaskView)
                 self._stale_intents.update([seq_of(task.intent)] if task.intent else [])
-        self._stale_tasks.clear()
 
     def _refresh_intents(self, bus: Client) -> None:
         self._stale_intents.update(seq for seq in self.asks if intent_item(seq) in self._stale_items)
@@ -152,8 +151,6 @@ class Chronicle:
                 clean = replace(one, text=self.clean(one.text), uncovered=list(map(self.clean, one.uncovered)), **named)
                 seq = seq_of(one.id)
                 self.asks[seq] = replace(self.asks[seq], intent=clean)
-        self._stale_intents.clear()
-        self._stale_items.clear()
 
     def _note(self, event: Event, body: str) -> None:
         self._note_stale(event)

@@ -115,7 +115,7 @@ def _sources(chronicle: Chronicle, history: str) -> Iterator[tuple[str, str]]:
     """The name of each copy, with `+` between its folders, and its transcript."""
     for path, agent in chronicle.transcripts.items():
         yield (name := f"agents+{agent}+{_name(path)}"), path
-        if os.path.isdir(subagents := f"{path.removesuffix('.jsonl')}/subagents"):
+        if os.access(subagents := f"{path.removesuffix('.jsonl')}/subagents/", os.R_OK):
             for one in files.inside(subagents):
                 yield from [(f"{name}+{_name(one)[-60:]}", one)] if one.endswith(".jsonl") else []
     for copy in chronicle.copies:

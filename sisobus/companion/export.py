@@ -1,19 +1,24 @@
 """One team into one folder. `sisobus export` runs it once, and the worker again after each change."""
 
 import os
+from contextlib import suppress
 
+import msgspec
 from msgspec import Struct
 
 from sisobus.client.sync import Client
 from sisobus.companion import git
 from sisobus.companion.chronicle import Chronicle
 from sisobus.companion.conversations import conversations
-from sisobus.companion.folder import Folder, locked
+from sisobus.companion.folder import Folder, digest_of, locked
 from sisobus.companion.layout import OPTIONAL, Layout
+from sisobus.config.files import write_private
 from sisobus.config.team_env import known_secrets
-from sisobus.domain.companion.commands import ShowOverview
+from sisobus.domain.companion.commands import ShowOverview, ShowUpkeep
 from sisobus.domain.errors import Refused
+from sisobus.domain.paths import inside
 from sisobus.domain.teams.state import Manifest
+from sisobus.transcripts.copies import as_copied
 
 LINK = ".agents"
 
@@ -43,16 +48,35 @@ def check_place(folder: str, manifest: Manifest, commit: bool) -> None:
             )
 
 
+def _is_among_code(folder: str, manifest: Manifest) -> bool:
+    """There an agent's `git add -A` would take it along."""
+    return os.path.basename(folder) == LINK or any(inside(one.path, folder) for one in manifest.repositories.values())
+
+
+def _saved(path: str, edition: str) -> Chronicle | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError), open(path, "rb") as file:
+        chronicle = msgspec.msgpack.decode(file.read(), type=Chronicle)
+        return chronicle if chronicle.edition == edition else None
+    return None
+
+
 class Export:
     def __init__(self, bus: Client, folder: str) -> None:
         self.folder, self._bus = Folder(os.path.realpath(folder)), bus
         self._layout: Layout | None = None
 
     def _read(self, team: str, catch_up: bool) -> Layout:
+        """A new process starts from where the last one had got to."""
         bus, layout, self._layout = self._bus, self._layout, None  # One that is left half read is of no use.
-        if layout is None or layout.chronicle.secrets != known_secrets(bus.home, team):
-            layout = Layout(Chronicle(bus, team))
-        layout.chronicle.read_on(bus, catch_up)
+        secrets, saved = known_secrets(bus.home, team), bus.home.file("teams", team, "chronicle")
+        edition = digest_of(msgspec.json.encode([bus.call(ShowUpkeep()).load, as_copied(secrets)]))
+        if is_new := layout is None or layout.chronicle.edition != edition:
+            layout = Layout(_saved(saved, edition) or Chronicle(team, edition))
+        assert layout is not None
+        before = layout.chronicle.head
+        layout.chronicle.read_on(bus, secrets, catch_up)
+        if is_new and layout.chronicle.head != before:
+            write_private(saved, msgspec.msgpack.encode(layout.chronicle))
         self._layout = layout
         return layout
 
@@ -70,6 +94,8 @@ class Export:
         with locked(kept), locked(folder):
             layout = self._read(setup.team, catch_up)
             record = self.folder.record_of(setup.team, layout.chronicle.founded)
+            if not record.files and _is_among_code(folder, setup.manifest):
+                git.exclude(folder)
             branch = git.prepare(folder) if commit else None
             talks, unread = conversations(layout.chronicle, kept, history)
             files = layout.files(bus.call(ShowOverview())) | talks

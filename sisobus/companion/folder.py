@@ -96,6 +96,8 @@ class Folder:
                     seen = self._seen[name] = stamp, digest_of(file.read())
         except FileNotFoundError:
             return None
+        except PermissionError:
+            return _FOREIGN
         return seen[1]
 
     def _put(self, name: str, content: bytes, expected: str | None = None) -> bool:

@@ -27,7 +27,7 @@ LOOSE_KIB = 50_000
 
 def check_installed() -> None:
     if not shutil.which("git"):
-        raise Refused("missing_program", "git is not on PATH. Install it, or set `companion.commit` to false.")
+        raise Refused("missing_program", "git is not on PATH. An export needs it to commit or to link. Install it.")
 
 
 def _git(folder: str, *words: str, paths: Iterable[str] = (), index: str = "", may_fail: bool = False) -> str:

@@ -25,7 +25,8 @@ FILE_BYTES = 8 * WORDS_BYTES
 _TIMES = ("at", "timestamp", "datetime", "date", "created", "created_at", "time")
 _TIME = re.compile(
     r"(?<!\d)(?P<year>(?:19|20)\d\d)(?P<gap>[-_./]?)(?P<month>\d\d)(?P=gap)(?P<day>\d\d)"
-    r"(?:[-_T ]?(?P<hour>[01]\d|2[0-3])[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:]?(?P<second>[0-5]\d)(?![^\W_Z]))?)?(?!\d)"
+    r"(?:[-_T ]?(?P<hour>[01]\d|2[0-3])(?P<tick>[-_.:h]?)(?P<minute>[0-5]\d)"
+    r"(?:(?P=tick)(?P<second>[0-5]\d)(?![^\W_Z]))?)?(?!\d)"
 )
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("covered", "done", "completed", "complete", "closed", "resolved", "shipped"), "covered"),
@@ -63,8 +64,9 @@ def _facts(head: str) -> dict[str, str] | None:
                 flat.append(head[start : _index(event.end_mark)].strip())
             elif depth == 1 and isinstance(event, (yaml.ScalarEvent, yaml.AliasEvent)):
                 flat.append(event.value if isinstance(event, yaml.ScalarEvent) else f"*{event.anchor}")
-    except yaml.YAMLError:
-        return None
+    except yaml.YAMLError:  # People write `title: Bug: the cart` and `from: @ada`.
+        pairs = [re.fullmatch(r"([\w-]+):(.*)", line) for line in head.split("\n") if line.strip()]
+        flat = [part.strip() for pair in filter(None, pairs) for part in pair.groups()] if all(pairs) else []
     facts = dict(zip(flat[::2], flat[1::2], strict=True))
     return facts if facts and len(facts) * 2 == len(flat) else None
 
@@ -88,7 +90,7 @@ def _time_of(facts: dict[str, str], name: str, zone: tzinfo) -> datetime | None:
     named = _time_in(name.rpartition("/")[2], zone) or _time_in(name, zone)
     if not (written := next((facts[key].strip() for key in _TIMES if facts.get(key)), "")):
         return named
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", written) and re.fullmatch(r"\d\d:\d\d(:\d\d)?", facts.get("time", "")):
+    if len(written) == len("2027-01-31") and re.fullmatch(r"\d\d:\d\d(:\d\d)?", facts.get("time", "")):
         written += f" {facts['time']}"
     try:
         at = datetime.fromisoformat(re.sub(r" ?(?:UTC|GMT)$", "Z", re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", written)))
@@ -151,10 +153,10 @@ def read(path: Path, name: str, kind: ItemKind, zone: tzinfo) -> Read:
     whole = kit.read(path)
     head, body = kit.split(whole)
     if (facts := _facts(head)) is None:
-        if PRIVATE in head:
-            raise _bad("Its front matter is no longer YAML. Restore it.")
         facts, body = {}, whole.strip()
     exported, at = facts.get("visibility") == PRIVATE, None
+    if PRIVATE in head and not exported:
+        raise _bad("Its front matter is no longer YAML. Restore it.")
     if exported:
         fields = _exported(kind, facts, body)
     else:

@@ -22,7 +22,7 @@ def sha256_of(path: str) -> str:
 def as_copied(known: Collection[str]) -> list[str]:
     """Each way in which one of these secrets would stand in a copy that was made without knowing it."""
     secrets = list(filter(could_be_secret, known))
-    return sorted({*secrets, *[json.dumps(one, ensure_ascii=False)[1:-1] for one in secrets]})
+    return sorted({*map(str, secrets), *[json.dumps(one, ensure_ascii=False)[1:-1] for one in secrets]})
 
 
 def is_sound(earlier: Copy, folder: str, known: Collection[str]) -> bool:

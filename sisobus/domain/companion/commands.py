@@ -101,6 +101,8 @@ class Upkeep(Struct, frozen=True):
     current: bool
     trouble: str | None
     """Why the worker's last pass failed."""
+    load: str
+    """It is another after each restart, replay or restore."""
 
 
 class ShowUpkeep(Command[Upkeep]):

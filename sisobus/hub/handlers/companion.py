@@ -1,6 +1,7 @@
 """An export's reads, each of one small batch, and an import's way in, which takes out secrets."""
 
 import asyncio
+import os
 from collections import Counter
 from typing import Any, cast
 
@@ -29,6 +30,7 @@ _CONVERSATIONS = ("spawn.succeeded", "agent.conversation_seen")
 _SHOWN = [
     name for name, kind in EVENT_TYPES.items() if kind in digest.LINES or name.startswith(_FAMILIES + _CONVERSATIONS)
 ]
+_THIS_HUB = os.urandom(8).hex()
 _WORDED = ("facts", "uncovered", "reason", "to", "session")
 
 
@@ -63,7 +65,8 @@ async def read_intents(query: commands.ReadIntents, call: Call) -> list[Intent]:
 async def show_upkeep(query: commands.ShowUpkeep, call: Call) -> commands.Upkeep:
     await call.read()
     mirror = call.host.mirrors.of(call.writer.team, "export")
-    return commands.Upkeep(mirror.is_current, mirror.trouble.message if mirror.trouble else None)
+    trouble = mirror.trouble.message if mirror.trouble else None
+    return commands.Upkeep(mirror.is_current, trouble, f"{_THIS_HUB}-{call.writer.loads}")
 
 
 def _without_secrets(item: Item, known: list[str]) -> Item:
