@@ -1,6 +1,7 @@
 """Whether a file may be public, going by what is in it."""
 
 import io
+import re
 import shlex
 import tarfile
 import zipfile
@@ -21,7 +22,8 @@ MARKS = {b"sisobus:private": "export", b'name="sisobus-team-page"': "render"}
 TOP_BYTES = 4096
 SCRIPTS = (".js", ".mjs", ".cjs")
 _GUESSES = ("secret", "password", "url-password")
-"""Kinds that are known only by the words around them. Any bundle of scripts has some."""
+"""Kinds that are known only by the words around them. Any bundle of scripts or styles has some."""
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{64}")
 
 
 class Censor:
@@ -53,9 +55,11 @@ def _is_text(content: bytes) -> bool:
 
 
 def _refuse_secrets(name: str, path: Path, text: str) -> None:
-    is_script = name.removesuffix(".map").endswith(SCRIPTS)
-    for start, _, kind in spans_in(text, ()):
-        if not (is_script and kind in _GUESSES):
+    is_bundle = name.removesuffix(".map").endswith((*SCRIPTS, ".css"))
+    for start, end, kind in spans_in(text, ()):
+        # Enough embedded images or WebAssembly spell the start of some vendor's key by chance.
+        embedded = _BASE64.fullmatch(text, max(0, start - 64), start) and _BASE64.match(text, end)
+        if not (embedded or (is_bundle and kind in _GUESSES)):
             line = text.count("\n", 0, start) + 1
             raise Refused(
                 "secret_in_file",

@@ -10,6 +10,7 @@ from sisobus.domain.publishing.commands import Publish
 from sisobus.domain.teams.state import FrontPage
 from sisobus.operations.checks.publishing import check
 from sisobus.publishing.account import Account
+from sisobus.publishing.copies import Shelf
 from sisobus.publishing.privacy import Censor
 from sisobus.publishing.project import live_url
 from tests.support.mock_cloudflare import TOKEN, Cloudflare, connect
@@ -60,6 +61,11 @@ def test_what_is_missing_is_named_by_publish_and_doctor_and_nothing_is_stored(te
     assert named in team.refusal("publish")["message"] and team.seq() == seq
     checks = check(team.operator, team.operator.setup().manifest)
     assert any(one.status == "fail" and named in one.detail for one in checks)
+
+
+def test_a_request_that_is_refused_leaves_no_copy(team, cloudflare):
+    assert team.refusal("publish", "--key", "")["code"] == "invalid_key"
+    assert not any(Shelf(team.site.home, team.name).copies.iterdir())
 
 
 def test_wrangler_is_looked_for_on_the_callers_path(team, cloudflare, tmp_path):
@@ -124,7 +130,7 @@ def test_an_outage_is_retried_and_a_failure_that_nobody_waits_for_is_mailed(team
     cloudflare.outages = 100
     assert team.refusal("publish", "--wait", "0", "--key", "k", exit=75)["key"] == "k"
     until(lambda: "HTTP 503" in (team.json("publish", "--status")["reason"] or ""))
-    [copy] = Path(team.site.home.file("teams", team.name, "publishing/copies")).iterdir()
+    [copy] = Shelf(team.site.home, team.name).copies.iterdir()
     (copy / "index.html").write_text("Not what was checked")
     [notice] = team.operator.inbox(wait=30)
     assert notice.text.startswith("Publishing failed. The checked copy")

@@ -134,6 +134,13 @@ def test_a_password_is_refused_in_settings_but_not_guessed_at_in_a_bundle(site):
     assert "bundle.js" in site.published()
 
 
+def test_the_shape_of_a_key_inside_an_embedded_image_is_no_secret(site):
+    key, padding = "AKIA" + "Q7XM2RKD5VNW3TZB", "A/" * 40
+    site.refuses("secret_in_file", site.put("a.html", f"/{key}/"))
+    site.put("a.html", f"{padding}{key}/{padding}")
+    assert "a.html" in site.published()
+
+
 @pytest.mark.parametrize("target", ["../data/teams/labs/env", "..", ".env", ".", "link", "gone"])
 def test_a_link_must_lead_to_something_public_in_the_folder(site, target):
     site.put(".env", "A=1")

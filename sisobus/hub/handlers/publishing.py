@@ -1,6 +1,7 @@
 """A copy is staged first and its request stored after, so that whatever is owed can be done."""
 
 import asyncio
+import shutil
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -13,6 +14,7 @@ from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.publishing import commands, queries
 from sisobus.domain.publishing.commands import STAGING_SECONDS, Publication
 from sisobus.domain.publishing.decide import front_page_of, path_of
+from sisobus.domain.registry import Outcome
 from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.waiting import ANYTHING
 from sisobus.publishing.account import Account
@@ -30,7 +32,9 @@ async def publish(command: commands.Publish, call: Call) -> Publication:
         state, context = await call.read()
         if not (command.key and call.writer.first_use(context.caller.name, command.key)):
             staged = await _stage(command, call)
-        outcome = await call.write(commands.RequestPublish(command, staged.copy if staged else None, key=command.key))
+        outcome = await _request(
+            commands.RequestPublish(command, staged.copy if staged else None, key=command.key), call
+        )
     seq, deadline = outcome.events[0].seq, time.monotonic() + command.wait_seconds
     _awaited.append((team, seq))
     try:
@@ -67,6 +71,15 @@ async def show(query: commands.ShowPublication, call: Call) -> Publication | Non
 async def fail(command: commands.FailPublish, call: Call) -> None:
     command.awaited = (call.writer.team, command.publication) in _awaited
     await call.write(command)
+
+
+async def _request(request: commands.RequestPublish, call: Call) -> Outcome:
+    try:
+        return await call.write(request)
+    except Refused:
+        if request.copy:
+            await asyncio.to_thread(shutil.rmtree, Shelf(call.bus.home, call.writer.team).copies / request.copy.name)
+        raise
 
 
 async def _publication(seq: int, call: Call) -> Publication:
