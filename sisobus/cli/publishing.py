@@ -1,4 +1,3 @@
-import os
 import sys
 
 import click
@@ -68,18 +67,18 @@ def publish(
         raise click.UsageError("--status and --cancel each go alone, with no DIR or --dry-run.")
     if folder == "":
         raise click.UsageError("DIR is empty. Name a folder, or leave it out for the front page.")
-    bus, folder = client(), folder and os.path.realpath(folder)
+    bus = client()
     if status:
-        last = bus.call(commands.ShowPublication())
+        last = bus.publication()
         show(last, lambda: _publication(last))
     elif cancel:
-        stopped = bus.call(commands.CancelPublish(key=key))
+        stopped = bus.cancel_publish(key=key)
         show({"id": stopped}, lambda: "Cancelled. If wrangler had finished, it is live all the same.")
     elif dry_run:
-        contents = bus.call(commands.CheckPublish(folder, allow))
+        contents = bus.check_publish(folder, allow)
         show(contents, lambda: _contents(contents))
     else:
         if sys.stderr.isatty() and not options().json:
             print("Publishing. Ctrl-C ends only the wait: `sisobus publish --cancel` stops it.", file=sys.stderr)
-        done = bus.call(commands.Publish(folder, allow, os.environ.get("PATH", os.defpath), wait, key=key))
+        done = bus.publish(folder, allow, wait_seconds=wait, key=key)
         show(done, lambda: _publication(done))

@@ -6,6 +6,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sisobus.client.session import Session
 from sisobus.domain.agents import commands as agents
+from sisobus.domain.browser import commands as browser
 from sisobus.domain.command import Command
 from sisobus.domain.effects import commands as effects
 from sisobus.domain.errors import Refused
@@ -17,7 +18,9 @@ from sisobus.domain.intents import commands as intents
 from sisobus.domain.jobs import commands as jobs
 from sisobus.domain.leases import commands as leases
 from sisobus.domain.messages import commands as messages
+from sisobus.domain.pages import commands as pages
 from sisobus.domain.plane import commands as plane
+from sisobus.domain.publishing import commands as publishing
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams import commands as teams
 from sisobus.domain.teams.state import Surroundings
@@ -28,7 +31,10 @@ from sisobus.domain.workspaces import commands as workspaces
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Launching = TypeVar("Launching", bound=agents.Spawn | terminals.NewTerminal | installation.NewTeam)
+Launching = TypeVar(
+    "Launching",
+    bound=agents.Spawn | terminals.NewTerminal | installation.NewTeam | publishing.Publish | publishing.CheckPublish,
+)
 
 FOLLOW_SECONDS = 3600
 
@@ -60,12 +66,16 @@ def _fill_launch(command: agents.Spawn | terminals.NewTerminal, here: Surroundin
 
 
 def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
-    """An agent gets the surroundings of whoever asked for it, never those of the hub."""
+    """An agent, or wrangler, gets the surroundings of whoever asked for it, never those of the hub."""
 
     def fill(*args: P.args, **kwargs: P.kwargs) -> Launching:
         command, here = declared(*args, **kwargs), _here()
         if isinstance(command, installation.NewTeam):
             command.surroundings = command.surroundings or here
+        elif isinstance(command, (publishing.Publish, publishing.CheckPublish)):
+            command.folder = command.folder and os.path.realpath(command.folder)
+            if isinstance(command, publishing.Publish):
+                command.path = command.path or here.path
         else:
             _fill_launch(command, here)
         return command
@@ -76,6 +86,7 @@ def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
 
 _spawn, _new_terminal = _from_here(agents.Spawn), _from_here(terminals.NewTerminal)
 _new_team = _from_here(installation.NewTeam)
+_publish, _check_publish = _from_here(publishing.Publish), _from_here(publishing.CheckPublish)
 
 
 class Client(Session):
@@ -126,6 +137,23 @@ class Client(Session):
     take_item = _method(plane.TakeItem)
     sync_plane = _method(plane.SyncPlane)
     plane_status = _method(plane.ShowPlane)
+
+    page_link = _method(pages.LinkToPage)
+    render_page = _method(pages.RenderPage)
+    log_out = _method(installation.LogOut)
+    publish = _method(_publish)
+    check_publish = _method(_check_publish)
+    publication = _method(publishing.ShowPublication)
+    cancel_publish = _method(publishing.CancelPublish)
+
+    open_page = _method(browser.OpenPage)
+    snapshot = _method(browser.TakeSnapshot)
+    click = _method(browser.Click)
+    type_text = _method(browser.TypeText)
+    take_screenshot = _method(browser.TakeScreenshot)
+    screenshot = _method(browser.ShowScreenshot)
+    close_page = _method(browser.ClosePage)
+    import_cookies = _method(browser.ImportCookies)
 
     take_lease = _method(leases.TakeLease)
     release_lease = _method(leases.ReleaseLease)

@@ -60,6 +60,7 @@ def intent_entry(ask: Ask, tasks: list[TaskView], papers: list[Paper]) -> Entry:
         **{name: getattr(one, name) for name in ("kind", "source", "by", "to", "session", "redacted", "cut")},
         "identity": ask.identity,
         "tasks": ", ".join(one.tasks),
+        "unfinished": ", ".join(task.id for task in tasks if task.status not in ("completed", "dissolved")),
         "uncovered": " ".join(f"{start}-{end}" for start, end in spans_of(one.uncovered, one.text)),
     }
     text = page(

@@ -31,7 +31,7 @@ _TIME = re.compile(
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("covered", "done", "completed", "complete", "closed", "resolved", "shipped"), "covered"),
     **dict.fromkeys(("dismissed", "dropped", "cancelled", "canceled", "rejected", "wontfix"), "dismissed"),
-    "missed": "missed",
+    **dict.fromkeys(("missed", "open", "pending", "todo"), "missed"),
     "chatter": "chatter",
 }
 _CARRIED = ("team", "from", "to", "job", "task", "outcome", "tasks", "by")
@@ -120,6 +120,8 @@ def _exported(kind: ItemKind, facts: dict[str, str], body: str) -> dict[str, Any
     if kind != "intent":
         return fields | {"facts": carried | {"reason": texts[1]} if texts[1:] else carried}
     kept = ("status", "source", "to", "session", "identity", "cut", "redacted")
+    if facts.get("unfinished") and facts.get("status") in ("covered", "missed"):
+        facts = facts | {"status": "missed", "uncovered": ""}  # Its tasks do not come along, so nobody would do it.
     spans = re.findall(r"(\d{1,9})-(\d{1,9})", facts.get("uncovered", ""))
     return {
         **fields,

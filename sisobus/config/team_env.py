@@ -49,10 +49,10 @@ def known_secrets(home: Home, team: str, strict: bool = True) -> list[str]:
         return []
 
 
-def credential(home: Home, team: str, name: str) -> str:
+def credential(home: Home, team: str, name: str, default: str = "") -> str:
     """One that sisobus itself needs, for an outside service."""
     values = _values(home, team)
-    value = (values.get(OWN + name) or values.get(name) or "").strip()
+    value = (values.get(OWN + name) or values.get(name) or "").strip() or default
     if not value:
         raise Refused(
             "missing_credential",

@@ -10,6 +10,7 @@ from functools import partial
 from msgspec import Struct
 
 from sisobus.domain.intents.commands import Intent
+from sisobus.domain.jobs.handoffs import account_in
 from sisobus.domain.tasks.commands import TaskView
 from sisobus.domain.teams.commands import Member
 from sisobus.domain.teams.state import Tracker
@@ -69,11 +70,6 @@ def _children(agents: Sequence[Member]) -> dict[str | None, list[Member]]:
     return children
 
 
-def _account(handoff: str) -> str:
-    """Without its last line, which tells the parent how to answer."""
-    return re.sub(r"\nAudit it, then `sisobus accept .*\Z", "", handoff)
-
-
 def _item_url(tracker: Tracker | None, key: str) -> str | None:
     if tracker and tracker.url.startswith(("http://", "https://")) and re.fullmatch(r"\w+-[0-9]+", key):
         return tracker.address_of(key)
@@ -105,5 +101,5 @@ def team_page(facts: Facts, today: date) -> str:
         item_url=partial(_item_url, facts.tracker),
         dollars=dollars,
         prose=prose,
-        account=_account,
+        account=account_in,
     )

@@ -14,12 +14,7 @@ class Account:
     def __init__(self, home: Home, team: str) -> None:
         self.file = home.team_env(team)
         self.token, self.id = credential(home, team, TOKEN), credential(home, team, ACCOUNT)
-        try:
-            self.api = credential(home, team, API).rstrip("/")
-        except Refused as error:
-            if not error.message.startswith(f"{API} is not set"):
-                raise
-            self.api = DEFAULT_API
+        self.api = credential(home, team, API, DEFAULT_API).rstrip("/")
         if not re.fullmatch(r"[\w-]+", self.id):
             raise Refused("missing_credential", f"{ACCOUNT} in {self.file} is not an account's id. Copy it again.")
         if not re.fullmatch(r"(https://[\w.-]+|http://(127\.0\.0\.1|localhost))(:\d{1,5})?(/[\w./-]*)?", self.api):

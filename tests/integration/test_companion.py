@@ -110,14 +110,17 @@ def test_a_round_trip_keeps_the_ledger_and_wakes_nobody(team, new_team, tmp_path
     second, third = new_team(team.site), new_team(team.site)
     before = second.seq()
     done = second.json("import", tmp_path / "a", "--key", "k")
-    assert (done["intents"], done["briefs"], done["handoffs"]) == (6, 1, 2) and ledger(second) == ledger(team)
+    assert (done["intents"], done["briefs"], done["handoffs"]) == (6, 1, 2)
+    # Its task is not imported, so unfinished work must not pass for covered.
+    expected = [(*row[:3], "missed", *row[4:]) if row[1] == "Ship it now." else row for row in ledger(team)]
+    assert ledger(second) == expected != ledger(team)
     assert {entry["type"].partition(".")[0] for entry in second.operator.log(before)} == {"intent", "paper"}
     assert second.json("import", tmp_path / "a", "--key", "k") == done
     assert second.refusal("export", tmp_path / "a")["code"] == "other_team"
     export(second, tmp_path / "b")
     import_folder(third.operator, tmp_path / "b", UTC)
     export(third, tmp_path / "c")
-    assert ledger(third) == ledger(team)
+    assert ledger(third) == expected
     for one, folder in ((team, "a"), (team, "c"), (second, "a"), (third, "a")):
         seq = one.seq()
         assert (import_folder(one.operator, tmp_path / folder, UTC).unchanged, one.seq()) == (9, seq)

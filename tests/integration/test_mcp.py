@@ -90,8 +90,9 @@ async def test_a_caller_sees_the_tools_of_its_role_as_they_are_declared(team):
     async with connect(team.site, team.tokens["ada"]) as ada, connect(team.site, reader) as outsider:
         tools = {tool.name: tool for tool in (await ada.list_tools()).tools}
         offered = {tool.name for tool in (await outsider.list_tools()).tools}
-    assert offered == tools_for("read").keys() >= {"inbox", "message", "screen", "status"} and "send" not in offered
-    assert tools.keys() == tools_for("owner").keys() >= {"send", "report", "handoff", "brief", "ack"}
+    read, owner = ({name for name in tools_for(role) if not name.startswith("browse_")} for role in ("read", "owner"))
+    assert offered == read >= {"inbox", "message", "screen", "status"} and "send" not in offered
+    assert tools.keys() == owner >= {"send", "report", "handoff", "brief", "ack"}
     assert "send_many" not in tools
     assert tools["handoff"].description.startswith("Close your job: `text` is what was done.")
     assert tools["handoff"].input_schema["required"] == ["text"]

@@ -5,24 +5,28 @@ from msgspec import inspect
 from sisobus import Refused
 from sisobus.domain.catalogue import COMMANDS
 
-ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics")
+ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics", "page")
 MAY = {
     "operator": """agent/add agent/token attach dead-letters/retry down info replay/adopt replay/checkpoint team/apply
         team/new team/template team/upgrade token/create token/revoke budget/raise history/import intent/capture
-        intent/restore""",
-    "operator read": "dead-letters history/list log state team/list team/show why",
+        intent/restore browse/cookies browse/check page/link page/logout publish publish/check publish/cancel
+        companion/import""",
+    "operator read": """dead-letters history/list log state team/list team/show why page/render page/status
+        publish/show companion/chronicle companion/intents companion/tasks companion/overview companion/upkeep""",
     "operator top": "team/resume",
     "operator top zero": "team/pause",
-    "operator zero": "intent/add intent/dismiss intent/relay task/import task/wave team/dissolve workspace/clean",
+    "operator zero": """intent/add intent/dismiss intent/relay task/import task/wave team/dissolve workspace/clean
+        plane/add plane/take plane/sync""",
     "operator zero owner": "approve await schedule/cancel spawn task/add task/after task/assign task/drop",
     "operator zero owner read": "schedule/list",
     "operator top zero owner": "accept brief close park reject resume",
     "operator top zero owner read": "cost screen",
     "operator zero owner arm": """ack lease/release orient send send-many signal task/block task/done task/fail
-        task/release task/reopen term/capture term/kill term/list term/new term/prune term/send""",
-    "operator zero owner arm read": "inbox lease/list message workspace/list",
+        task/release task/reopen term/capture term/kill term/list term/new term/prune term/send browse/open
+        browse/snapshot browse/click browse/type browse/screenshot browse/close""",
+    "operator zero owner arm read": "browse/show inbox lease/list message workspace/list",
     "operator top zero owner arm read": """approvals budget/list digest intent/list intent/show status task/list
-        task/show""",
+        task/show plane/status""",
     "zero": "intent/hear",
     "zero owner arm": "checkpoint handoff hook lease/take plan task/claim",
     "zero owner arm notify": "report",
@@ -40,7 +44,9 @@ def sample(kind):
             return sample(kind.types[0])
         case inspect.LiteralType():
             return kind.values[0]
-    blanks = {inspect.IntType: 1, inspect.BoolType: False, inspect.ListType: [], inspect.DictType: {}}
+        case inspect.ListType():
+            return [sample(kind.item_type)] * (kind.min_length or 0)
+    blanks = {inspect.IntType: 1, inspect.BoolType: False, inspect.DictType: {}}
     return blanks.get(type(kind), "replay-nothing")
 
 
@@ -48,7 +54,7 @@ def is_admitted(client, command):
     try:
         client.call(command)
     except Refused as refusal:
-        assert "request is not valid" not in refusal.message
+        assert "request is not valid" not in refusal.message and refusal.code != "bad_token"
         return not (refusal.code == "other_team" or f"may not use `{command.route}`" in refusal.message)
     return True
 
@@ -56,13 +62,15 @@ def is_admitted(client, command):
 def test_every_command_as_every_role(own, new_team):
     team = new_team(own)
     team.operator.new_team("top")
-    tokens = {scope: team.operator.create_token(scope, scope).token for scope in ("read", "notify", "metrics")}
+    tokens = {scope: team.operator.create_token(scope, scope).token for scope in ("read", "notify", "metrics", "page")}
     tokens |= {"top": own.client("top").agent_token("zero").token, "operator": None}
     tokens |= dict(zip(("zero", "owner", "arm"), team.tokens.values(), strict=True))
     clients, found = {role: own.client(team.name, tokens[role]) for role in ROLES}, {}
-    for route in sorted(COMMANDS, key=lambda route: route == "down"):
+    for route in sorted(COMMANDS, key=lambda route: (route == "down", route == "page/logout")):
         command = sample(inspect.type_info(COMMANDS[route]))
         if route == "team/dissolve":
             command.confidence = 0.6  # So it is held, and there is still a team to ask.
+        if route == "down":  # Everyone has just been logged out.
+            clients["page"] = own.client(team.name, team.operator.create_token("again", "page").token)
         found[route] = {role for role in reversed(ROLES) if is_admitted(clients[role], command)}
     assert found == TABLE

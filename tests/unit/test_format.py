@@ -35,8 +35,8 @@ def decode_one(fields):
 
 
 def test_a_stored_sample_of_every_event_type_still_folds():
-    team, top, system, shop = map(read, ("labs", "top", "_system", "shop"))
-    assert {type_of(event) for event in team + top + system + shop} == set(EVENT_TYPES)
+    team, top, system, shop, outward = map(read, ("labs", "top", "_system", "shop", "outward"))
+    assert {type_of(event) for event in team + top + system + shop + outward} == set(EVENT_TYPES)
     ended = rules.fold(State("top"), top)
     assert (ended.standing, ended.board.completed, ended.board.dissolved) == ("dissolved", 1, 2)
     state = rules.fold(State("labs"), team)
@@ -44,6 +44,8 @@ def test_a_stored_sample_of_every_event_type_still_folds():
     assert [mail.kind for mail in unread(state, "zero").values()] == ["message", "handoff"]
     spent = rules.fold(State("shop"), shop)
     assert (spent.usage.agents["zero"].usd, spent.usage.stops, len(spent.intents.open())) == (101, {}, 1)
+    synced = rules.fold(State("labs"), outward)
+    assert (list(synced.plane.of_key), synced.board.open["T1"].status) == (["LABS-1"], "pending")
     assert rules.fold(State("_system"), system).directory.teams == ["labs"]
 
 

@@ -63,6 +63,7 @@ def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
     assert asked_about == {
         *("accept", "approve", "close", "resume", "schedule_cancel", "spawn", "team_dissolve", "team_pause"),
         *("task_drop", "task_fail", "task_release", "task_wave"),
+        *("browse_open", "browse_click", "browse_type", "browse_screenshot", "browse_show"),
     }
 
 

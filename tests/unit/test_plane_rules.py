@@ -3,6 +3,7 @@ import random
 import pytest
 
 from sisobus.domain import rules
+from sisobus.domain.companion.commands import ImportItems, Item
 from sisobus.domain.effects.work import Begin, Fail
 from sisobus.domain.errors import Refused
 from sisobus.domain.intents.commands import AddIntent, DismissIntents, HearPrompt
@@ -275,3 +276,15 @@ def test_a_title_is_the_first_sentence(text, title):
 
 def test_the_longest_description_fits_in_a_request():
     assert len(texts.as_html("\u202e" * 3_000_000).encode()) < 5 << 20
+
+
+def test_an_imported_intent_keeps_its_item_and_history_gets_none():
+    world = Tracked(", intents: all")
+    world.plane["LABS-1"] = "completed"
+    facts = [{"plane": "LABS-1"}, {"status": "covered"}, {"status": "dismissed"}, {}]
+    items = [Item("intent", f"origin{nth}", world.now, "Build it.", **more) for nth, more in enumerate(facts)]
+    keyed = world.do("operator", ImportItems(items))[0]
+    assert world.settle() == {"LABS-1": "completed", "LABS-2": "backlog"}
+    assert world.state.plane.key_of_intent(keyed.seq) == "LABS-1"
+    world.task(intent=keyed.id)
+    assert world.settle() == {"LABS-1": "unstarted", "LABS-2": "backlog"}

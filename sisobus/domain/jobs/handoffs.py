@@ -105,6 +105,12 @@ def hand_off(draft: Draft, command: Handoff, harvested: bool = False) -> None:
     draft.add(handoff, body)
 
 
+def account_in(handoff: str) -> str:
+    """Without the last lines, which tell the parent where to look and what to run."""
+    account, marker, rest = handoff.rpartition("\nDone by: ")
+    return account + marker + rest.partition("\n")[0] if marker else handoff
+
+
 @decides(Handoff, stored)
 def handoff(command: Handoff, state: State, context: Context) -> list[Record]:
     hand_off(draft := Draft(state, context), command)

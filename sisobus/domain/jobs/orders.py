@@ -123,8 +123,12 @@ def heading(draft: Draft, job: str, order: Order, reader: Reader, task: Task | N
     if order.every_minutes:
         lines.append(f"Cadence: `sisobus report` at least every {order.every_minutes:g} minutes until you finish.")
     more = " --evidence TEXT --remains TEXT" if reader.role == "owner" else ""
-    lines.append(
-        f"To finish: `sisobus handoff TEXT{more} --job {job}`, or end your reply with `[RESULT {job}] summary`."
-    )
+    if reader.role == "owner" and state.manifest.browser and state.manifest.browser.require_screenshot:
+        lines.append("This team requires a screenshot: `sisobus browse open URL`, then `sisobus browse screenshot`.")
+        lines.append(f"To finish: `sisobus handoff TEXT{more} --screenshot ID --job {job}`.")
+    else:
+        lines.append(
+            f"To finish: `sisobus handoff TEXT{more} --job {job}`, or end your reply with `[RESULT {job}] summary`."
+        )
     lines.append("If it cannot be done, add `--failed`, or start that summary with FAILED.")
     return "\n".join(lines)

@@ -2,7 +2,9 @@
 
 import sisobus.domain.intents.evolve
 import sisobus.domain.tasks.evolve  # noqa: F401
+from sisobus.domain.companion.events import IntentImported
 from sisobus.domain.effects.events import EffectRetried
+from sisobus.domain.effects.state import effect_id
 from sisobus.domain.event import Event
 from sisobus.domain.ids import seq_of
 from sisobus.domain.intents import events as intents
@@ -37,8 +39,17 @@ def _join(state: State, name: str, task: str, group: Group) -> None:
 
 def _add_intent(state: State, seq: int, event: Event) -> None:
     if (name := intent_item(seq)) not in state.plane.items:
-        state.plane.items[name] = Item(seq, seq)
+        key = key_in(state.plane.imported.get(seq), state)
+        state.plane.items[name] = Item(intent=seq, key=key) if key else Item(seq, seq)
         _update(state, name, event)
+
+
+def _drop_intent(state: State, seq: int) -> None:
+    """Unless Plane may know of it."""
+    item = state.plane.items.get(name := intent_item(seq))
+    if item and not (item.id or item.tasks or effect_id("plane", name) in state.effects):
+        del state.plane.items[name]
+        state.plane.owed.pop(name, None)
 
 
 def _takes_all(state: State) -> bool:
@@ -52,8 +63,9 @@ def _add_task(state: State, task: Task, event: Event) -> None:
         item = plane.items.setdefault(name, Item())
         item.key, item.gone = key, item.gone and item.id is not None  # One that was not there may be by now.
     intent = seq_of(by.intent) if by.intent else 0
-    if intent in state.intents.unconfirmed and _takes_all(state):
-        _add_intent(state, intent, event)  # A second early, or the task would get an item of its own.
+    # One that is unconfirmed gets its item a second early, or the task would get one of its own.
+    if (intent in state.intents.unconfirmed and _takes_all(state)) or key_in(plane.imported.get(intent), state):
+        _add_intent(state, intent, event)
     if intent_item(intent) in plane.items:
         names.append(intent_item(intent))
     if not names and task.id not in plane.of_task:
@@ -67,7 +79,7 @@ def _add_task(state: State, task: Task, event: Event) -> None:
 @evolves(events.PlaneConnected)
 def connect(state: State, event: events.PlaneConnected) -> None:
     if event.anew:
-        state.plane = Plane(event.project, event.seq)
+        state.plane = Plane(event.project, event.seq, imported=state.plane.imported)
     for seq in state.intents.open() if _takes_all(state) else ():
         _add_intent(state, seq, event)
     for task in state.board.open.values():
@@ -77,7 +89,8 @@ def connect(state: State, event: events.PlaneConnected) -> None:
 @evolves(events.IntentPicked)
 def pick(state: State, event: events.IntentPicked) -> None:
     name = intent_item(seq := event.cause or 0)
-    state.plane.items[name] = Item(seq, seq, dismissed=event.dismissed)
+    _add_intent(state, seq, event)
+    state.plane.items[name].dismissed = event.dismissed
     for task, group in event.tasks.items():
         _join(state, name, task, group)
     _update(state, name, event)
@@ -89,11 +102,21 @@ def take_intent(state: State, event: intents.IntentRecorded) -> None:
         _add_intent(state, seq_of(event.id), event)
 
 
+@evolves(IntentImported)
+def import_intent(state: State, event: IntentImported) -> None:
+    if event.plane:
+        state.plane.imported[event.cause or 0] = event.plane
+    if event.plane or event.covered:
+        _drop_intent(state, event.cause or 0)
+
+
 @evolves(intents.IntentsDismissed, intents.IntentsRestored)
 def follow_ruling(state: State, event: intents.Ruling) -> None:
     for seq in event.intents:
         if _takes_all(state) and seq in state.intents.missed:
             _add_intent(state, seq, event)
+        elif _takes_all(state):
+            _drop_intent(state, seq)
         if item := state.plane.items.get(intent_item(seq)):
             item.dismissed = isinstance(event, intents.IntentsDismissed)
             _update(state, intent_item(seq), event)
@@ -144,7 +167,7 @@ def link(state: State, event: events.ItemLinked) -> None:
         del plane.of_key[item.key or ""]
     item.key, item.id, item.theirs = key, event.id, event.group
     # Taking on what someone has begun must not move it back.
-    begun = not item.source and (event.group, item.ours) == ("started", "unstarted")
+    begun = not item.source and (not item.tasks or (event.group, item.ours) == ("started", "unstarted"))
     item.settled = item.ours if begun else event.group
     plane.of_key[key] = name = _merge(state, name, plane.of_key[key]) if key in plane.of_key else name
     _update(state, name, event)

@@ -7,6 +7,7 @@ from sisobus.domain.effects.state import effect_id
 from sisobus.domain.effects.work import Ref
 from sisobus.domain.errors import Refused
 from sisobus.domain.ids import id_of
+from sisobus.domain.jobs.handoffs import account_in
 from sisobus.domain.mirrors import Wanted, mirrors
 from sisobus.domain.plane import work
 from sisobus.domain.plane.commands import PlaneStatus, ShowPlane
@@ -54,12 +55,6 @@ def dead(state: State) -> list[str]:
     return [one.dead.agent for one in state.effects.values() if one.dead and one.dead.kind == "plane"]
 
 
-def _without_advice(text: str) -> str:
-    """A handoff's last lines tell the parent where to look and what to run."""
-    account, marker, rest = text.rpartition("\nDone by: ")
-    return account + marker + rest.partition("\n")[0] if marker else text
-
-
 def _chore(name: str, state: State, context: Context, check: bool = False) -> work.Chore:
     item, ref = state.plane.items[name], _ref(name, state)
     attempt, text, comment_id = progress_of(state, ref).attempt, "", ""
@@ -69,7 +64,7 @@ def _chore(name: str, state: State, context: Context, check: bool = False) -> wo
         step, text = ("create", context.text(state, item.source)) if item.source else ("find", "")
     elif item.comments and not check and (attempt is None or attempt.mark == COMMENT):
         handoff = context.past[item.comments[0]]
-        step, text = "comment", _without_advice(context.text(state, handoff.seq))
+        step, text = "comment", account_in(context.text(state, handoff.seq))
         comment_id = f"{state.team}-{id_of(handoff)}"
     return work.Chore(
         ref=ref,

@@ -43,6 +43,8 @@ class Plane(Struct):
     of_task: dict[str, list[str]] = {}
     """A task has a second item if its intent was picked after it had got one."""
     of_key: dict[str, str] = {}
+    imported: dict[int, str] = {}
+    """The keys that intents had in the team that they came from."""
     owed: dict[str, None] = {}
     changed: int = 0
     """The last event that made something owed."""
@@ -56,4 +58,4 @@ class Plane(Struct):
         return self.items[self.of_task[id][0]].key if id in self.of_task else None
 
     def key_of_intent(self, seq: int) -> str | None:
-        return item.key if (item := self.items.get(intent_item(seq))) else None
+        return item.key if (item := self.items.get(intent_item(seq))) else self.imported.get(seq)

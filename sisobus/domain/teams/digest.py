@@ -13,6 +13,7 @@ from sisobus.domain.jobs import events as jobs
 from sisobus.domain.messages import events as mail
 from sisobus.domain.names import first_line, some
 from sisobus.domain.plane import events as plane
+from sisobus.domain.publishing import events as publishing
 from sisobus.domain.tasks import events as tasks
 from sisobus.domain.teams import events as teams
 from sisobus.domain.usage import events as usage
@@ -73,6 +74,8 @@ LINES: dict[type[Event], Callable[[Any, str], str]] = {
     plane.ItemGone: lambda e, text: f"{e.plane} is not in Plane, and is not followed",
     plane.TwinsFound: lambda e, text: f"Plane has twins: {some(e.keys)}",
     plane.PlaneTroubled: lambda e, text: e.reason or "Plane can be used again",
+    publishing.PublishSucceeded: lambda e, text: f"Published to {e.url}",
+    publishing.PublishFailed: lambda e, text: f"Publishing failed: {text}",
     EffectAbandoned: lambda e, text: f"Gave up the {e.effect} for {e.agent}: {e.reason}",
 }
 

@@ -16,14 +16,13 @@ from sisobus.domain.companion.events import origin_mark
 from sisobus.domain.errors import Refused
 from sisobus.domain.history.commands import Page
 from sisobus.domain.history.queries import entry_from
-from sisobus.domain.intents import coverage
 from sisobus.domain.intents.commands import WORDS_BYTES, Intent
-from sisobus.domain.intents.events import Words, intent_mark
 from sisobus.domain.limits import text_too_large
 from sisobus.domain.state import Head
 from sisobus.domain.teams import digest
 from sisobus.hub.handlers.base import Call, handles
-from sisobus.hub.handlers.history import _matching
+from sisobus.hub.handlers.history import matching
+from sisobus.hub.handlers.intents import viewed
 
 _FAMILIES = ("team.", "intent.", "task.", "job.opened", "brief.", "handoff.", "paper.", "plane.", "history.")
 _CONVERSATIONS = ("spawn.succeeded", "agent.conversation_seen")
@@ -42,7 +41,7 @@ async def read_chronicle(query: commands.ReadChronicle, call: Call) -> Page:
     if not await reader.holds(Head(query.since, query.commit)):
         raise Refused("history_changed", "The log was restored or replaced. Export it anew.")
     head = (await call.read())[0].head
-    seqs, upto = _matching([_SHOWN], query.since, head.seq, call.writer.projection.index)
+    seqs, upto = matching([_SHOWN], query.since, head.seq, call.writer.projection.index)
     records = await reader.get(seqs)
     commit = head.commit if upto == head.seq else records[-1][0].commit
     return Page([entry_from(*record) for record in records], upto, commit, upto < head.seq)
@@ -50,15 +49,8 @@ async def read_chronicle(query: commands.ReadChronicle, call: Call) -> Page:
 
 @handles(commands.ReadIntents)
 async def read_intents(query: commands.ReadIntents, call: Call) -> list[Intent]:
-    writer, last = call.writer, (await call.read())[0].seq
-    links = {seq: writer.projection.index.find(intent_mark(seq)) for seq in query.seqs if 1 <= seq <= last}
-    records = await writer.reader.get(sorted({*links}.union(*links.values())))
-    events, state = {event.seq: event for event, _ in records}, await writer.settled()
-    return [
-        coverage.view(event, body, [events[seq] for seq in links[event.seq]], state, whole=True)
-        for event, body in records
-        if event.seq in links and isinstance(event, Words)
-    ]
+    last = (await call.read())[0].seq
+    return await viewed(sorted({seq for seq in query.seqs if 1 <= seq <= last}), call.writer, whole=True)
 
 
 @handles(commands.ShowUpkeep)

@@ -41,7 +41,7 @@ def _types(asked: str) -> list[str]:
     )
 
 
-def _matching(filters: list[list[str]], after: int, head: int, index: Index) -> tuple[list[int], int]:
+def matching(filters: list[list[str]], after: int, head: int, index: Index) -> tuple[list[int], int]:
     """A page of the seqs that have a term from each filter, and how far the search went."""
     if not filters:
         upto = min(head, after + PAGE_EVENTS)
@@ -78,7 +78,7 @@ async def read_log(query: ReadLog, call: Call) -> Page:
     head = state.head
     if query.since > head.seq:
         raise _beyond(query.since, state)
-    seqs, upto = _matching(filters, query.since, head.seq, call.writer.projection.index)
+    seqs, upto = matching(filters, query.since, head.seq, call.writer.projection.index)
     commit = head.commit if upto == head.seq else (await reader.get([upto]))[0][0].commit
     return Page([entry_from(*record) for record in await reader.get(seqs)], upto, commit, upto < head.seq)
 

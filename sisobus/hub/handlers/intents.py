@@ -1,8 +1,8 @@
 """The ledger. Every way into it leads through here, so that no secret is stored whichever client is used."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -74,23 +74,27 @@ async def capture(command: commands.CaptureIntents, call: Call) -> object:
     return await call.result_of(replace(command, said=said))
 
 
+async def viewed(seqs: Sequence[int], writer: Writer, whole: bool = False) -> list[Intent]:
+    page = [(event, body) for event, body in await writer.reader.get(seqs) if isinstance(event, Words)]
+    links = [writer.projection.index.find(intent_mark(coverage.number_of(event))) for event, _ in page]
+    events = {event.seq: event for event, _ in await writer.reader.get(sorted(set[int]().union(*links)))}
+    state = await writer.settled()
+    return [
+        coverage.view(event, body, [events[seq] for seq in linked], state, whole)
+        for (event, body), linked in zip(page, links, strict=True)
+    ]
+
+
 async def _listed(query: commands.ListIntents, limit: int | None, writer: Writer) -> list[Intent]:
-    intents, found = (await writer.settled()).intents, []
+    intents, found = (await writer.settled()).intents, list[Intent]()
     if query.missed or query.set_aside:
         seqs = [*(intents.aside if query.set_aside else ()), *(intents.open() if query.missed else ())]
     else:
         recorded = writer.projection.index.find(type_of(IntentRecorded))
         seqs = intents.in_order(seq for seq in recorded if seq not in intents.aside)
     seqs = seqs[-limit:] if limit else seqs
-    events = dict[int, Any]()
     for start in range(0, len(seqs), PAGE):  # Between pages, others have their turn.
-        page = [(e, body) for e, body in await writer.reader.get(seqs[start : start + PAGE]) if isinstance(e, Words)]
-        links = [writer.projection.index.find(intent_mark(coverage.number_of(event))) for event, _ in page]
-        unread = sorted({seq for linked in links for seq in linked if seq not in events})
-        events |= {event.seq: event for event, _ in await writer.reader.get(unread)}
-        state = await writer.settled()
-        for (event, body), linked in zip(page, links, strict=True):
-            found.append(coverage.view(event, body, [events[seq] for seq in linked], state))
+        found += await viewed(seqs[start : start + PAGE], writer)
     return found
 
 

@@ -50,5 +50,6 @@ charter: CHARTER.md
 #   owner: [skills/release.md]
 
 # tracker: {url: "https://plane.example.com", workspace: acme, project: SHOP}
-# browser: {port: 9377}
-# front_page: {project: shop-team}
+# companion: {folder: ~/teams/shop}   # an export that is kept current and committed
+# browser: {require_screenshot: true}
+# front_page: {project: shop-team}    # on Cloudflare Pages, for `sisobus publish`

@@ -7,6 +7,7 @@ import msgspec
 
 from sisobus.client.session import Session
 from sisobus.domain.effects.work import Begin, Fail
+from sisobus.domain.names import first_line
 from sisobus.domain.plane.state import COMMENT
 from sisobus.domain.plane.work import Chore, RecordLink, RecordOutcome, RecordSightings
 from sisobus_workers.plane import texts
@@ -94,7 +95,10 @@ class Step:
             self._link(row)
 
     def _words(self) -> dict[str, str]:
-        text = self._clean(self._chore.text)
+        line, _, rest = (text := self._chore.text).partition("\n\n")
+        if not self._chore.is_intent and line.endswith("...") and first_line(rest) == line:
+            text = f"{first_line(self._clean(rest))}\n\n{rest}"  # It was cut from a brief, perhaps inside a passphrase.
+        text = self._clean(text)
         line, _, description = text.partition("\n\n")
         name, description = (
             (texts.first_sentence(text), text) if self._chore.is_intent else (texts.title(line), description)
