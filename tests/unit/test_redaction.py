@@ -215,3 +215,12 @@ def test_a_value_of_the_env_file_goes_whatever_it_looks_like_if_its_name_is_a_se
 def test_a_line_is_never_cut_inside_a_secret(before):
     line = first_line(f"{'a ' * 60}"[:before] + " ghp_" + "Zx81" * 9)
     assert "ghp_" not in line and line.endswith("...")
+
+
+@pytest.mark.parametrize("before", range(80, 112, 6))
+def test_a_passphrase_that_a_summary_has_cut_short_is_removed(tmp_path, before):
+    home, passphrase = Home(tmp_path), "walrus  tundra pickle anvil meadow"
+    write_private(home.team_env("labs"), f'DB_PASSWORD="{passphrase}"\n'.encode())
+    line = first_line(f"{'a ' * (before // 2)}{passphrase} and so on and so forth")
+    assert "walrus" in line and redactor(home, "labs")(line).replace("a ", "").startswith("[redacted secret]")
+    assert not any(word in redactor(home, "labs")(line) for word in passphrase.split())

@@ -39,8 +39,9 @@ class Reader(Struct):
 
 def _quote(heading: str, text: str, whole: str) -> str:
     """Each line is marked, so that quoted words cannot pass for a part of the order."""
-    lines = start_of(text, QUOTE_CHARACTERS).splitlines()
-    rest = [f"(That is its start. `{whole}` gives all of it.)"] if len(text) > QUOTE_CHARACTERS else []
+    cut = len(text) > QUOTE_CHARACTERS
+    lines = (f"{start_of(text, QUOTE_CHARACTERS)}..." if cut else text).splitlines()
+    rest = [f"(That is its start. `{whole}` gives all of it.)"] if cut else []
     return "\n".join([heading, *[f"> {line}".rstrip() for line in lines], *rest])
 
 
