@@ -7,7 +7,8 @@ from tests.support import fake_secrets
 
 @pytest.mark.parametrize("harness", ["claude", "codex", "pi"])
 def test_an_agents_conversation_is_exported_without_its_secrets(box, harness):
-    secret = next(sample.secret for sample in fake_secrets.samples(1) if sample.secret.startswith("ghp_"))
+    # Mail is stored as it was sent, and the next test in this sandbox may search the log for its own secret.
+    secret = next(sample.secret for sample in fake_secrets.samples(2) if sample.secret.startswith("ghp_"))
     box.spawn()
     box.reaches(box.send(f"Push with {secret} please."), "received")
     box.stop()
