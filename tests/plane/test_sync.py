@@ -171,3 +171,18 @@ def test_an_archived_project_is_named_and_its_items_do_not_count_as_deleted(team
         assert "is archived" in team.refusal("plane", "sync")["message"]
         person.call("DELETE", f"{person.root}/archive/")
         assert bus.sync_plane().gone == [] and list(groups(person).values()) == ["started"]
+
+
+def test_a_slip_in_the_manifest_forgets_no_item_and_no_pick(team, plane, person):
+    with tracked(team, plane) as bus:
+        first, second = (bus.add_intent(text).id for text in ("Build a cart.", "Fix the login."))
+        bus.pick_intents([first])
+        bus.add_task("Cart", intent=first)
+        bus.add_task("Unwanted")
+        bus.sync_plane()
+        person.delete(bus.task("T2").plane)
+        team.apply(manifest(plane, project="NOPE"))
+        bus.pick_intents([second])
+        team.apply(manifest(plane))
+        bus.sync_plane()
+        assert [item["name"] for item in person.items()] == ["Build a cart.", "Fix the login."]

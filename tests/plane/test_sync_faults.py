@@ -155,3 +155,14 @@ def test_an_item_that_plane_keeps_refusing_is_a_dead_letter_that_holds_up_no_oth
         assert until(lambda: bus.task("T2").plane) == "LABS-1"
         own.kill()
         assert (bus.sync_plane().items, bus.dead_letters(), len(person.items())) == (2, [], 2)
+
+
+def test_a_strangers_item_with_the_same_key_in_a_new_project_moves_no_task(team, stand_in, person):
+    with tracked(team, stand_in) as bus:
+        bus.add_task("Build the cart")
+        bus.sync_plane()
+        stand_in.records.add_project("LABS", stand_in.records.projects.pop().owner)
+        person.move(person.create("A stranger's")["key"], "cancelled")
+        team.run("plane", "sync", "--wait", "0")
+        until(lambda: bus.task("T1").plane == "LABS-2")
+        assert bus.task("T1").status == "pending" and "is another project" in bus.inbox()[0].text

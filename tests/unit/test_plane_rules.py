@@ -6,6 +6,7 @@ from sisobus.domain import rules
 from sisobus.domain.companion.commands import ImportItems, Item
 from sisobus.domain.effects.work import Begin, Fail
 from sisobus.domain.errors import Refused
+from sisobus.domain.ids import seq_of
 from sisobus.domain.intents.commands import AddIntent, DismissIntents, HearPrompt
 from sisobus.domain.plane import work
 from sisobus.domain.plane.commands import PickIntents
@@ -26,6 +27,9 @@ class Tracked(World):
     def __init__(self, more="", others=""):
         super().__init__(TRACKER % more + others)
         self.plane, self.written = {}, []
+
+    def find(self, id):
+        return self.do("worker", work.RecordProject(self.state.manifest.tracker, id))
 
     def see(self, key):
         seen = work.Sighting(key, key, self.plane[key], self.plane[key].title())
@@ -195,14 +199,34 @@ def test_a_dissolved_team_cancels_its_items_and_follows_no_more():
 
 def test_another_project_starts_afresh_and_refuses_what_was_seen_in_the_last():
     world = Tracked()
-    world.task()
+    world.find("first")
+    world.plane["LABS-1"] = "unstarted"
+    world.task(who="zero", tracker="LABS-1")
     world.settle()
-    since = world.state.plane.since
-    world.apply(TRACKER % ", poll_seconds: 5")
-    assert not world.state.plane.owed
-    world.apply(TRACKER % "2")
-    assert list(world.state.plane.owed) == ["+T1"]
+    since, intent = world.state.plane.since, world.picked()
+    assert kinds(world.find("first")) == []
+    world.find("second")
+    assert "is another project" in world.wakers("operator")[0]
     assert world.refusal("worker", work.RecordSightings(since, [])).code == "stale_attempt"
+    world.plane = {"LABS-1": "cancelled"}
+    world.apply(TRACKER % ", poll_seconds: 5")
+    assert world.settle() == {"LABS-1": "cancelled", "LABS-2": "backlog", "LABS-3": "unstarted"}
+    assert (world.state.plane.key_of_intent(seq_of(intent)), world.state.plane.key_of_task("T1")) == (
+        "LABS-2",
+        "LABS-3",
+    )
+
+
+def test_a_project_that_is_renamed_keeps_its_items_under_their_new_keys():
+    world = Tracked()
+    world.find("same")
+    world.task(who="zero", intent=world.picked())
+    world.settle()
+    world.apply(TRACKER % "2")
+    world.find("same")
+    assert not world.state.plane.owed and world.state.plane.key_of_task("T1") == "LABS2-1"
+    world.move("LABS2-1", "completed")
+    assert world.state.board.completed == 1
 
 
 @pytest.mark.parametrize("seed", range(30))

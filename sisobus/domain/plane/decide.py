@@ -28,7 +28,22 @@ def connect(event: TeamConfigured, state: State, context: Context) -> list[Recor
     if (tracker := event.manifest.tracker) is None or ("tracker" not in event.changed and state.plane.project):
         return []
     project = f"{tracker.workspace}/{tracker.project}"
-    return [(events.PlaneConnected(project, project != state.plane.project, cause=event.seq), b"")]
+    return [(events.PlaneConnected(project, not state.plane.project, cause=event.seq), b"")]
+
+
+@decides(work.RecordProject)
+def find_project(command: work.RecordProject, state: State, context: Context) -> list[Record]:
+    """The manifest alone forgets nothing: a new name there may be a slip, and an old one may be on another server."""
+    plane, tracker, draft = state.plane, command.tracker, Draft(state, context)
+    if tracker != state.manifest.tracker or plane.found == (command.id, tracker.project):
+        return []
+    if plane.found and plane.found[0] != command.id:
+        seq = draft.add(events.PlaneConnected(plane.project, anew=True))
+        if plane.of_key:
+            news = f"{plane.project} at {tracker.url} is another project than the one that was followed in Plane."
+            draft.tell(OPERATOR, f"{news} Open tasks get new items there, and the old items are left as they are.", seq)
+    draft.add(events.ProjectFound(command.id, tracker.project))
+    return draft.records
 
 
 def _group_now(task: str, state: State, context: Context) -> Group:
@@ -45,8 +60,9 @@ def pick(command: commands.PickIntents, state: State, context: Context) -> list[
     draft = Draft(state, context)
     for seq, id in {intent.seq: id for id, intent in cited_intents(command.ids, state, context).items()}.items():
         if (item := state.plane.items.get(intent_item(seq))) and item.gone:
+            key = item.key or state.plane.imported.get(seq)
             raise Refused(
-                "item_gone", f"{id} was {item.key}, which someone deleted or archived. Restore it in Plane, if need be."
+                "item_gone", f"{id} was {key}, which someone deleted or archived. Restore it in Plane, if need be."
             )
         if item is None:
             linked = [context.past[one] for one in context.marked.get(intent_mark(seq), ())]

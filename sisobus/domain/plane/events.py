@@ -14,6 +14,13 @@ class PlaneConnected(Event, tag="plane.connected"):
     """The items of an earlier project are forgotten."""
 
 
+class ProjectFound(Event, tag="plane.project_found"):
+    """Plane has the project that the manifest names. The keys of the items start with this identifier from now on."""
+
+    id: str
+    identifier: str
+
+
 class IntentPicked(Event, tag="plane.intent_picked"):
     """The intent that is this event's cause is to be a work item."""
 

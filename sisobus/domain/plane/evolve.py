@@ -1,5 +1,7 @@
 """It reads the board and the ledger as they are after each event, so it is signed up after their `evolve`."""
 
+from collections.abc import Container
+
 import sisobus.domain.intents.evolve
 import sisobus.domain.tasks.evolve  # noqa: F401
 from sisobus.domain.companion.events import IntentImported
@@ -56,9 +58,10 @@ def _takes_all(state: State) -> bool:
     return bool(state.plane.project and state.manifest.tracker and state.manifest.tracker.intents == "all")
 
 
-def _add_task(state: State, task: Task, event: Event) -> None:
+def _add_task(state: State, task: Task, event: Event, old_keys: Container[str] = ()) -> None:
+    """A key is read only once, and not if it meant an item of the last project: it may be a stranger's by now."""
     plane, by, names = state.plane, task.terms.authority, []
-    if key := key_in(by.tracker, state):
+    if (key := key_in(by.tracker, state)) and key not in old_keys and task.id not in plane.of_task:
         names.append(name := plane.name_of_key(key))
         item = plane.items.setdefault(name, Item())
         item.key, item.gone = key, item.gone and item.id is not None  # One that was not there may be by now.
@@ -78,22 +81,44 @@ def _add_task(state: State, task: Task, event: Event) -> None:
 
 @evolves(events.PlaneConnected)
 def connect(state: State, event: events.PlaneConnected) -> None:
+    old = state.plane
     if event.anew:
-        state.plane = Plane(event.project, event.seq, imported=state.plane.imported)
+        imported = {seq: key for seq, key in old.imported.items() if key not in old.of_key}
+        state.plane = Plane(since=event.seq, imported=imported)
+        for item in old.items.values():
+            if item.intent and item.source and item.id is None:  # It was picked, and Plane has yet to hear of it.
+                _pick(state, item.intent, item.tasks, item.dismissed, event)
+    state.plane.project = event.project
     for seq in state.intents.open() if _takes_all(state) else ():
         _add_intent(state, seq, event)
     for task in state.board.open.values():
-        _add_task(state, task, event)
+        _add_task(state, task, event, old.of_key if event.anew else ())
+
+
+@evolves(events.ProjectFound)
+def find_project(state: State, event: events.ProjectFound) -> None:
+    def renamed(key: str) -> str:
+        return f"{event.identifier}-{key.rpartition('-')[2]}"
+
+    plane = state.plane
+    plane.found = event.id, event.identifier
+    plane.of_key = {renamed(key): name for key, name in plane.of_key.items()}
+    plane.twins = dict.fromkeys(map(renamed, plane.twins))
+    for item in plane.items.values():
+        item.key = item.key and renamed(item.key)
+
+
+def _pick(state: State, seq: int, groups: dict[str, Group], dismissed: bool, event: Event) -> None:
+    _add_intent(state, seq, event)
+    state.plane.items[name := intent_item(seq)].dismissed = dismissed
+    for task, group in groups.items():
+        _join(state, name, task, group)
+    _update(state, name, event)
 
 
 @evolves(events.IntentPicked)
 def pick(state: State, event: events.IntentPicked) -> None:
-    name = intent_item(seq := event.cause or 0)
-    _add_intent(state, seq, event)
-    state.plane.items[name].dismissed = event.dismissed
-    for task, group in event.tasks.items():
-        _join(state, name, task, group)
-    _update(state, name, event)
+    _pick(state, event.cause or 0, event.tasks, event.dismissed, event)
 
 
 @evolves(intents.IntentRecorded)

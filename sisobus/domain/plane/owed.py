@@ -98,7 +98,7 @@ def next_chore(query: work.NextChore, state: State, context: Context) -> work.Ne
 @answers(work.ReadProject)
 def read_project(query: work.ReadProject, state: State, context: Context) -> work.Project | None:
     plane, tracker = state.plane, state.manifest.tracker
-    return work.Project(tracker, plane.since, plane.trouble) if tracker and plane.project else None
+    return work.Project(tracker, plane.since, plane.found, plane.trouble) if tracker and plane.project else None
 
 
 @answers(work.ListFollowed)

@@ -37,7 +37,9 @@ class Item(Struct, omit_defaults=True):
 
 class Plane(Struct):
     project: str = ""
-    """Its workspace and identifier."""
+    """Its workspace and identifier, as the manifest has them."""
+    found: tuple[str, str] | None = None
+    """The id and the identifier of the project that the items are in. Only the id tells one project from another."""
     since: int = 0
     items: dict[str, Item] = {}
     of_task: dict[str, list[str]] = {}

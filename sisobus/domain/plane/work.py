@@ -24,6 +24,7 @@ class Sighting(Struct, frozen=True):
 class Project(Struct, frozen=True):
     tracker: Tracker
     since: int
+    found: tuple[str, str] | None
     trouble: str
 
 
@@ -72,6 +73,16 @@ class ListFollowed(Command[list[str]]):
 
     route = "worker/plane/followed"
     allowed = WORKERS
+
+
+class RecordProject(Write[None]):
+    """Plane's id for the project that these settings name."""
+
+    route = "worker/plane/found"
+    allowed = WORKERS
+
+    tracker: Tracker
+    id: str
 
 
 class RecordSightings(Write[None]):

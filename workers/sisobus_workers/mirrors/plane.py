@@ -70,7 +70,9 @@ def _sync_for(site: Site, team: str, setup: work.Project) -> _Sync:
 
 
 def _note_trouble(bus: Session, team: str, setup: work.Project, error: SisobusError) -> None:
-    if team in _syncs:
+    if error.code == "plane_refused":  # The project may have been deleted and made again, so it is looked up anew.
+        _syncs.pop(team, None)
+    elif team in _syncs:
         _syncs[team].watch.polled = -float("inf")  # The next pass reads first, so an outage uses up no attempts.
     lasting = time.monotonic() - _failing_since.setdefault(team, time.monotonic()) >= OUTAGE_SECONDS
     needs_someone = isinstance(error, Refused) and error.code not in ("plane_unavailable", "stale_attempt")
@@ -84,6 +86,9 @@ def reflect(site: Site, team: str, asked: bool) -> Reflected:
         return Reflected()
     try:
         sync = _sync_for(site, team, setup)
+        if setup.found != (sync.project.id, setup.tracker.project):
+            bus.call(work.RecordProject(setup.tracker, sync.project.id))
+            return reflect(site, team, asked)
         if asked:
             sync.watch.sweep_next()
         reflected = sync.run()

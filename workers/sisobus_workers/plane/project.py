@@ -39,9 +39,10 @@ class Project:
             vars(self).pop(name, None)
 
     def check(self) -> None:
-        """In a project that has been archived, every item looks deleted."""
-        vars(self).pop("_path", None)
-        assert self._path
+        """In a project that has been archived or replaced, every item looks deleted."""
+        if (id := self._find()) != self.id:
+            self.id = id
+            raise Refused("stale_attempt", f"The project {self._tracker.project} has been replaced. Try again.")
 
     def page(self, path: str, cursor: str | None, size: int, **query: str) -> tuple[list[Any], str | None]:
         """Its results, and the next page's cursor."""
@@ -58,7 +59,14 @@ class Project:
             yield from results
 
     @cached_property
+    def id(self) -> str:
+        return self._find()
+
+    @property
     def _path(self) -> str:
+        return f"{self._workspace}/projects/{self.id}"
+
+    def _find(self) -> str:
         workspace, identifier = self._tracker.workspace, self._tracker.project
         try:
             listed = self._all(f"{self._workspace}/projects/", fields="id,identifier,archived_at")
@@ -78,7 +86,7 @@ class Project:
             )
         if projects[identifier].get("archived_at"):
             raise Refused("plane_project", f"The project {identifier} is archived. Restore it, or remove `tracker`.")
-        return f"{self._workspace}/projects/{projects[identifier]['id']}"
+        return str(projects[identifier]["id"])
 
     @cached_property
     def _states(self) -> dict[str, Any]:
@@ -126,7 +134,7 @@ class Project:
         return self._row("GET", "", external_source=SOURCE, external_id=id)
 
     def by_key(self, key: str) -> Any:
-        assert self._path  # For a wrong project, this route would only say that it is forbidden.
+        assert self.id  # For a wrong project, this route would only say that it is forbidden.
         return self._wire.ask("GET", f"{self._workspace}/work-items/{key}/")
 
     def create(self, external_id: str, fields: dict[str, object]) -> Row | None:
