@@ -39,6 +39,7 @@ def _describe(found: PlaneStatus) -> str:
     lines = [
         f"Project {found.project} at {found.url}. Items followed: {found.items:,}. Owed: {found.owed:,}.",
         found.trouble,
+        found.rest_seconds and f"Plane's rate limit is used up. The sync goes on in {found.rest_seconds} s.",
         found.dead_letters and f"Given up: {found.dead_letters}. See `sisobus dead-letters`; `plane sync` tries again.",
         found.gone and f"Deleted or archived: {some(found.gone)}",
         found.twins and f"Found as twins: {some(found.twins)}",

@@ -41,6 +41,10 @@ class Mirror:
     def is_current(self) -> bool:
         return self._wanted is not None and self._shown == (self._loads, self._wanted.version)
 
+    @property
+    def pause_left(self) -> float:
+        return max(self._not_before - time.monotonic(), 0)
+
     def want(self, wanted: Wanted | None, anew: bool) -> None:
         """`anew` is after a reload or a new manifest: the same version may mean another thing, and a fault be gone."""
         if anew:

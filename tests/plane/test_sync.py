@@ -3,7 +3,7 @@
 import html
 import json
 
-from tests.support.tracked import give_token, manifest, tracked, writes
+from tests.support.tracked import doctor, give_token, manifest, tracked, writes
 from tests.support.waiting import until
 
 WORDS = 'Fix <b>the</b> login, e.g. on  "phones". It breaks:\n\n'
@@ -130,10 +130,6 @@ def test_no_secret_and_no_control_character_reaches_plane(team, plane, person):
 
 
 def test_what_is_missing_is_named_and_the_work_goes_once_it_is_there(team, plane, person):
-    def doctor():
-        checks = json.loads(team.run("--json", "doctor").stdout)["checks"]
-        return next(one for one in checks if one["name"] == f"plane {team.name}")
-
     assert "tracker" in team.refusal("plane", "sync")["message"]
     with tracked(team, plane) as bus:
         give_token(team, "")
@@ -141,14 +137,14 @@ def test_what_is_missing_is_named_and_the_work_goes_once_it_is_there(team, plane
         assert "PLANE_API_KEY is not set" in team.refusal("plane", "sync")["message"]
         assert any("PLANE_API_KEY is not set" in need for need in bus.status().needs_operator)
         give_token(team, "plane_api_wrong")
-        assert doctor()["status"] == "fail" and "does not accept PLANE_API_KEY" in doctor()["detail"]
+        assert doctor(team)["status"] == "fail" and "does not accept PLANE_API_KEY" in doctor(team)["detail"]
         for wrong, named in (({"project": "NOPE"}, "no project NOPE"), ({"workspace": "nope"}, "no workspace nope")):
             team.apply(manifest(plane, **wrong))
             give_token(team, plane.token)
             assert named in team.refusal("plane", "sync")["message"]
         team.apply(manifest(plane))
         assert team.json("plane", "sync")["items"] == len(person.items()) == 1
-        assert doctor()["status"] == "ok" and bus.status().needs_operator == []
+        assert doctor(team)["status"] == "ok" and bus.status().needs_operator == []
 
 
 def test_a_replay_writes_nothing(team, stand_in):

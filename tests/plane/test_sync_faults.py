@@ -10,7 +10,7 @@ import psutil
 
 from tests.support.plane_person import Person
 from tests.support.plane_stand_in import PlaneStandIn
-from tests.support.tracked import tracked, writes
+from tests.support.tracked import doctor, give_token, manifest, tracked, writes
 from tests.support.waiting import until
 
 
@@ -166,3 +166,31 @@ def test_a_strangers_item_with_the_same_key_in_a_new_project_moves_no_task(team,
         team.run("plane", "sync", "--wait", "0")
         until(lambda: bus.task("T1").plane == "LABS-2")
         assert bus.task("T1").status == "pending" and "is another project" in bus.inbox()[0].text
+
+
+def test_trouble_that_is_mended_is_not_reported_while_a_backlog_waits_for_the_rate_limit(team, stand_in):
+    stand_in.limit = 8
+    with tracked(team, stand_in) as bus:
+        give_token(team, "")
+        for number in range(10):
+            bus.add_task(f"Task {number}")
+        until(lambda: bus.status().needs_operator)
+        give_token(team, stand_in.token)
+        team.run("plane", "sync", "--wait", "0")
+        until(lambda: bus.plane_status().rest_seconds)
+        assert bus.plane_status().owed and bus.status().needs_operator == []
+        team.apply(manifest(stand_in, project="NOPE"))
+        found = doctor(team)
+        assert found["status"] == "warn" and "Not checked" in found["detail"]
+
+
+def test_trouble_of_another_kind_takes_the_place_of_the_last(team, stand_in):
+    with tracked(team, stand_in) as bus:
+        give_token(team, "")
+        bus.add_task("Build the cart")
+        team.refusal("plane", "sync")
+        stand_in.fail("POST", "work-items/", 403, times=100)
+        give_token(team, stand_in.token)
+        team.refusal("plane", "sync")
+        [need] = bus.status().needs_operator
+        assert "no guest" in need

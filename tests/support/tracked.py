@@ -26,3 +26,8 @@ def tracked(team, plane, **more):
 
 def writes(plane):
     return [one for one in plane.requests if one.token == plane.token and one.method != "GET"]
+
+
+def doctor(team):
+    checks = json.loads(team.run("--json", "doctor").stdout)["checks"]
+    return next(one for one in checks if one["name"] == f"plane {team.name}")

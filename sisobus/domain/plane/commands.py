@@ -29,6 +29,8 @@ class PlaneStatus(Struct, frozen=True):
     gone: list[str]
     twins: list[str]
     trouble: str | None
+    rest_seconds: int = 0
+    """Until the rate limit lets Plane be asked again."""
 
 
 class PickIntents(Write[list[Picked]]):

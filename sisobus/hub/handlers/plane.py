@@ -62,7 +62,9 @@ async def show(query: ShowPlane, call: Call) -> PlaneStatus:
         except SisobusError as error:
             return replace(found, trouble=error.message)
         found = await call.ask(partial(owed.status, query))
-    return replace(found, trouble=mirror.trouble.message) if mirror.trouble else found
+    if mirror.trouble:
+        return replace(found, trouble=mirror.trouble.message)
+    return replace(found, rest_seconds=int(mirror.pause_left))  # Any other pause of a good pass is under a second.
 
 
 @handles(commands.SyncPlane)

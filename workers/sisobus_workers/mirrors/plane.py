@@ -32,8 +32,17 @@ class _Sync:
         self.project = Project(self._wire)
         self.watch = Watch(self.project, self._bus, setup.since)
         self._held: dict[str, float] = {}
+        self.served = False
+        """The last pass took a step, or found none to take. A reading alone does not show that Plane takes writes."""
 
     def run(self) -> Reflected:
+        self.served = False
+        try:
+            return self._run()
+        except Throttled as throttled:
+            return Reflected(throttled.seconds, more=True)
+
+    def _run(self) -> Reflected:
         tracker, watch, began = self._wire.tracker, self.watch, time.monotonic()
         if began - watch.polled >= tracker.poll_seconds:
             watch.poll()
@@ -45,7 +54,9 @@ class _Sync:
             try:
                 if due.chore:
                     Step(due.chore, self._bus, self._wire, self.project, watch, clean).take()
+                    self.served = True
                 elif not check:
+                    self.served |= not due.waiting
                     return Reflected(WAITING_SECONDS * due.waiting, more=due.waiting)
             except InFlight:
                 assert due.chore is not None
@@ -60,6 +71,8 @@ class _Sync:
 
 _syncs: dict[str, _Sync] = {}
 _failing_since: dict[str, float] = {}
+_noted: dict[str, str] = {}
+"""The code of the trouble that is on each team's log."""
 
 
 def _sync_for(site: Site, team: str, setup: work.Project) -> _Sync:
@@ -76,8 +89,10 @@ def _note_trouble(bus: Session, team: str, setup: work.Project, error: SisobusEr
         _syncs[team].watch.polled = -float("inf")  # The next pass reads first, so an outage uses up no attempts.
     lasting = time.monotonic() - _failing_since.setdefault(team, time.monotonic()) >= OUTAGE_SECONDS
     needs_someone = isinstance(error, Refused) and error.code not in ("plane_unavailable", "stale_attempt")
-    if (lasting or needs_someone) and not (setup.trouble and error.code in ("plane_unavailable", "plane_refused")):
+    varies = error.code in ("plane_unavailable", "plane_refused")  # In its words, from one request to the next.
+    if (lasting or needs_someone) and not (setup.trouble and varies and _noted.get(team) == error.code):
         bus.call(work.RecordPlaneTrouble(error.message))
+        _noted[team] = error.code
 
 
 def reflect(site: Site, team: str, asked: bool) -> Reflected:
@@ -98,7 +113,7 @@ def reflect(site: Site, team: str, asked: bool) -> Reflected:
         _note_trouble(bus, team, setup, error)
         raise
     _failing_since.pop(team, None)
-    if setup.trouble and not reflected.more:
+    if setup.trouble and sync.served:
         bus.call(work.RecordPlaneTrouble(""))
     return reflected
 
