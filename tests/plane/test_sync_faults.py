@@ -194,3 +194,14 @@ def test_trouble_of_another_kind_takes_the_place_of_the_last(team, stand_in):
         team.refusal("plane", "sync")
         [need] = bus.status().needs_operator
         assert "no guest" in need
+
+
+def test_a_state_that_is_put_in_another_group_is_read_as_that(team, stand_in, person):
+    review = stand_in.add_state("In Review", "started")
+    with tracked(team, stand_in) as bus:
+        bus.add_task("Build the cart")
+        bus.sync_plane()
+        stand_in.records.projects[0].states[review]["group"] = "completed"
+        person.call("PATCH", f"{person.root}/work-items/{person.item('LABS-1')['id']}/", {"state": review})
+        bus.sync_plane()
+        assert bus.task("T1").status == "completed"

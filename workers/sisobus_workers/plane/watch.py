@@ -37,6 +37,7 @@ class Watch:
             if self._swept < time.monotonic() - SWEEP_SECONDS:
                 self._met = set()
                 self.ours.clear()
+                self._project.forget()
         while self._read_page():
             pass
         self._seen_upto, self.polled = self._newest, time.monotonic()
