@@ -289,13 +289,30 @@ def test_a_key_is_read_as_people_cite_it(cited, key):
         ("1. Build the cart. 2. Rest.", "1. Build the cart."),
         ("```python\nprint(1)\n```", "print(1)"),
         ("カートを作って。それから休む。", "カートを作って。"),
+        ("Сделай корзину и\nпочини вход, т.е. логин. Потом отдохни.", "Сделай корзину и почини вход, т.е. логин."),  # noqa: RUF001
+        ("कार्ट बनाओ। फिर आराम करो।", "कार्ट बनाओ।"),
+        ("لماذا هو بطيء؟ انظر.", "لماذا هو بطيء؟"),
+        ("Ship to the U.S. office by 5 p.m. on v1.2. Then rest.", "Ship to the U.S. office by 5 p.m. on v1.2."),
         ("... well, fine. Go.", "... well, fine."),
         ("🙂" * 300, "🙂" * 252 + "..."),
+        ("See https://a.example/" + "b" * 2000, "See https://a.example/" + "b" * 230 + "..."),
         ("word " * 100, "word " * 49 + "word..."),
     ],
 )
 def test_a_title_is_the_first_sentence(text, title):
     assert texts.first_sentence(text) == title
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<table><tr><td>1</td><td>2</td></tr></table>more", "1\n2\nmore"),
+        ("<p>Like so: <img src='a.png'></p>", "Like so: [image: see the item in Plane]"),
+        ("<p>a - </p><p>b<br><br><a href='https://c.example'>c</a></p>", "a - \nb\n\nc (https://c.example)"),
+    ],
+)
+def test_a_description_from_plane_keeps_its_words_apart_and_shows_what_it_lacks(markup, text):
+    assert texts.as_text(markup) == text
 
 
 def test_the_longest_description_fits_in_a_request():

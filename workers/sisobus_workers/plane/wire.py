@@ -111,4 +111,5 @@ class Wire:
             if response.is_success or status in expect:
                 return response.json()
         where = f", to {first_line(response.headers['location'])}" if response.has_redirect_location else ""
-        raise Refused("plane_address", f"Plane's API is not at {url} (HTTP {status}{where}). Correct `tracker.url`.")
+        advice = "Correct `tracker.url`: it is the address that comes before /api/v1."
+        raise Refused("plane_address", f"Plane's API is not at {url} (HTTP {status}{where}). {advice}")
