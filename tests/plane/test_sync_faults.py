@@ -10,7 +10,7 @@ import psutil
 
 from tests.support.plane_person import Person
 from tests.support.plane_stand_in import PlaneStandIn
-from tests.support.tracked import tracked, writes
+from tests.support.tracked import doctor, give_token, manifest, tracked, writes
 from tests.support.waiting import until
 
 
@@ -155,3 +155,53 @@ def test_an_item_that_plane_keeps_refusing_is_a_dead_letter_that_holds_up_no_oth
         assert until(lambda: bus.task("T2").plane) == "LABS-1"
         own.kill()
         assert (bus.sync_plane().items, bus.dead_letters(), len(person.items())) == (2, [], 2)
+
+
+def test_a_strangers_item_with_the_same_key_in_a_new_project_moves_no_task(team, stand_in, person):
+    with tracked(team, stand_in) as bus:
+        bus.add_task("Build the cart")
+        bus.sync_plane()
+        stand_in.records.add_project("LABS", stand_in.records.projects.pop().owner)
+        person.move(person.create("A stranger's")["key"], "cancelled")
+        team.run("plane", "sync", "--wait", "0")
+        until(lambda: bus.task("T1").plane == "LABS-2")
+        assert bus.task("T1").status == "pending" and "is another project" in bus.inbox()[0].text
+
+
+def test_trouble_that_is_mended_is_not_reported_while_a_backlog_waits_for_the_rate_limit(team, stand_in):
+    stand_in.limit = 8
+    with tracked(team, stand_in) as bus:
+        give_token(team, "")
+        for number in range(10):
+            bus.add_task(f"Task {number}")
+        until(lambda: bus.status().needs_operator)
+        give_token(team, stand_in.token)
+        team.run("plane", "sync", "--wait", "0")
+        until(lambda: bus.plane_status().rest_seconds)
+        assert bus.plane_status().owed and bus.status().needs_operator == []
+        team.apply(manifest(stand_in, project="NOPE"))
+        found = doctor(team)
+        assert found["status"] == "warn" and "Not checked" in found["detail"]
+
+
+def test_trouble_of_another_kind_takes_the_place_of_the_last(team, stand_in):
+    with tracked(team, stand_in) as bus:
+        give_token(team, "")
+        bus.add_task("Build the cart")
+        team.refusal("plane", "sync")
+        stand_in.fail("POST", "work-items/", 403, times=100)
+        give_token(team, stand_in.token)
+        team.refusal("plane", "sync")
+        [need] = bus.status().needs_operator
+        assert "no guest" in need
+
+
+def test_a_state_that_is_put_in_another_group_is_read_as_that(team, stand_in, person):
+    review = stand_in.add_state("In Review", "started")
+    with tracked(team, stand_in) as bus:
+        bus.add_task("Build the cart")
+        bus.sync_plane()
+        stand_in.records.projects[0].states[review]["group"] = "completed"
+        person.call("PATCH", f"{person.root}/work-items/{person.item('LABS-1')['id']}/", {"state": review})
+        bus.sync_plane()
+        assert bus.task("T1").status == "completed"

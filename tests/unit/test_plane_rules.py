@@ -6,6 +6,7 @@ from sisobus.domain import rules
 from sisobus.domain.companion.commands import ImportItems, Item
 from sisobus.domain.effects.work import Begin, Fail
 from sisobus.domain.errors import Refused
+from sisobus.domain.ids import seq_of
 from sisobus.domain.intents.commands import AddIntent, DismissIntents, HearPrompt
 from sisobus.domain.plane import work
 from sisobus.domain.plane.commands import PickIntents
@@ -26,6 +27,9 @@ class Tracked(World):
     def __init__(self, more="", others=""):
         super().__init__(TRACKER % more + others)
         self.plane, self.written = {}, []
+
+    def find(self, id):
+        return self.do("worker", work.RecordProject(self.state.manifest.tracker, id))
 
     def see(self, key):
         seen = work.Sighting(key, key, self.plane[key], self.plane[key].title())
@@ -195,14 +199,34 @@ def test_a_dissolved_team_cancels_its_items_and_follows_no_more():
 
 def test_another_project_starts_afresh_and_refuses_what_was_seen_in_the_last():
     world = Tracked()
-    world.task()
+    world.find("first")
+    world.plane["LABS-1"] = "unstarted"
+    world.task(who="zero", tracker="LABS-1")
     world.settle()
-    since = world.state.plane.since
-    world.apply(TRACKER % ", poll_seconds: 5")
-    assert not world.state.plane.owed
-    world.apply(TRACKER % "2")
-    assert list(world.state.plane.owed) == ["+T1"]
+    since, intent = world.state.plane.since, world.picked()
+    assert kinds(world.find("first")) == []
+    world.find("second")
+    assert "is another project" in world.wakers("operator")[0]
     assert world.refusal("worker", work.RecordSightings(since, [])).code == "stale_attempt"
+    world.plane = {"LABS-1": "cancelled"}
+    world.apply(TRACKER % ", poll_seconds: 5")
+    assert world.settle() == {"LABS-1": "cancelled", "LABS-2": "backlog", "LABS-3": "unstarted"}
+    assert (world.state.plane.key_of_intent(seq_of(intent)), world.state.plane.key_of_task("T1")) == (
+        "LABS-2",
+        "LABS-3",
+    )
+
+
+def test_a_project_that_is_renamed_keeps_its_items_under_their_new_keys():
+    world = Tracked()
+    world.find("same")
+    world.task(who="zero", intent=world.picked())
+    world.settle()
+    world.apply(TRACKER % "2")
+    world.find("same")
+    assert not world.state.plane.owed and world.state.plane.key_of_task("T1") == "LABS2-1"
+    world.move("LABS2-1", "completed")
+    assert world.state.board.completed == 1
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -265,13 +289,30 @@ def test_a_key_is_read_as_people_cite_it(cited, key):
         ("1. Build the cart. 2. Rest.", "1. Build the cart."),
         ("```python\nprint(1)\n```", "print(1)"),
         ("カートを作って。それから休む。", "カートを作って。"),
+        ("Сделай корзину и\nпочини вход, т.е. логин. Потом отдохни.", "Сделай корзину и почини вход, т.е. логин."),  # noqa: RUF001
+        ("कार्ट बनाओ। फिर आराम करो।", "कार्ट बनाओ।"),
+        ("لماذا هو بطيء؟ انظر.", "لماذا هو بطيء؟"),
+        ("Ship to the U.S. office by 5 p.m. on v1.2. Then rest.", "Ship to the U.S. office by 5 p.m. on v1.2."),
         ("... well, fine. Go.", "... well, fine."),
         ("🙂" * 300, "🙂" * 252 + "..."),
+        ("See https://a.example/" + "b" * 2000, "See https://a.example/" + "b" * 230 + "..."),
         ("word " * 100, "word " * 49 + "word..."),
     ],
 )
 def test_a_title_is_the_first_sentence(text, title):
     assert texts.first_sentence(text) == title
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<table><tr><td>1</td><td>2</td></tr></table>more", "1\n2\nmore"),
+        ("<p>Like so: <img src='a.png'></p>", "Like so: [image: see the item in Plane]"),
+        ("<p>a - </p><p>b<br><br><a href='https://c.example'>c</a></p>", "a - \nb\n\nc (https://c.example)"),
+    ],
+)
+def test_a_description_from_plane_keeps_its_words_apart_and_shows_what_it_lacks(markup, text):
+    assert texts.as_text(markup) == text
 
 
 def test_the_longest_description_fits_in_a_request():
