@@ -14,6 +14,7 @@ from sisobus.domain.plane.groups import key_in
 from sisobus.domain.state import State
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams.commands import DissolveTeam
+from sisobus.domain.teams.state import Tracker
 from sisobus_workers.plane import texts
 from tests.support.world import World, done, kinds
 
@@ -329,3 +330,11 @@ def test_an_imported_intent_keeps_its_item_and_history_gets_none():
     assert world.state.plane.key_of_intent(keyed.seq) == "LABS-1"
     world.task(intent=keyed.id)
     assert world.settle() == {"LABS-1": "unstarted", "LABS-2": "backlog"}
+
+
+@pytest.mark.parametrize(
+    ("api", "site"),
+    [("https://api.plane.so/", "https://app.plane.so"), ("https://x.test/plane/", "https://x.test/plane")],
+)
+def test_a_key_links_to_the_page_that_people_use(api, site):
+    assert Tracker(api, "acme", "LABS").address_of("LABS-13") == f"{site}/acme/browse/LABS-13/"

@@ -104,7 +104,9 @@ class Tracker(_Setting, frozen=True):
     timeout_seconds: Annotated[float, Meta(ge=0.1, le=60)] = 15
 
     def address_of(self, key: str) -> str:
-        return f"{self.url.rstrip('/')}/{self.workspace}/browse/{key}/"
+        """Plane's cloud serves its pages from another host than its API."""
+        site = self.url.rstrip("/")
+        return f"{'https://app.plane.so' if site == 'https://api.plane.so' else site}/{self.workspace}/browse/{key}/"
 
 
 class Browser(_Setting, frozen=True):
