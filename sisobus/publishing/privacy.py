@@ -1,19 +1,16 @@
 """Whether a file may be public, going by what is in it."""
 
-import io
 import re
 import shlex
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from sisobus.config.home import Home
 from sisobus.config.team_env import known_secrets
 from sisobus.domain.errors import Refused
+from sisobus.domain.names import quoted
+from sisobus.publishing.archives import unpacked
 from sisobus.publishing.folder import EXPORT_FILE, holds_export
 from sisobus.transcripts.secrets import could_be_secret, spans_in
 
@@ -32,20 +29,28 @@ class Censor:
         self._known = [value.encode() for value in known_secrets(home, team) if could_be_secret(value)]
 
     def check(self, name: str, path: Path, content: bytes) -> None:
-        plain = content.replace(b"\0", b"")  # Which leaves the ASCII of UTF-16 text.
-        if any(PurePosixPath(member).name == EXPORT_FILE for member in _members(name, content)):
-            raise holds_export(path)
+        for member, packed in unpacked(name, content):
+            if PurePosixPath(member).name == EXPORT_FILE:
+                raise holds_export(path)
+            self._refuse_private(f"{quoted(member)} in {path}", _plain(packed))
+        self._refuse_private(str(path), plain := _plain(content))
+        if _is_text(plain) and not any(fnmatchcase(name, pattern) or name == pattern for pattern in self._allow):
+            _refuse_secrets(name, path, plain.decode(errors="replace"))
+
+    def _refuse_private(self, where: str, plain: bytes) -> None:
         for mark, command in MARKS.items():
             if mark in plain[:TOP_BYTES]:
                 raise Refused(
                     "private_file",
-                    f"{path} is marked {mark.decode()}, so it is from `sisobus {command}`. The operator's words, "
+                    f"{where} is marked {mark.decode()}, so it is from `sisobus {command}`. The operator's words, "
                     "briefs, handoffs and costs are private. Remove it from the folder.",
                 )
         if any(value in plain for value in self._known):
-            raise Refused("secret_in_file", f"{path} holds a value from {self._env_file}. Take it out of the file.")
-        if _is_text(plain) and not any(fnmatchcase(name, pattern) or name == pattern for pattern in self._allow):
-            _refuse_secrets(name, path, plain.decode(errors="replace"))
+            raise Refused("secret_in_file", f"{where} holds a value from {self._env_file}. Take it out of the file.")
+
+
+def _plain(content: bytes) -> bytes:
+    return content.replace(b"\0", b"")  # Which leaves the ASCII of UTF-16 text.
 
 
 def _is_text(content: bytes) -> bool:
@@ -66,13 +71,3 @@ def _refuse_secrets(name: str, path: Path, text: str) -> None:
                 f"Line {line} of {path} holds what looks like a secret ({kind}). Take it out or, "
                 f"if it is meant to be public, add `--allow {shlex.quote(name)}`.",
             )
-
-
-def _members(name: str, content: bytes) -> list[str]:
-    with suppress(zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError):
-        if name.lower().endswith(".zip"):
-            return zipfile.ZipFile(io.BytesIO(content)).namelist()
-        if name.lower().endswith((".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")):
-            with tarfile.open(fileobj=io.BytesIO(content)) as archive:
-                return archive.getnames()
-    return []

@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import lzma
 import os
 import shutil
 from datetime import UTC, datetime
@@ -101,6 +104,25 @@ def test_so_is_one_with_an_archive_of_an_export(site, form):
     export = site.put(f"../companion/{limits.EXPORT_FILE}").parent
     site.put("broken.zip", "PK"), site.put("broken.tar.gz", b"\x1f\x8b")
     site.refuses("private_folder", shutil.make_archive(site.root / "old", form, export))
+
+
+@pytest.mark.parametrize("form", ["zip", "tar", "gztar", "bztar", "xztar"])
+@pytest.mark.parametrize(("text", "code"), [("<!-- sisobus:private -->", "private_file"), (TOKEN, "secret_in_file")])
+def test_so_is_an_archive_with_one_file_of_an_export_or_a_secret_of_the_team(site, form, text, code):
+    packed = site.put("../packed/LOG.md", "Public").parent
+    (packed / "link").symlink_to("LOG.md")
+    whole = Path(shutil.make_archive(site.root / "old", form, packed))
+    site.put(f"half{''.join(whole.suffixes)}", whole.read_bytes()[:-60])
+    shutil.rmtree(site.copies / site.stage().copy.name)
+    (packed / "link").unlink()
+    (packed / "LOG.md").write_text(text)
+    assert "LOG.md" in site.refuses(code, shutil.make_archive(site.root / "old", form, packed))
+
+
+@pytest.mark.parametrize(("ending", "compress"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)])
+def test_so_is_a_compressed_file_of_an_export(site, ending, compress):
+    site.put(f"broken.{ending}", compress(b"Public")[:-9])
+    site.refuses("private_file", site.put(f"talk.jsonl.{ending}", compress(b'{"type":"sisobus:private"}')))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
