@@ -1,4 +1,3 @@
-import os
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
@@ -37,7 +36,7 @@ def export(folder: str | None, commit: bool | None, link: str | None) -> None:
 
     It never overwrites a file that a person wrote or changed. Without DIR, it is the `companion` of team.yaml.
     """
-    from sisobus.companion.export import Export, link_in, make_link
+    from sisobus.companion.export import Export
 
     bus = client()
     bus.timeout = 60
@@ -45,17 +44,12 @@ def export(folder: str | None, commit: bool | None, link: str | None) -> None:
         if folder is not None or not (companion := bus.setup().manifest.companion):
             raise click.UsageError("Name a folder, or set `companion: {folder: DIR}` in team.yaml.")
         folder, commit = companion.folder, companion.commit if commit is None else commit
-    folder = os.path.realpath(folder)
-    link = None if link is None else link_in(link, folder)
     try:
-        done = Export(bus, folder).run(bool(commit), catch_up=True)
-        if link:
-            make_link(link, folder)
+        done = Export(bus, folder).run(bool(commit), catch_up=True, link_into=link)
     except OSError as error:
         raise Refused(
             "os_error", f"{error}. Check the path, its permissions and the disk, and export again."
         ) from error
-    done.link = link
     show(done, lambda: _describe_export(done))
 
 
@@ -73,6 +67,7 @@ def _describe_import(done: "Imported") -> str:
         f"Imported {done.intents:,} intents, {done.briefs:,} briefs and {done.handoffs:,} handoffs into team "
         f"{done.team}; {done.unchanged:,} were there already.",
         done.undated and f"With no date, and so dated by their last change: {some(done.undated, MOST_NAMED)}",
+        done.unlinked and f"These cite an intent that is not in the folder: {some(done.unlinked, MOST_NAMED)}",
         done.skipped_files and f"Not read, being neither Markdown nor text: {some(done.skipped_files, MOST_NAMED)}",
     ]
     return "\n".join(line for line in said if isinstance(line, str))

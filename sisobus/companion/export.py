@@ -10,7 +10,7 @@ from sisobus.client.sync import Client
 from sisobus.companion import git
 from sisobus.companion.chronicle import Chronicle
 from sisobus.companion.conversations import conversations
-from sisobus.companion.folder import Folder, digest_of, locked
+from sisobus.companion.folder import Folder, digest_of, legible, locked
 from sisobus.companion.layout import OPTIONAL, Layout
 from sisobus.config.files import write_private
 from sisobus.config.team_env import known_secrets
@@ -80,7 +80,7 @@ class Export:
         self._layout = layout
         return layout
 
-    def run(self, commit: bool, catch_up: bool = False) -> Exported:
+    def run(self, commit: bool, catch_up: bool = False, link_into: str | None = None) -> Exported:
         bus, folder, setup = self._bus, self.folder.path, self._bus.setup()
         history, kept = (bus.home.file("teams", setup.team, name) for name in ("history", "transcripts"))
         if bus.url and bus.list_history().folder != history:
@@ -91,27 +91,25 @@ class Export:
         if folder == os.path.dirname(kept) or (folder + "/").startswith((kept + "/", history + "/")):
             raise Refused("own_folder", f"{folder} holds the team's secrets or transcripts. Name a folder of its own.")
         check_place(folder, setup.manifest, commit)
+        link = None if link_into is None else _link_in(link_into, folder)
         with locked(kept), locked(folder):
             layout = self._read(setup.team, catch_up)
             record = self.folder.record_of(setup.team, layout.chronicle.founded)
-            if not record.files and _is_among_code(folder, setup.manifest):
+            is_beside_link = link and inside(os.path.dirname(link), folder)
+            if is_beside_link or (not record.files and _is_among_code(folder, setup.manifest)):
                 git.exclude(folder)
             branch = git.prepare(folder) if commit else None
             talks, unread = conversations(layout.chronicle, kept, history)
             files = layout.files(bus.call(ShowOverview())) | talks
             written = self.folder.write(record, files, OPTIONAL)
             made = git.commit(folder, branch, written.own) if branch else None
-        return Exported(
-            os.fsencode(folder).decode(errors="replace"),
-            len(files),
-            len(written.changed),
-            written.left_alone,
-            unread,
-            made,
-        )
+        if link:
+            _make_link(link, folder)
+        changed = len(written.changed)
+        return Exported(legible(folder), len(files), changed, written.left_alone, unread, made, link and legible(link))
 
 
-def link_in(repository: str, folder: str) -> str:
+def _link_in(repository: str, folder: str) -> str:
     """Where the link would be. It is refused if something else is there."""
     link = os.path.join(repository := os.path.realpath(repository), LINK)
     if not os.path.isdir(repository) or repository == folder:
@@ -121,9 +119,7 @@ def link_in(repository: str, folder: str) -> str:
     return link
 
 
-def make_link(link: str, folder: str) -> None:
+def _make_link(link: str, folder: str) -> None:
     git.exclude(link)
-    if folder.startswith(os.path.dirname(link) + "/"):
-        git.exclude(folder)
     if not os.path.lexists(link):
         os.symlink(folder, link)

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from sisobus.companion.folder import RECORD
 from sisobus.domain.errors import Refused
@@ -41,8 +42,8 @@ def _git(folder: str, *words: str, paths: Iterable[str] = (), index: str = "", m
         umask=0o077,
     )
     if done.returncode and not may_fail:
-        said = " ".join(done.stderr.decode(errors="replace").split())[:500]
-        raise Refused("git_failed", f"`git {words[0]}` failed in {folder}: {said}")
+        said = " ".join(done.stderr.decode(errors="replace").split())[:500].rstrip(".")
+        raise Refused("git_failed", f"`git {words[0]}` failed in {folder}: {said}. Put that right, and export again.")
     return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
@@ -55,24 +56,54 @@ def top_of(folder: str) -> str:
     return _git(folder, "rev-parse", "--show-toplevel", may_fail=True)
 
 
+def _exclusion(top: str, path: str) -> tuple[Path, bytes]:
+    """A file that is itself never committed, and the line in it that hides the path."""
+    pattern = os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", os.path.relpath(path, top)).replace("\n", "?"))
+    return Path(top, _git(top, "rev-parse", "--git-path", "info/exclude")), pattern
+
+
+def _lines(file: Path) -> list[bytes]:
+    return file.read_bytes().splitlines(keepends=True) if file.exists() else []
+
+
+def _bare(line: bytes) -> bytes:
+    return line.rstrip(b"\r\n")
+
+
 def exclude(path: str) -> None:
-    """From the checkout that holds it, if one does, by a file that is itself never committed."""
+    """From the checkout that holds it, if one does, unless a person has put the export there on purpose."""
     if not (top := top_of(os.path.dirname(path))):
         return
-    pattern = os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", os.path.relpath(path, top)).replace("\n", "?"))
-    file = os.path.join(top, _git(top, "rev-parse", "--git-path", "info/exclude"))
-    os.makedirs(os.path.dirname(file), exist_ok=True)
-    with open(file, "a+b") as lines:
-        lines.seek(0)
-        if pattern not in (before := lines.read()).splitlines():
-            lines.write(b"\n" * (before[-1:] not in b"\n") + pattern + b"\n")
+    (file, pattern), prefix = _exclusion(top, path), f"{os.path.relpath(path, top)}/"
+    listed = _names(_git(top, "ls-files", "-z", "--", f":(literal){prefix}"))
+    tracked = [name for name in listed if name.startswith(prefix)]  # A submodule is listed by its own name.
+    if prefix + RECORD in tracked or pattern in map(_bare, lines := _lines(file)):
+        return
+    if tracked:
+        raise Refused(
+            "code_repository",
+            f"{path} holds files of the repository {top}, such as {tracked[0]}. An export is private, and to hide it "
+            "from git would hide your new files there too. Name a folder of its own.",
+        )
+    file.parent.mkdir(exist_ok=True)
+    with file.open("ab") as end:
+        end.write(b"\n" * any(not line.endswith(b"\n") for line in lines[-1:]) + pattern + b"\n")
+
+
+def _include(folder: str) -> None:
+    file, pattern = _exclusion(top_of(folder), folder)
+    if pattern in map(_bare, lines := _lines(file)):
+        file.write_bytes(b"".join(line for line in lines if _bare(line) != pattern))
 
 
 def prepare(folder: str) -> str:
     """The branch to commit to. It becomes a repository, unless a person has committed it to the one around it."""
-    if top_of(folder) != folder and not _git(folder, "ls-tree", "HEAD", RECORD, may_fail=True):
-        exclude(folder)
-        _git(folder, "init", "--quiet")
+    if top_of(folder) != folder:
+        if _git(folder, "ls-tree", "HEAD", RECORD, may_fail=True):
+            _include(folder)  # While it is hidden, each of its files counts as ignored.
+        else:
+            exclude(folder)
+            _git(folder, "init", "--quiet")
     repository = _git(folder, "rev-parse", "--absolute-git-dir")
     branch = _git(folder, "symbolic-ref", "--quiet", "HEAD", may_fail=True)
     if not branch or any(os.path.exists(f"{repository}/{name}") for name in _IN_PROGRESS):

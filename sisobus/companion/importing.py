@@ -1,7 +1,9 @@
 """Bringing a folder's intents, briefs and handoffs into a team, in the order in which they were written."""
 
 import os
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
@@ -13,9 +15,11 @@ from msgspec.structs import replace
 from sisobus.client.sync import Client
 from sisobus.companion import reading
 from sisobus.companion.export import LINK
+from sisobus.companion.folder import legible
 from sisobus.companion.reading import Read
 from sisobus.domain.companion.commands import BATCH, ImportItems, ItemKind
 from sisobus.domain.errors import Refused
+from sisobus.domain.names import quoted, some
 
 BATCH_BYTES = 1 << 20
 _KINDS: dict[str, ItemKind] = {"intent": "intent", "brief": "brief", "handoff": "handoff"}
@@ -33,6 +37,8 @@ class Imported(Struct):
     """The team had these already."""
     undated: list[str] = []
     """These got the time at which their file was last changed."""
+    unlinked: list[str] = []
+    """Each cites an intent that is not in the folder."""
     skipped_files: list[str] = []
     """They are neither Markdown nor text."""
     bad_files: dict[str, str] = {}
@@ -68,8 +74,7 @@ def _inside(path: Path) -> Iterator[Path]:
 def _read_all(top: Path, zone: tzinfo, done: Imported) -> Iterator[Read]:
     for shelf, kind in _shelves(top):
         for path in _inside(shelf):
-            name = unicodedata.normalize("NFC", os.fsencode(str(path)[len(str(top)) :]).decode(errors="replace"))
-            name = name.removeprefix("/")
+            name = unicodedata.normalize("NFC", legible(str(path.relative_to(top))))
             if path.is_symlink() or not path.is_file():
                 done.bad_files[name] = "It is a link, or no file or folder that can be read. Put a copy in its place."
             elif path.suffix.lower() not in _ENDINGS:
@@ -78,18 +83,56 @@ def _read_all(top: Path, zone: tzinfo, done: Imported) -> Iterator[Read]:
                 try:
                     yield reading.read(path, name, kind, zone)
                 except Refused as error:
-                    done.bad_files[name] = error.message
+                    done.bad_files[name] = legible(error.message)
 
 
-def _linked(every: list[Read], bad: dict[str, str]) -> list[Read]:
+def _plain_name(cited: str) -> str:
+    """Without the brackets, quotes, folders and ending with which people write a link to a file."""
+    name = unicodedata.normalize("NFC", cited).rpartition("](")[2].rpartition("/")[2].strip(" []()\"'").lower()
+    stem, ending = os.path.splitext(name)
+    return stem if ending in _ENDINGS else name
+
+
+class _Intents:
+    def __init__(self, every: list[Read]) -> None:
+        self._named = defaultdict[str, dict[int, dict[str, str]]](dict)
+        """For each name and how sure a name it is, the intents' paths by their origins."""
+        for one in every:
+            for rank, name in enumerate(one.names if one.item.kind == "intent" else ()):
+                self._named[_plain_name(name)].setdefault(rank, {})[one.item.origin] = one.path
+        self._named.pop("", None)
+
+    def cited_in(self, cites: str) -> list[str | None]:
+        """Their origins, with None for each that is not there."""
+        names = [_plain_name(one) for one in re.split(r",|(?:^|\n)\s*- ", cites)]
+        if not self._named.keys() >= {*names} and _plain_name(cites) in self._named and "," in _plain_name(cites):
+            names = [_plain_name(cites)]  # A file's name may have a comma.
+        return [self._origin(name) for name in names if name]
+
+    def _origin(self, name: str) -> str | None:
+        if not (ranks := self._named.get(name)):
+            return None
+        if len(paths := ranks[min(ranks)]) > 1:
+            raise Refused(
+                "bad_file", f"Its intent, {quoted(name)}, may be any of {some(paths.values(), 3)}. Give the whole name."
+            )
+        return next(iter(paths))
+
+
+def _linked(read: list[Read], done: Imported) -> list[Read]:
     """Each once, with the intent that it cites. Where a person's file has been exported too, that knows more."""
-    intents = [one for one in every if one.item.kind == "intent"]
-    origins = {name: one.item.origin for one in intents for name in one.names if name}
+    intents, bad, briefed, every = _Intents(read), done.bad_files, set[str | None](), list[Read]()
+    for one in read:
+        try:
+            origins = intents.cited_in(one.cites) if one.item.kind != "intent" else []
+        except Refused as error:
+            bad[one.path] = error.message
+            continue
+        one.item = replace(one.item, intent=next(filter(None, origins), None))
+        done.unlinked += [one.path] * (None in origins)
+        briefed.update(origins)
+        every.append(one)
     for one in every:
-        if one.item.kind != "intent" and (cited := one.cites.rpartition("/")[2].removesuffix(".md")) in origins:
-            one.item = replace(one.item, intent=origins[cited])
-    briefed = {one.item.intent for one in every}
-    for one in intents:
         if one.item.status is None and one.item.origin in briefed:
             one.item = replace(one.item, status="covered")
     single = dict[str, Read]()
@@ -115,8 +158,8 @@ def _batches(every: list[Read]) -> Iterator[list[Read]]:
 def import_folder(bus: Client, folder: str, zone: tzinfo, key: str | None = None) -> Imported:
     top = _top_of(folder)
     bus.call(ImportItems([]))  # Whoever may not import is refused before anything is read.
-    done = Imported(bus.setup().team, os.fsencode(top).decode(errors="replace"))
-    every = _linked(list(_read_all(top, zone, done)), done.bad_files)
+    done = Imported(bus.setup().team, legible(str(top)))
+    every = _linked(list(_read_all(top, zone, done)), done)
     done.undated = [one.path for one in every if one.undated]
     for number, batch in enumerate(_batches(every)):
         try:

@@ -2,32 +2,25 @@
 
 import hashlib
 import re
-from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
-import yaml
 from msgspec import Struct
 
 from sisobus import kit
+from sisobus.companion import times
 from sisobus.companion.entries import EARLIER
+from sisobus.companion.front_matter import facts_in
 from sisobus.companion.markup import PRIVATE, unfenced
 from sisobus.domain.companion.commands import PLANE_KEY, Item, ItemKind, Verdict
 from sisobus.domain.errors import Refused
 from sisobus.domain.intents.commands import WORDS_BYTES
 from sisobus.domain.limits import text_too_large
-from sisobus.domain.names import quoted
 
 FILE_BYTES = 8 * WORDS_BYTES
 """A control character is written as six."""
-_TIMES = ("at", "timestamp", "datetime", "date", "created", "created_at", "time")
-_TIME = re.compile(
-    r"(?<!\d)(?P<year>(?:19|20)\d\d)(?P<gap>[-_./]?)(?P<month>\d\d)(?P=gap)(?P<day>\d\d)"
-    r"(?:[-_T ]?(?P<hour>[01]\d|2[0-3])(?P<tick>[-_.:h]?)(?P<minute>[0-5]\d)"
-    r"(?:(?P=tick)(?P<second>[0-5]\d)(?![^\W_Z]))?)?(?!\d)"
-)
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("covered", "done", "completed", "complete", "closed", "resolved", "shipped"), "covered"),
     **dict.fromkeys(("dismissed", "dropped", "cancelled", "canceled", "rejected", "wontfix"), "dismissed"),
@@ -41,7 +34,7 @@ class Read(Struct):
     path: str
     item: Item
     names: list[str]
-    """By which a brief or handoff may cite it."""
+    """By which a brief or handoff may cite it, the surest first."""
     cites: str = ""
     exported: bool = False
     undated: bool = False
@@ -51,61 +44,9 @@ def _bad(what: str) -> Refused:
     return Refused("bad_file", what)
 
 
-def _facts(head: str) -> dict[str, str] | None:
-    """None unless it is YAML of `key: value`. What is nested stays as it was written, and no alias is followed."""
-    flat, depth, start = list[str](), 0, 0
-    try:
-        for event in yaml.parse(head, yaml.CBaseLoader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                if depth == 0 and not isinstance(event, yaml.MappingStartEvent):
-                    return None
-                start, depth = _index(event.start_mark) if depth == 1 else start, depth + 1
-            elif isinstance(event, yaml.CollectionEndEvent) and (depth := depth - 1) == 1:
-                flat.append(head[start : _index(event.end_mark)].strip())
-            elif depth == 1 and isinstance(event, (yaml.ScalarEvent, yaml.AliasEvent)):
-                flat.append(event.value if isinstance(event, yaml.ScalarEvent) else f"*{event.anchor}")
-    except yaml.YAMLError:  # People write `title: Bug: the cart` and `from: @ada`.
-        pairs = [re.fullmatch(r"([\w-]+):(.*)", line) for line in head.split("\n") if line.strip()]
-        flat = [part.strip() for pair in filter(None, pairs) for part in pair.groups()] if all(pairs) else []
-    facts = dict(zip(flat[::2], flat[1::2], strict=True))
-    return facts if facts and len(facts) * 2 == len(flat) else None
-
-
-def _index(mark: Any) -> int:
-    return int(mark.index)
-
-
-def _time_in(text: str, zone: tzinfo) -> datetime | None:
-    for found in _TIME.finditer(text):
-        with suppress(ValueError):
-            numbers: list[Any] = [
-                int(found[name] or 0) for name in ("year", "month", "day", "hour", "minute", "second")
-            ]
-            return datetime(*numbers).replace(tzinfo=zone)  # noqa: DTZ001
-    return None
-
-
-def _time_of(facts: dict[str, str], name: str, zone: tzinfo) -> datetime | None:
-    """The front matter's, unless it gives only the day and the name also gives the time."""
-    named = _time_in(name.rpartition("/")[2], zone) or _time_in(name, zone)
-    if not (written := next((facts[key].strip() for key in _TIMES if facts.get(key)), "")):
-        return named
-    if len(written) == len("2027-01-31") and re.fullmatch(r"\d\d:\d\d(:\d\d)?", facts.get("time", "")):
-        written += f" {facts['time']}"
-    try:
-        at = datetime.fromisoformat(re.sub(r" ?(?:UTC|GMT)$", "Z", re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", written)))
-    except ValueError as error:
-        if named:
-            return named
-        raise _bad(f"Its date, {quoted(written)}, is not clear. Write it as 2027-01-31 09:30.") from error
-    if not 1970 <= at.year < 3000:
-        raise _bad(f"Its date, {quoted(written)}, is in no likely year. Correct it.")
-    return named if named and len(written) <= 10 and named.date() == at.date() else at.replace(tzinfo=at.tzinfo or zone)
-
-
 def _plane_key(written: str) -> str | None:
-    """By itself, or at the end of its address."""
-    found = re.search(rf"(?:^|/)({PLANE_KEY})/?$", written.strip().upper())
+    """By itself, at the end of its address, or as the words of a link."""
+    found = re.search(rf"(?:^|[/\[])({PLANE_KEY})(?:/?$|\])", written.strip().upper())
     return found[1] if found else None
 
 
@@ -143,7 +84,7 @@ def _by_hand(kind: ItemKind, name: str, facts: dict[str, str], text: str, at: da
         "plane": next(
             filter(None, (_plane_key(facts.get(key, "")) for key in ("plane", "plane_key", "tracker"))), None
         ),
-        "status": _VERDICTS.get(facts.get("status", "").strip().lower()) if kind == "intent" else None,
+        "status": _VERDICTS.get(re.sub(r"[\W_]", "", facts.get("status", "").lower())) if kind == "intent" else None,
         "reason": facts.get("reason", ""),
     }
 
@@ -154,16 +95,16 @@ def read(path: Path, name: str, kind: ItemKind, zone: tzinfo) -> Read:
         raise text_too_large(WORDS_BYTES)
     whole = kit.read(path)
     head, body = kit.split(whole)
-    if (facts := _facts(head)) is None:
-        facts, body = {}, whole.strip()
+    if (facts := facts_in(head)) is None:
+        facts, body = {}, whole.strip() if head.strip() else body
     exported, at = facts.get("visibility") == PRIVATE, None
-    if PRIVATE in head and not exported:
+    if not exported and re.search(rf"^visibility:.*{PRIVATE}", head, re.MULTILINE):
         raise _bad("Its front matter is no longer YAML. Restore it.")
     if exported:
         fields = _exported(kind, facts, body)
     else:
         facts = {key.lower(): fact for key, fact in facts.items()}
-        at = _time_of(facts, name, zone)
+        at = times.time_of(facts, name, zone)
         fields = _by_hand(kind, name, facts, body, at or datetime.fromtimestamp(int(stat.st_mtime), UTC))
     if not fields["text"].strip():
         raise _bad("It has no words. Write some below its front matter, or remove it.")
@@ -173,6 +114,6 @@ def read(path: Path, name: str, kind: ItemKind, zone: tzinfo) -> Read:
         item = msgspec.convert(fields | {"kind": kind}, Item, strict=False)
     except msgspec.ValidationError as error:
         raise _bad(f"Its front matter cannot be read: {error}. Correct it.") from error
-    short = _TIME.sub("", path.stem, count=1).strip("-_ ")
-    names = [facts.get("id", ""), path.stem, short]
+    stem = PurePosixPath(name).stem
+    names = [facts.get("id", ""), stem, times.IN_NAME.sub("", stem, count=1).strip("-_ ")]
     return Read(name, item, names, facts.get("intent", ""), exported, undated=not (exported or at))

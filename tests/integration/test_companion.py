@@ -4,10 +4,13 @@ import json
 import re
 import stat
 import subprocess
+import sys
 from datetime import UTC
 from pathlib import Path
 
-from sisobus.companion.export import Export, link_in, make_link
+import pytest
+
+from sisobus.companion.export import Export
 from sisobus.companion.importing import import_folder
 from sisobus.domain.companion.commands import BATCH, ShowUpkeep
 from sisobus.domain.plane.commands import PickIntents
@@ -206,6 +209,28 @@ def test_a_folder_kept_by_hand_comes_in_and_its_bad_files_are_named(team, tmp_pa
     assert (again["intents"], again["briefs"], again["unchanged"]) == (1, 0, 6)
 
 
+def test_a_brief_covers_the_intents_that_it_cites_and_none_by_a_guess(team, tmp_path):
+    (tmp_path / "intent").mkdir(), (tmp_path / "briefs").mkdir()
+    for day, name in enumerate(["cart.md", "cart.md", "login.txt", "Tax.md", "a.md", "b.md", "c, d.md", "e.md"], 1):
+        (tmp_path / f"intent/2026010{day}-{name}").write_text(f"Do job number {day}.")
+    cites = {"either": "cart", "path": "../intent/20260103-login.txt", "wiki": "[[tax]]", "list": "\n- a\n- b"}
+    for name, cited in (cites | {"comma": "c, d", "gone": "[e, f]"}).items():
+        (tmp_path / f"briefs/{name}.md").write_text(f"---\nintent: {cited}\n---\nBuild it.")
+    done = json.loads(team.run("--json", "import", tmp_path).stdout)
+    assert (done["briefs"], done["unlinked"], list(done["bad_files"])) == (5, ["briefs/gone.md"], ["briefs/either.md"])
+    assert "intent/20260101-cart.md, intent/20260102-cart.md" in done["bad_files"]["briefs/either.md"]
+    assert [one.status for one in team.operator.list_intents()] == ["missed"] * 2 + ["covered"] * 6
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="Its file systems take only UTF-8 names")
+def test_a_name_that_is_not_utf_8_is_reported_in_json(team, tmp_path):
+    (odd := tmp_path / "caf\udce9").mkdir()
+    assert team.json("export", tmp_path / "notes", "--link", odd)["link"].endswith("caf\ufffd/.agents")
+    (tmp_path / "notes/intent/caf\udce9.md").write_bytes(b"caf\xe9")
+    done = json.loads(team.run("--json", "import", odd).stdout)
+    assert "not UTF-8" in done["bad_files"]["intent/caf\ufffd.md"]
+
+
 def test_an_import_and_an_export_that_are_killed_end_as_if_they_had_not_been(team, tmp_path):
     def kill_when(begun, *words):
         with team.site.start("--team", team.name, *words) as process:
@@ -261,7 +286,7 @@ def test_a_link_clobbers_nothing_and_is_not_committed_with_the_code(team, tmp_pa
     assert team.refusal("export", tmp_path / "out", "--link", tmp_path / "taken")["code"] == "link_taken"
     assert not (tmp_path / "out").exists()
     team.json("export", code / "notes", "--link", code)
-    make_link(link_in(code, str(code / "notes")), str(code / "notes"))
+    Export(team.operator, str(code / "notes")).run(commit=False, link_into=str(code))
     assert (code / ".agents/AGENTS.md").exists() and not run_git(code, "status", "-s")
     assert (code / ".git/info/exclude").read_text().count("/.agents\n") == 1
     team.apply(f"repositories: {{shop: {{path: {code}}}}}")

@@ -190,6 +190,31 @@ def test_inside_a_code_repo_it_gets_a_repo_of_its_own_unless_a_person_committed_
     assert not run_git(tmp_path, "status", "-s")
 
 
+def test_a_folder_with_files_that_a_code_repo_tracks_is_not_hidden_from_it(tmp_path):
+    run_git(tmp_path, "init", "-q")
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "old.md").touch()
+    run_git(tmp_path, "add", ".")
+    with pytest.raises(Refused, match=r"such as docs/old\.md"):
+        git.prepare(str(docs))
+    (docs / "new.md").touch()
+    assert "?? docs/new.md" in run_git(tmp_path, "status", "-s") and not (docs / ".git").exists()
+
+
+def test_an_export_that_a_person_committed_to_a_code_repo_is_not_hidden_from_our_commits(tmp_path):
+    run_git(tmp_path, "init", "-q")
+    (tmp_path / ".git/info/exclude").write_text("theirs")
+    (chosen := tmp_path / "chosen").mkdir()
+    git.exclude(str(chosen))
+    write(chosen, a="1")
+    run_git(tmp_path, "add", "--force", ".")
+    run_git(tmp_path, "commit", "-qm", "Keep it here")
+    commit(chosen, a="2")
+    git.exclude(str(chosen))
+    assert run_git(tmp_path, "show", "HEAD:chosen/a") == "2"
+    assert (tmp_path / ".git/info/exclude").read_text() == "theirs\n"
+
+
 def test_a_copy_is_the_same_however_its_transcript_grew(tmp_path, monkeypatch):
     def follow(name, content, secrets=()):
         (tmp_path / "source").write_bytes(content)
@@ -227,6 +252,16 @@ def read(tmp_path, name, content, zone=UTC):
         ("20260131-0930-a.md", "At: 2026-01-31T18:30:07+09:00", "2026-01-31T09:30:07Z"),
         ("a.md", "date: 2026/01/31\ntime: 09:30", "2026-01-31T09:30Z"),
         ("a.md", "date: '2026-01-31 09:30 UTC'\ntags: [a, b]", "2026-01-31T09:30Z"),
+        ("2026-01-31 at 09.30.15.md", "", "2026-01-31T09:30:15Z"),
+        ("a.md", "date: Jan 5, 2026", "2026-01-05T00:00Z"),
+        ("a.md", "date: 2026-1-5 9:30", "2026-01-05T09:30Z"),
+        ("a.md", "date: 31.01.2026", "2026-01-31T00:00Z"),
+        ("a.md", "date: Sat Jan 31 2026 18:30:00 GMT+0900", "2026-01-31T09:30Z"),
+        ("20260131.md", "date: 2026-01-31 9:30 PM", "2026-01-31T21:30Z"),
+        ("20260131.md", "time: 09:30", "2026-01-31T09:30Z"),
+        ("20260131-0930.md", "date: 31 January 2026", "2026-01-31T09:30Z"),
+        ("a.md", "date: 2026-01-31\ntime: 9:30", "2026-01-31T09:30Z"),
+        ("a.md", "at: null\ndate: 2026-01-31", "2026-01-31T00:00Z"),
     ],
 )
 def test_a_time_is_found_as_people_write_it(tmp_path, name, head, at):
@@ -238,8 +273,16 @@ def test_a_time_with_no_zone_is_in_the_one_given_and_an_unclear_one_is_refused(t
     assert read(tmp_path, "20260131-0930.md", "a", ZoneInfo("Asia/Seoul")).at == datetime(
         2026, 1, 31, 0, 30, tzinfo=UTC
     )
-    with pytest.raises(Refused, match="'01/02/2026', is not clear"):
-        read(tmp_path, "a.md", "---\ndate: 01/02/2026\n---\na")
+    for unclear in ("01/02/2026", "26-01-31", "January 2026", "Jan 31", "1769851800", "2026-01-31 09:30+99:00", "soon"):
+        with pytest.raises(Refused, match="is not clear"):
+            read(tmp_path, "a.md", f"---\ndate: {unclear}\n---\na")
+
+
+def test_a_zones_letters_count_only_if_they_are_those_of_the_zone_given(tmp_path):
+    text = "---\ndate: 2026-01-31 09:30 KST\n---\na"
+    assert read(tmp_path, "20260101.md", text, ZoneInfo("Asia/Seoul")).at == datetime(2026, 1, 31, 0, 30, tzinfo=UTC)
+    with pytest.raises(Refused, match="--zone"):
+        read(tmp_path, "20260101.md", text)
 
 
 def test_a_file_from_windows_reads_the_same_and_no_front_matter_is_lost(tmp_path):
@@ -261,3 +304,22 @@ def test_a_file_from_windows_reads_the_same_and_no_front_matter_is_lost(tmp_path
 def test_front_matter_that_is_not_quite_yaml_is_still_read(tmp_path):
     item = read(tmp_path, "a.md", "---\ntitle: Bug: the cart\nfrom: @ada\ndate: 2026-01-31\nstatus: done\n---\nWords.")
     assert (item.text, item.status, item.at.day, item.facts["title"]) == ("Words.", "covered", 31, "Bug: the cart")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "# Notes\ntitle: Bug: it\nstatus: 'dropped'\ntags:\n  - a\n- b\nplane: \"LABS-13\"\ndate: '2026-01-31'",
+        "status:dropped\nplane:labs-13\ndate:2026-01-31",
+        "status: Won't fix\nplane: [LABS-13](https://plane.test/i/7)\ndate: 2026-01-31\nsee: sisobus:private",
+    ],
+)
+def test_one_odd_entry_loses_none_of_the_others(tmp_path, head):
+    item = read(tmp_path, "a.md", f"---\n{head}\n---\nWords.")
+    assert (item.text, item.status, item.plane, item.at.day) == ("Words.", "dismissed", "LABS-13", 31)
+
+
+def test_a_key_with_two_values_is_refused_and_empty_front_matter_is_no_words(tmp_path):
+    with pytest.raises(Refused, match="'status' twice"):
+        read(tmp_path, "a.md", "---\nstatus: open\nstatus: done\n---\nWords.")
+    assert read(tmp_path, "a.md", "---\n---\nWords.").text == "Words."
