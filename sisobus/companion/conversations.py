@@ -6,7 +6,7 @@ A copy grows as its transcript does. It is cut into parts, so that a new line ch
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -24,6 +24,7 @@ PART_BYTES = 4 << 20
 TAIL_BYTES = 4096
 OPENING = f'{{"type":"{PRIVATE}"}}\n'.encode()
 _PLACE = "place.json"
+_LATER = re.compile(r"\.part\d+\.jsonl\Z")
 
 
 class Place(Struct):
@@ -109,6 +110,11 @@ class Copy:
         write_private(str(self._folder / _PLACE), msgspec.json.encode(self._place))
         for name in {*os.listdir(self._folder)} - {_PLACE, *self._place.parts}:
             (self._folder / name).unlink()
+
+
+def later_parts(written: Iterable[str], talks: Container[str]) -> list[str]:
+    """Those of the conversations at hand. One that is left over from a longer copy would never be redacted again."""
+    return [name for name in written if (first := _LATER.sub(".jsonl", name)) != name and first in talks]
 
 
 def _sources(chronicle: Chronicle, history: str) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from sisobus.client.sync import Client
 from sisobus.companion import git
 from sisobus.companion.chronicle import Chronicle
-from sisobus.companion.conversations import conversations
+from sisobus.companion.conversations import conversations, later_parts
 from sisobus.companion.folder import Folder, digest_of, legible, locked
 from sisobus.companion.layout import OPTIONAL, Layout
 from sisobus.config.files import write_private
@@ -101,7 +101,7 @@ class Export:
             branch = git.prepare(folder) if commit else None
             talks, unread = conversations(layout.chronicle, kept, history)
             files = layout.files(bus.call(ShowOverview())) | talks
-            written = self.folder.write(record, files, OPTIONAL)
+            written = self.folder.write(record, files, [*OPTIONAL, *later_parts(record.files, talks)])
             made = git.commit(folder, branch, written.own) if branch else None
         if link:
             _make_link(link, folder)

@@ -170,7 +170,11 @@ class Folder:
                 changed.append(name)
             else:
                 left.append(name)
-        removed = [name for name in optional if name not in files and self._is_ours(name, record, begun)]
+        removed = [
+            name
+            for name in optional
+            if name not in files and is_open(os.path.dirname(name)) and self._is_ours(name, record, begun)
+        ]
         for name in removed:
             os.unlink(f"{self.path}/{name}")
             record.files.pop(name, None)

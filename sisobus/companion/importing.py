@@ -167,7 +167,7 @@ def import_folder(bus: Client, folder: str, zone: tzinfo, key: str | None = None
         except Refused as error:
             if error.code != "request_too_large":
                 raise
-            done.bad_files[batch[0].path] = error.message
+            done.bad_files[batch[0].path] = "It is more than the hub takes at once. Split it into several files."
             continue
         done.intents += added.intents
         done.briefs += added.briefs

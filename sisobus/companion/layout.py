@@ -33,7 +33,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 OPTIONAL = (CHARTER, OPERATING_MODEL)
-"""These go when the team no longer has one. No other file is ever removed."""
+"""These go when the team no longer has one."""
 MOST_LISTED = 50
 
 

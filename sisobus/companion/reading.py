@@ -17,10 +17,11 @@ from sisobus.companion.markup import PRIVATE, unfenced
 from sisobus.domain.companion.commands import PLANE_KEY, Item, ItemKind, Verdict
 from sisobus.domain.errors import Refused
 from sisobus.domain.intents.commands import WORDS_BYTES
-from sisobus.domain.limits import text_too_large
+from sisobus.domain.limits import MIB
 
 FILE_BYTES = 8 * WORDS_BYTES
 """A control character is written as six."""
+TOO_LARGE = f"It is over the limit of {WORDS_BYTES // MIB} MiB. Split it into several files."
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("covered", "done", "completed", "complete", "closed", "resolved", "shipped"), "covered"),
     **dict.fromkeys(("dismissed", "dropped", "cancelled", "canceled", "rejected", "wontfix"), "dismissed"),
@@ -92,7 +93,7 @@ def _by_hand(kind: ItemKind, name: str, facts: dict[str, str], text: str, at: da
 def read(path: Path, name: str, kind: ItemKind, zone: tzinfo) -> Read:
     """`name` is its path in the companion repo."""
     if (stat := path.stat()).st_size > FILE_BYTES:
-        raise text_too_large(WORDS_BYTES)
+        raise _bad(TOO_LARGE)
     whole = kit.read(path)
     head, body = kit.split(whole)
     if (facts := facts_in(head)) is None:
@@ -109,7 +110,7 @@ def read(path: Path, name: str, kind: ItemKind, zone: tzinfo) -> Read:
     if not fields["text"].strip():
         raise _bad("It has no words. Write some below its front matter, or remove it.")
     if len(fields["text"].encode()) > WORDS_BYTES:
-        raise text_too_large(WORDS_BYTES)
+        raise _bad(TOO_LARGE)
     try:
         item = msgspec.convert(fields | {"kind": kind}, Item, strict=False)
     except msgspec.ValidationError as error:

@@ -1,6 +1,7 @@
 """Export and import through the hub. Agents are clients, or a stand-in for Claude Code; Plane is a stand-in too."""
 
 import json
+import os
 import re
 import stat
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from sisobus.companion import conversations
 from sisobus.companion.export import Export
 from sisobus.companion.importing import import_folder
 from sisobus.domain.companion.commands import BATCH, ShowUpkeep
@@ -170,6 +172,19 @@ def test_no_secret_reaches_any_file_even_one_that_is_named_later(team, tmp_path)
     for name, content in files.items():
         starts = [secret.strip().split("\n")[-2 if "\n" in secret.strip() else 0] for _, secret, _ in samples]
         assert not [one for one in (*starts, own, token[:12]) if one.encode() in content], name
+
+
+def test_a_conversation_that_has_shrunk_leaves_no_part_behind(team, tmp_path, monkeypatch):
+    monkeypatch.setattr(conversations, "PART_BYTES", 100)
+    (zero := Lookalike(team, tmp_path)).write(lines(typed("Add a cart."), reply(), reply()))
+    team.json("export", tmp_path / "first", "--no-commit")
+    team.json("close", "--all")
+    (transcript := zero.home / TRANSCRIPT).write_bytes(lines(reply() | {"said": "a"}, reply(), reply()))
+    export(team, out := tmp_path / "out")
+    assert len(os.listdir(parts := out / "conversations/agents/zero")) == 3
+    transcript.write_bytes(lines(reply()))
+    export(team, out)
+    assert os.listdir(parts) == ["s1.jsonl"]
 
 
 def test_a_folder_kept_by_hand_comes_in_and_its_bad_files_are_named(team, tmp_path):
