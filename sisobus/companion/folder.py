@@ -30,6 +30,11 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:20]
 
 
+def legible(text: str) -> str:
+    """For text with a path in it, which need not be UTF-8 as JSON must be."""
+    return os.fsencode(text).decode(errors="replace")
+
+
 class File(NamedTuple):
     digest: str
     content: Callable[[], bytes]
@@ -165,7 +170,11 @@ class Folder:
                 changed.append(name)
             else:
                 left.append(name)
-        removed = [name for name in optional if name not in files and self._is_ours(name, record, begun)]
+        removed = [
+            name
+            for name in optional
+            if name not in files and is_open(os.path.dirname(name)) and self._is_ours(name, record, begun)
+        ]
         for name in removed:
             os.unlink(f"{self.path}/{name}")
             record.files.pop(name, None)
