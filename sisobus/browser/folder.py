@@ -131,3 +131,15 @@ class Folder:
                 if process.environ().get("CAMOFOX_ACCESS_KEY") == started.access_key:
                     return Server(started, process)
         return None
+
+    def hidden_server(self) -> Server | None:
+        """For one who may not read its environment, as from the user namespace of the systemd unit.
+
+        A process that came to have its pid would be younger than the file.
+        """
+        if started := self.last_started():
+            with suppress(psutil.Error):
+                process = psutil.Process(started.pid)
+                if is_alive(process) and process.create_time() <= os.path.getmtime(self.file("server.json")):
+                    return Server(started, process)
+        return None

@@ -40,7 +40,7 @@ def _take_lock(folder: Folder, served: bool) -> None:
     while True:
         with suppress(BlockingIOError):
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        other = folder.server()
+        other = folder.server() or folder.hidden_server()
         if other and served and not other.started.served:
             end(other.process)
         elif other or time.monotonic() > deadline:

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import shutil
 import signal
 import socket
+import subprocess
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +16,7 @@ import pytest
 from sisobus.domain.browser.commands import CheckBrowser, Click, OpenPage, TakeScreenshot, TakeSnapshot, TypeText
 from sisobus.domain.errors import Refused
 from tests.integration.test_mcp import call, connect
-from tests.support import camofox
+from tests.support import camofox, tools
 from tests.support.camofox import schema
 from tests.support.waiting import running, until
 
@@ -239,3 +241,16 @@ def test_a_new_hub_adopts_the_server_and_one_that_is_served_takes_its_place(own,
         finally:
             served.send_signal(signal.SIGTERM)
     assert served.returncode == 0 and saved(folder, served.pid)
+
+
+def test_serve_takes_over_from_inside_a_user_namespace_as_the_unit_has(team, folder):
+    confined = ["unshare", "--user", "--map-current-user"]
+    tools.need(shutil.which("unshare") and subprocess.run([*confined, "true"]).returncode == 0, "No user namespaces")
+    first = health(team)
+    with subprocess.Popen([*confined, "sisobus", "browse", "serve", "--team", team.name], env=team.site.env) as served:
+        try:
+            until(lambda: served.poll() is not None or folder.last_started().pid == served.pid)
+            assert saved(folder, first.pid)
+            until(lambda: health(team).pid == served.pid)
+        finally:
+            served.send_signal(signal.SIGTERM)
