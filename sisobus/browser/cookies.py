@@ -15,6 +15,10 @@ LAST_SECOND = 253_402_300_799
 """The end of the year 9999, past which the browser takes no expiry."""
 _HTTP_ONLY = "#HttpOnly_"
 _SAME_SITE = {"strict": "Strict", "lax": "Lax", "none": "None", "no_restriction": "None", "unspecified": None}
+_HOST = re.compile(
+    r"(?P<dot>\.*)(?P<name>[^\s/:.][^\s/:]*|\[[0-9a-fA-F:.]+\]|(?:[0-9a-fA-F]*:){2,7}[0-9a-fA-F]*)(:\d+)?"
+)
+"""Some tools write a port, which no cookie has."""
 _FORMATS = "Export it again, as a Netscape cookies.txt or as JSON."
 
 
@@ -22,6 +26,7 @@ class Jar(Struct):
     cookies: list[Cookie] = []
     expired: int = 0
     nameless: int = 0
+    """With no name or, as those of local files, no domain."""
     origins: int = 0
     """Sites whose localStorage is in the file. camofox has no way to take that."""
 
@@ -95,7 +100,12 @@ def _cookie(given: _Exported, place: str) -> Cookie:
         raise _invalid(place, "`sameSite` is none of Strict, Lax and None")
     if re.search(r"[\x00-\x1f\x7f]", given.name + given.value + given.domain):
         raise _invalid(place, "its name, value or domain has a control character")
-    domain = given.domain if given.host_only is None else ("" if given.host_only else ".") + given.domain.lstrip(".")
+    if not (host := _HOST.fullmatch(given.domain.strip())):  # `https://shop.example` would go to the host `https`.
+        raise _invalid(place, "its domain is no host name, such as shop.example")
+    subdomains = host["dot"] if given.host_only is None else not given.host_only
+    domain = ("." if subdomains else "") + host["name"]
+    if _SAME_SITE[same_site] == "None" and not given.secure:
+        same_site = "unspecified"  # Firefox exports its default so, and a browser may drop such a cookie unsaid.
     fields = {"name": given.name, "value": given.value, "domain": domain, "path": given.path or "/"}
     flags = {"httpOnly": bool(given.http_only), "secure": bool(given.secure)}
     more = {"expires": _expiry(given), "sameSite": _SAME_SITE[same_site]}
@@ -107,7 +117,7 @@ def read(text: str, now: float) -> Jar:
     for place, fields in _json(text, jar) if text.lstrip().startswith(("[", "{")) else _netscape(text):
         try:
             given = msgspec.convert(fields, _Exported, strict=False)
-            cookie = _cookie(given, place) if given.name else None
+            cookie = _cookie(given, place) if given.name and given.domain else None
         except msgspec.ValidationError as error:  # It names types and fields, and none of these values.
             raise _invalid(place, str(error)) from None
         if cookie is None:

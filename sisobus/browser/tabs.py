@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -11,13 +11,16 @@ from msgspec import Struct
 
 from sisobus.browser.camofox import Camofox, TabGone
 from sisobus.browser.launch import IDLE_MINUTES, MOST_TABS
-from sisobus.domain.browser.commands import Cookie, Page, Snapshot, TypeText
+from sisobus.domain.browser.commands import Cookie, ImportedCookies, Page, Snapshot, TypeText, sites_of
 from sisobus.domain.browser.decide import address_of
 from sisobus.domain.errors import Refused
+from sisobus.domain.names import some
 
 LISTING_SECONDS = 5
 BATCH_BYTES, BATCH_COOKIES = 90_000, 500
 """camofox takes 100 KB and 500 cookies a request."""
+MOST_REFUSED = 50
+"""Finding one refused cookie takes up to 18 requests, so a file that is full of them is given up."""
 PNG = b"\x89PNG\r\n\x1a\n"
 _WHILE_WORKING = ("tab_timeout", "page_crashed", "tab_destroyed", "session_expired")
 
@@ -49,16 +52,15 @@ def _element(target: str) -> dict[str, str]:
     return {"ref": ref[1]} if ref else {"selector": target}
 
 
-def _batches(cookies: Sequence[Cookie]) -> Iterator[list[Cookie]]:
-    batch, total = list[Cookie](), 0
-    for cookie in cookies:
+def _batches(cookies: Sequence[Cookie]) -> Iterator[range]:
+    start = total = 0
+    for place, cookie in enumerate(cookies):
         size = len(msgspec.json.encode(cookie)) + 1
-        if batch and (total + size > BATCH_BYTES or len(batch) == BATCH_COOKIES):
-            yield batch
-            batch, total = [], 0
-        batch.append(cookie)
+        if place > start and (total + size > BATCH_BYTES or place - start == BATCH_COOKIES):
+            yield range(start, place)
+            start, total = place, 0
         total += size
-    yield batch
+    yield range(start, len(cookies))
 
 
 class Tabs:
@@ -167,18 +169,38 @@ class Tabs:
             await self.camofox.send("DELETE", f"/tabs/group/{agent}", {})
             self._current.pop(agent, None)
 
-    async def import_cookies(self, cookies: Sequence[Cookie]) -> None:
-        done = 0
-        for batch in _batches(cookies):
-            try:
-                await self.camofox.send("POST", f"/sessions/{self.camofox.team}/cookies", {"cookies": batch}, True)
-            except Refused as error:
-                raise Refused(
-                    "cookies_refused",
-                    f"The browser took {done:,} of the {len(cookies):,} cookies, and then failed. If `sisobus doctor` "
-                    "finds nothing wrong, export those of the one site that you need, and import again.",
-                ) from error
-            done += len(batch)
+    async def _takes(self, cookies: Sequence[Cookie]) -> bool:
+        path = f"/sessions/{self.camofox.team}/cookies"
+        try:
+            await self.camofox.send("POST", path, {"cookies": cookies}, private=True)
+        except Refused as error:
+            if error.code != "browser_failed":
+                raise
+            # If even this fails, the fault is the browser's, and its account can quote no cookie.
+            await self.camofox.send("POST", path, {"cookies": []})
+            return False
+        return True
+
+    async def import_cookies(self, cookies: Sequence[Cookie]) -> ImportedCookies:
+        """One cookie that the browser dislikes fails its whole batch, unnamed. Halving the batch finds it."""
+        waiting, refused = deque(_batches(cookies)), list[int]()
+        while waiting and len(refused) <= MOST_REFUSED:
+            batch = waiting.popleft()
+            if await self._takes(cookies[batch.start : batch.stop]):
+                continue
+            if half := len(batch) // 2:
+                waiting.extendleft([batch[half:], batch[:half]])
+            else:
+                refused.append(batch.start)
+        if waiting or len(refused) == len(cookies):
+            done = len(cookies) - len(refused) - sum(map(len, waiting))
+            sites = some(sites_of(cookies[place] for place in refused))
+            raise Refused(
+                "cookies_refused",
+                f"The browser took {done:,} of the {len(cookies):,} cookies, and refused those of {sites} as not "
+                "valid. Export only the site that you need, in another format if it is one of these.",
+            )
+        return ImportedCookies(refused)
 
     async def probe(self, group: str) -> None:
         await self.camofox.send("DELETE", f"/tabs/{(await self._new(group)).tab_id}", {})

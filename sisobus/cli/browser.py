@@ -1,4 +1,3 @@
-import json
 import os
 import time
 from pathlib import Path
@@ -10,7 +9,7 @@ import msgspec
 from sisobus.cli.common import Group, TextCommand, client, indented, key_option, read_text, show
 from sisobus.domain import limits
 from sisobus.domain.browser import commands
-from sisobus.domain.browser.commands import Page, Screenshot, Snapshot
+from sisobus.domain.browser.commands import Page, Screenshot, Snapshot, sites_of
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import check_name, some
 
@@ -117,10 +116,10 @@ def _read_export(file: BinaryIO) -> str:
     if len(content := file.read(limits.REQUEST_BYTES + 1)) > limits.REQUEST_BYTES:
         raise Refused("too_many_cookies", "The file is over the limit of 16 MiB. Export only the sites you need.")
     try:
-        return content.decode(json.detect_encoding(content))
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Refused(
-            "invalid_cookies", "The file is not UTF-8 text. Export the cookies as a Netscape cookies.txt or as JSON."
+            "invalid_cookies", "The file is not UTF-8 text. Export the cookies as cookies.txt or JSON, saved as UTF-8."
         ) from error
 
 
@@ -135,16 +134,18 @@ def cookies(file: BinaryIO, key: str | None) -> None:
     from sisobus.browser.cookies import read
 
     jar = read(_read_export(file), time.time())
-    command = commands.ImportCookies(jar.cookies, key=key)
-    client().call(command)
-    left = {"expired": jar.expired, "nameless": jar.nameless, "local_storage": jar.origins}
+    places = client().call(commands.ImportCookies(jar.cookies, key=key)).refused
+    refused = [jar.cookies[place] for place in places]
+    taken = [cookie for place, cookie in enumerate(jar.cookies) if place not in places]
+    left = {"expired": jar.expired, "nameless": jar.nameless, "refused": len(refused), "local_storage": jar.origins}
     lines = [
-        f"Cookies imported: {len(jar.cookies):,}, for {some(command.sites())}.",
+        f"Cookies imported: {len(taken):,}, for {some(sites_of(taken))}.",
+        refused and f"Refused by the browser as not valid: {len(refused):,}, for {some(sites_of(refused))}.",
         jar.expired and f"Left out as expired: {jar.expired:,}.",
-        jar.nameless and f"Left out for having no name: {jar.nameless:,}.",
+        jar.nameless and f"Left out for having no name or no domain: {jar.nameless:,}.",
         jar.origins and "The file's localStorage cannot be imported. A site that keeps its login there needs its form.",
     ]
-    result = {"imported": len(jar.cookies), "sites": command.sites(), "left_out": left}
+    result = {"imported": len(taken), "sites": sites_of(taken), "left_out": left}
     show(result, lambda: "\n".join(line for line in lines if isinstance(line, str)))
 
 

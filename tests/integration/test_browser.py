@@ -140,6 +140,21 @@ def test_typed_text_cookies_and_queries_are_kept_nowhere(team, program, folder, 
     assert camofox.holds(team.site, folder.server().started.access_key) == ["server.json"]
 
 
+def test_a_cookie_that_the_browser_refuses_keeps_no_other_out(team, program, folder):
+    def jar(count, bad):
+        names = [("old.example", f"__Secure-{n}") if n in bad else ("shop.example", f"c{n}") for n in range(count)]
+        return "".join(f"{site}\tFALSE\t/\tFALSE\t0\t{name}\tv\n" for site, name in names).encode()
+
+    assert team.run("browse", "cookies", "-", stdin=jar(600, {7, 599})).stdout == (
+        "Cookies imported: 598, for shop.example.\nRefused by the browser as not valid: 2, for old.example.\n"
+    )
+    taken = [one["given"]["cookies"] for one in camofox.traffic(program) if one.get("answer", {}).get("count")]
+    assert [cookie["name"] for batch in taken for cookie in batch] == [f"c{n}" for n in range(599) if n != 7]
+    assert "took 0 of the 1 cookies" in team.refusal("browse", "cookies", "-", stdin=jar(1, {0}))["message"]
+    assert "took 3 of the 90 cookies" in team.refusal("browse", "cookies", "-", stdin=jar(90, range(3, 90)))["message"]
+    assert "saved as UTF-8" in team.refusal("browse", "cookies", "-", stdin="[]".encode("utf-16"))["message"]
+
+
 def test_a_screenshot_is_kept_by_its_hash_and_is_a_handoffs_evidence(team, program, folder, tmp_path):
     pid, ada = health(team).pid, {"token": team.tokens["ada"]}
     camofox.give_browser(team, program, require_screenshot=True)

@@ -67,6 +67,8 @@ def test_two_teams_get_private_servers_that_are_kept_up_and_stopped_cleanly(own,
         assert {os.path.dirname(place) for place in places} == {folder.path}
 
     assert "Could not find Camoufox" in camofox.doctor(teams[0])["detail"]
+    unlaunched = teams[0].refusal("browse", "cookies", "-", stdin=b"shop.example\tFALSE\t/\tFALSE\t0\tsid\tyes\n")
+    assert "Could not find Camoufox" in unlaunched["message"]
 
     (profile := Path(folders[1].file("tmp/playwright_firefoxdev_profile-idle"))).mkdir()
     os.utime(profile, (time.time() - 3600,) * 2)
@@ -99,7 +101,8 @@ def test_pages_logins_and_pop_ups_through_the_real_server(own, new_team, tmp_pat
         ada.call(TypeText("e1", PASSWORD))
         ada.call(TypeText("e1", "!", enter=True, keys=True))
         assert until(lambda: web.posts) == [f"password={PASSWORD}%21"]
-        team.json("browse", "cookies", "-", stdin=b"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\timported\tyes\n")
+        jar = "".join(f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\t{name}\tyes\n" for name in ("__Secure-x", "imported"))
+        assert team.json("browse", "cookies", "-", stdin=jar.encode())["left_out"]["refused"] == 1
 
         assert lin.call(OpenPage(f"{web.url}/missing")).status == 404
         assert refusal(lin, OpenPage(f"{web.url}/broken")).code == "destination_unavailable"

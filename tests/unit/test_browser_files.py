@@ -27,6 +27,7 @@ def refusal(attempt, *given):
     [
         NETSCAPE,
         NETSCAPE.replace("\n", " \r\n").replace("TRUE", "true"),
+        NETSCAPE.replace("shop.example", "shop.example:3000"),
         NETSCAPE.replace(str(LATER), f"{LATER}000"),
         NETSCAPE.replace(str(LATER), f"{LATER + 11_644_473_600}000000"),
         json.dumps([COMMON | {"expirationDate": LATER, "hostOnly": False, "sameSite": "unspecified", "storeId": "0"}]),
@@ -38,11 +39,17 @@ def test_each_way_of_exporting_a_cookie_gives_the_same_one(text):
     assert cookies.read(text, NOW) == cookies.Jar([SID])
 
 
+@pytest.mark.parametrize("domain", ["localhost", "127.0.0.1", "[::1]", "::1", ".b\u00fccher.example"])
+def test_any_host_is_kept_and_so_is_a_secure_cookie_for_other_sites(domain):
+    [cookie] = cookies.read(json.dumps([COMMON | {"domain": domain, "sameSite": "no_restriction"}]), NOW).cookies
+    assert (cookie.domain, cookie.same_site) == (domain, "None")
+
+
 def test_what_cannot_be_imported_is_counted():
     session = {"name": "a", "value": "", "domain": ".shop.example", "hostOnly": True, "sameSite": "no_restriction"}
-    found = [session, COMMON | {"expires": NOW - 1}, COMMON | {"name": ""}]
+    found = [session, COMMON | {"expires": NOW - 1}, COMMON | {"name": ""}, COMMON | {"domain": ""}]
     jar = cookies.read(json.dumps({"cookies": found, "origins": [{"origin": "https://shop.example"}]}), NOW)
-    assert jar == cookies.Jar([Cookie("a", "", "shop.example", "/", same_site="None")], 1, 1, 1)
+    assert jar == cookies.Jar([Cookie("a", "", "shop.example", "/")], 1, 2, 1)
     assert cookies.read("shop.example\tFALSE\t/\tFALSE\t0\ta", NOW).cookies == [Cookie("a", "", "shop.example", "/")]
 
 
@@ -60,9 +67,10 @@ def test_what_cannot_be_imported_is_counted():
         (json.dumps({"sid": "s3cret"}), "neither a list"),
         (json.dumps([COMMON | {"sameSite": "s3cret"}]), "sameSite"),
         (NETSCAPE.replace("sid", "sid\0"), "control character"),
+        (NETSCAPE.replace("shop.example", "https://s3cret.example"), "Line 3: its domain is no host name"),
         ("", "no cookie"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_is_explained_and_never_quoted(text, words):
     message = refusal(cookies.read, text, NOW).message

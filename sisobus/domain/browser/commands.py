@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct, structs
@@ -45,6 +45,15 @@ class Cookie(Struct, frozen=True, omit_defaults=True, rename="camel"):
     http_only: bool = False
     secure: bool = False
     same_site: Literal["Strict", "Lax", "None"] | None = None
+
+
+def sites_of(cookies: Iterable[Cookie]) -> list[str]:
+    return list(dict.fromkeys(cookie.domain.lstrip(".") for cookie in cookies))
+
+
+class ImportedCookies(Struct, frozen=True):
+    refused: list[int]
+    """The place of each that the browser would not take, counted from 0."""
 
 
 class Health(Struct, frozen=True):
@@ -149,16 +158,13 @@ class ClosePage(PageWrite[None]):
     harmless = True
 
 
-class ImportCookies(PageWrite[None]):
+class ImportCookies(PageWrite[ImportedCookies]):
     """Log the team's browser in."""
 
     route = "browse/cookies"
     allowed = OPERATORS
 
     cookies: Annotated[Sequence[Cookie], Meta(min_length=1, max_length=MOST_COOKIES)]
-
-    def sites(self) -> list[str]:
-        return list(dict.fromkeys(cookie.domain.lstrip(".") for cookie in self.cookies))
 
     def content(self) -> "ImportCookies":
         return structs.replace(self, cookies=[structs.replace(cookie, value="") for cookie in self.cookies])

@@ -87,7 +87,7 @@ def close_page(command: commands.ClosePage, state: State, context: Context) -> l
 
 @decides(commands.ImportCookies)
 def import_cookies(command: commands.ImportCookies, state: State, context: Context) -> list[Record]:
-    return [(BrowserUsed("cookies"), some(command.sites()).encode())]
+    return [(BrowserUsed("cookies"), some(commands.sites_of(command.cookies)).encode())]
 
 
 @decides(commands.RecordScreenshot)

@@ -10,7 +10,7 @@ import msgspec
 
 from sisobus.config.files import write_private
 from sisobus.domain.browser import commands
-from sisobus.domain.browser.commands import Health, Page, Screenshot, Snapshot
+from sisobus.domain.browser.commands import Health, ImportedCookies, Page, Screenshot, Snapshot
 from sisobus.domain.browser.events import screenshot_path
 from sisobus.domain.browser.evidence import cited_screenshot, described
 from sisobus.domain.command import Write
@@ -71,8 +71,8 @@ async def close_page(command: commands.ClosePage, call: Call) -> None:
 
 
 @handles(commands.ImportCookies)
-async def import_cookies(command: commands.ImportCookies, call: Call) -> None:
-    await _once(command, call, lambda tabs, name: tabs.import_cookies(command.cookies))
+async def import_cookies(command: commands.ImportCookies, call: Call) -> ImportedCookies:
+    return await _once(command, call, lambda tabs, name: tabs.import_cookies(command.cookies))
 
 
 @handles(commands.TakeSnapshot)

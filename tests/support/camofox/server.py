@@ -108,6 +108,8 @@ def answer(method, path, given):
         case "POST", "sessions", user, "cookies":
             if len(given["cookies"]) > 500:
                 return 400, {"error": "Too many cookies. Maximum 500 per request."}
+            if any(cookie["name"].startswith("__Secure-") and not cookie.get("secure") for cookie in given["cookies"]):
+                return 500, {"error": "browserContext.addCookies: Invalid cookie fields"}
             return 200, {"ok": True, "userId": user, "count": len(given["cookies"])}
         case "DELETE", "tabs", *_, name:
             for id in [id for id, tab in own.items() if name in (id, tab["listItemId"])]:
