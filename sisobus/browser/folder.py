@@ -14,6 +14,8 @@ from msgspec import Struct
 
 from sisobus.config.files import write_private
 from sisobus.config.home import Home
+from sisobus.config.team_env import team_env
+from sisobus.domain.errors import Refused
 
 T = TypeVar("T")
 
@@ -42,6 +44,8 @@ class Started(Struct, frozen=True):
     version: str
     access_key: str
     api_key: str
+    executable: str | None = None
+    """What the team's env file gave as CAMOUFOX_EXECUTABLE."""
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -116,6 +120,15 @@ class Folder:
             Path(self.file("settings.json")).unlink(missing_ok=True)
         elif settings != self.settings():
             write_private(self.file("settings.json"), msgspec.json.encode(settings))
+
+    def executable(self) -> str | None:
+        return team_env(self.home, self.team).get("CAMOUFOX_EXECUTABLE") or None
+
+    def names_another_executable(self, started: Started) -> bool:
+        """An env file that cannot be read is no reason to close the team's tabs."""
+        with suppress(Refused, OSError):
+            return self.executable() != started.executable
+        return False
 
     def last_started(self) -> Started | None:
         return self._read("server.json", Started)

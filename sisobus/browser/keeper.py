@@ -59,7 +59,9 @@ class Keeper:
         return self._server.started.pid if self._server and is_alive(self._server.process) else None
 
     async def tabs(self) -> "Tabs":
-        """If the server is down it is tried now, so that what the operator has just put right counts."""
+        """A server that is down or outdated is started now, so that what the operator has just put right counts."""
+        if (tabs := self._tabs) and await self._is_outdated(tabs.camofox.server) and self._tabs is tabs:
+            self._tabs = None
         if self._tabs and self.pid():
             return self._tabs
         if isinstance(self._trouble, Unsafe):
@@ -128,7 +130,7 @@ class Keeper:
         await asyncio.to_thread(self._folder.set, wanted)
         found = await asyncio.to_thread(self._folder.server)
         self._server = found or self._server
-        if found is None or found.started.settings != wanted:
+        if found is None or found.started.settings != wanted or await self._is_outdated(found):
             await self._end()
         if wanted is None:
             self._answer(Refused("no_browser", f"Team {self._folder.team} has no browser any more."))
@@ -140,6 +142,9 @@ class Keeper:
             self._tabs, self._trouble = tabs, None
             self._answer(tabs)
             await self._watch(server, tabs)
+
+    async def _is_outdated(self, server: Server) -> bool:
+        return await asyncio.to_thread(self._folder.names_another_executable, server.started)
 
     async def _served(self) -> Server | None:
         last, deadline = self._folder.last_started(), time.monotonic() + SERVED_SECONDS

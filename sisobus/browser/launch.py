@@ -15,7 +15,6 @@ from typing import NoReturn
 from sisobus.browser import installed
 from sisobus.browser.folder import LOOPBACK, STOP_SECONDS, Folder, Settings, Started, end
 from sisobus.config.home import Home
-from sisobus.config.team_env import team_env
 from sisobus.domain.errors import Refused
 
 MOST_TABS = 50
@@ -107,14 +106,14 @@ def serve(folder: Folder, served: bool) -> NoReturn:
             f"Team {folder.team} has no browser in {folder.home.path}. Add `browser: {{}}` to team.yaml, and apply it.",
         )
     found = installed.find(settings)
-    camoufox = installed.camoufox(settings, team_env(folder.home, folder.team).get("CAMOUFOX_EXECUTABLE"))
+    camoufox = installed.camoufox(settings, executable := folder.executable())
     os.umask(0o077)
     os.chdir(folder.path)
     for place in _FOLDERS.values():
         os.makedirs(place, exist_ok=True)
     _take_lock(folder, served)
     keys = secrets.token_hex(32), secrets.token_hex(32)
-    started = Started(settings, served, os.getpid(), _port(folder, settings.port), found.version, *keys)
+    started = Started(settings, served, os.getpid(), _port(folder, settings.port), found.version, *keys, executable)
     folder.note(started)
     _filter_output()
     os.execve(found.node, [found.node, found.script], _environment(folder, settings, started) | camoufox)

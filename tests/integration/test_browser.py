@@ -210,6 +210,17 @@ def test_it_follows_the_manifest_and_the_team_and_is_always_let_save_its_logins(
     assert "browser: {}" in team.refusal("browse", "snapshot")["message"]
 
 
+def test_another_camoufox_in_the_env_file_is_used_by_the_next_command(team, folder, tmp_path):
+    first, env = health(team), Path(team.site.home.team_env(team.name))
+    for same in (env.read_bytes() + b"OTHER=value\n", b"\xff"):
+        env.write_bytes(same)
+        assert health(team).pid == first.pid
+    (other := tmp_path / "other-camoufox").touch()
+    env.write_text(f"CAMOUFOX_EXECUTABLE={other}\n")
+    assert health(team).pid != first.pid and saved(folder, first.pid)
+    assert folder.server().process.environ()["CAMOUFOX_EXECUTABLE"] == str(other)
+
+
 @pytest.mark.parametrize(
     ("install", "code", "words"),
     [
