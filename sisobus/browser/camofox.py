@@ -24,7 +24,8 @@ LOOK_FIRST = "It may have happened all the same, so look with `sisobus browse sn
 _REFS = "Take a `sisobus browse snapshot`, and use one of its refs."
 _ADVICE = {
     "stale_refs": f"The page has no such ref now. {_REFS}",
-    "element_not_actionable": f"That element is missing, hidden or covered, or cannot be used that way. {_REFS}",
+    "element_not_actionable": f"That element is missing, hidden or covered, or cannot be used that way. {_REFS} "
+    "In a drop-down list, `type` the option with `--keys`.",
     "ambiguous_selector": f"The selector matches several elements. {_REFS}",
     "invalid_selector": f"That is neither a ref, such as e3, nor a valid selector. {_REFS}",
     "page_changed": f"The page changed meanwhile. {LOOK_FIRST}",
@@ -56,8 +57,9 @@ def _failure(response: httpx2.Response, private: bool, advice: str) -> Refused:
         return TabGone(str(said.code) or "tab_gone", "The browser lost the tab. Open the page again.")
     if isinstance(said.code, str) and said.code in _ADVICE:
         return Refused(said.code, _ADVICE[said.code])
-    cause = "" if private or not said.error else f": {first_line(said.error, 400).rstrip('.')}"
-    return Refused("browser_failed", f"The browser failed with HTTP {status}{cause}. {advice}")
+    # camofox's status is left out where there are words, since it would be taken for the site's.
+    told = first_line(said.error, 400).rstrip(".") if said.error and not private else f"camofox answered {status}"
+    return Refused("browser_failed", f"The browser failed: {told}. {advice}")
 
 
 class Camofox:

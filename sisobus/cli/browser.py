@@ -13,8 +13,20 @@ from sisobus.domain.browser.commands import Page, Screenshot, Snapshot, sites_of
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import check_name, some
 
+
+def _no_dash(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+    if path == "-":
+        raise click.BadParameter("the PNG is not written to standard output. Name a file.")
+    return path
+
+
 output_option = click.option(
-    "--output", "-o", metavar="FILE", type=click.Path(dir_okay=False), help="Also write the PNG there."
+    "--output",
+    "-o",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    callback=_no_dash,
+    help="Also write the PNG there.",
 )
 
 
@@ -62,7 +74,9 @@ def click_on(target: str, key: str | None) -> None:
 @click.argument("target", metavar="REF|SELECTOR")
 @click.argument("text")
 @click.option("--enter", is_flag=True, help="Then press Enter.")
-@click.option("--keys", is_flag=True, help="Add the text key by key, for a field that reacts to each.")
+@click.option(
+    "--keys", is_flag=True, help="Add the text key by key, for a drop-down list or a field that reacts to each."
+)
 @key_option
 def type_text(target: str, text: str, enter: bool, keys: bool, key: str | None) -> None:
     """Replace a field's text. sisobus keeps none of it.

@@ -162,6 +162,7 @@ def test_a_screenshot_is_kept_by_its_hash_and_is_a_handoffs_evidence(team, progr
     handoff = ("handoff", "Built.", "--evidence", "It shows.", "--remains", "Nothing.")
     assert team.refusal(*handoff, **ada)["code"] == "screenshot_required"
     team.ada.call(OpenPage(f"{SHOP}/cart"))
+    assert "Name a file" in team.run("browse", "screenshot", "-o", "-", **ada).stderr
     shot = team.json("browse", "screenshot", "-o", str(copy := tmp_path / "cart.png"), "--key", "k", **ada)
     assert hashlib.sha256(copy.read_bytes()).hexdigest() == shot["sha256"] and "png" not in shot
     assert team.json("browse", "screenshot", "--key", "k", **ada) == shot

@@ -98,6 +98,9 @@ def test_pages_logins_and_pop_ups_through_the_real_server(own, new_team, tmp_pat
         assert '- textbox "Password" [e1]' in ada.call(TakeSnapshot()).text
         assert PASSWORD not in refusal(ada, TypeText("#age", PASSWORD)).message
         assert refusal(ada, Click("e99")).code == "stale_refs"
+        assert "--keys" in refusal(ada, TypeText("#size", "Large")).message
+        ada.call(TypeText("#size", "Large", keys=True))
+        assert 'option "Large" [selected]' in ada.call(TakeSnapshot()).text
         ada.call(TypeText("e1", PASSWORD))
         ada.call(TypeText("e1", "!", enter=True, keys=True))
         assert until(lambda: web.posts) == [f"password={PASSWORD}%21"]
@@ -125,6 +128,8 @@ def test_pages_logins_and_pop_ups_through_the_real_server(own, new_team, tmp_pat
         seen = lin.call(TakeSnapshot()).text
     assert all(cookie in seen for cookie in ("login=by-form", "imported=yes", "late=yes"))
     assert camofox.holds(own, PASSWORD) == []
+    down = refusal(lin, OpenPage(web.url)).message
+    assert "CONNECTION_REFUSED" in down and "HTTP" not in down
 
     processes = psutil.Process(pid := folder.server().started.pid).children(recursive=True)
     os.kill(pid, signal.SIGKILL)

@@ -112,7 +112,7 @@ class Click(PageWrite[Page]):
 class TypeText(PageWrite[None]):
     """Replace the text of `target`, a ref or a CSS selector. `enter` then presses Enter.
 
-    `keys` adds the text key by key instead, for fields that react to each.
+    `keys` adds the text key by key instead, for drop-down lists and fields that react to each.
     """
 
     route = "browse/type"

@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PAGES = {
     "/login": """<form method=post action=/in><input aria-label=Password type=password name=password>
-        <button>Sign in</button></form><input id=age type=number aria-label=Age>""",
+        <button>Sign in</button></form><input id=age type=number aria-label=Age>
+        <select id=size><option>Small<option>Large</select>""",
     "/popups": "<button onclick=\"window.open('/popup')\">Ask</button><div style=height:3000px></div>",
     "/popup": "<button onclick='setTimeout(() => window.close(), 1000)'>Allow</button>",
     "/last-moment": "<script>document.cookie = 'late=yes; max-age=3600'</script>",
