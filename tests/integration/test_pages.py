@@ -90,6 +90,11 @@ def test_a_link_works_once_and_its_cookie_can_only_read_pages(team, stranger, pa
     assert not any(token.encode() in str(entry).encode() for entry in team.site.redis().xrange("sisobus:{_system}:log"))
 
 
+@pytest.mark.parametrize("url", ["example.com/bus/", "https://example.com/?a=b", "https://example.com/\x1b[2J"])
+def test_a_link_is_made_only_for_a_plain_address(team, url):
+    assert "is no address" in team.refusal("page", "--url", url)["message"]
+
+
 def test_a_code_runs_out_and_may_be_typed_loosely(monkeypatch):
     typed, late = logins.new_code(), logins.new_code()
     assert logins.use_code(typed.lower().replace("-", " "))

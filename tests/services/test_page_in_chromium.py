@@ -76,6 +76,8 @@ def test_the_page_shows_what_status_and_cost_say(team, tab, tmp_path):
     row = tab.locator(f"#missed #{intent}")
     expect(row.locator(".badge, mark")).to_have_text(["partly missed", "and fix the login."])
     expect(row.get_by_text("LABS-13")).to_have_attribute("href", "http://127.0.0.1:9/acme/browse/LABS-13/")
+    tab.set_viewport_size({"width": 300, "height": 640})  # So narrow that one of the labels wraps.
+    assert len({figure.bounding_box()["y"] for figure in tab.locator(".figure").all()}) == 1 and fits(tab)
     team.apply("{}")
 
 

@@ -16,7 +16,7 @@ from sisobus.hub.pages import Pages
 @handles(commands.LinkToPage)
 async def link(query: commands.LinkToPage, call: Call) -> commands.PageLink:
     base = call.host.info().url if query.url is None else query.url
-    if not re.fullmatch(r"https?://[^\s/?#][^\s?#]*", base):
+    if not (re.fullmatch(r"https?://[^\s/?#][^\s?#]*", base) and base.isprintable()):
         raise Refused("invalid_request", f"{quoted(base)} is no address. Give one such as https://example.com/bus/.")
     if query.team is not None:
         await call.bus.admit(commands.CheckPage(team=query.team), call.credential)  # It refuses an unknown team.
