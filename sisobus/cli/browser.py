@@ -1,4 +1,3 @@
-import json
 import os
 import time
 from pathlib import Path
@@ -10,12 +9,24 @@ import msgspec
 from sisobus.cli.common import Group, TextCommand, client, indented, key_option, read_text, show
 from sisobus.domain import limits
 from sisobus.domain.browser import commands
-from sisobus.domain.browser.commands import Page, Screenshot, Snapshot
+from sisobus.domain.browser.commands import Page, Screenshot, Snapshot, sites_of
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import check_name, some
 
+
+def _no_dash(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+    if path == "-":
+        raise click.BadParameter("the PNG is not written to standard output. Name a file.")
+    return path
+
+
 output_option = click.option(
-    "--output", "-o", metavar="FILE", type=click.Path(dir_okay=False), help="Also write the PNG there."
+    "--output",
+    "-o",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    callback=_no_dash,
+    help="Also write the PNG there.",
 )
 
 
@@ -63,7 +74,9 @@ def click_on(target: str, key: str | None) -> None:
 @click.argument("target", metavar="REF|SELECTOR")
 @click.argument("text")
 @click.option("--enter", is_flag=True, help="Then press Enter.")
-@click.option("--keys", is_flag=True, help="Add the text key by key, for a field that reacts to each.")
+@click.option(
+    "--keys", is_flag=True, help="Add the text key by key, for a drop-down list or a field that reacts to each."
+)
 @key_option
 def type_text(target: str, text: str, enter: bool, keys: bool, key: str | None) -> None:
     """Replace a field's text. sisobus keeps none of it.
@@ -117,10 +130,10 @@ def _read_export(file: BinaryIO) -> str:
     if len(content := file.read(limits.REQUEST_BYTES + 1)) > limits.REQUEST_BYTES:
         raise Refused("too_many_cookies", "The file is over the limit of 16 MiB. Export only the sites you need.")
     try:
-        return content.decode(json.detect_encoding(content))
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Refused(
-            "invalid_cookies", "The file is not UTF-8 text. Export the cookies as a Netscape cookies.txt or as JSON."
+            "invalid_cookies", "The file is not UTF-8 text. Export the cookies as cookies.txt or JSON, saved as UTF-8."
         ) from error
 
 
@@ -135,16 +148,18 @@ def cookies(file: BinaryIO, key: str | None) -> None:
     from sisobus.browser.cookies import read
 
     jar = read(_read_export(file), time.time())
-    command = commands.ImportCookies(jar.cookies, key=key)
-    client().call(command)
-    left = {"expired": jar.expired, "nameless": jar.nameless, "local_storage": jar.origins}
+    places = client().call(commands.ImportCookies(jar.cookies, key=key)).refused
+    refused = [jar.cookies[place] for place in places]
+    taken = [cookie for place, cookie in enumerate(jar.cookies) if place not in places]
+    left = {"expired": jar.expired, "nameless": jar.nameless, "refused": len(refused), "local_storage": jar.origins}
     lines = [
-        f"Cookies imported: {len(jar.cookies):,}, for {some(command.sites())}.",
+        f"Cookies imported: {len(taken):,}, for {some(sites_of(taken))}.",
+        refused and f"Refused by the browser as not valid: {len(refused):,}, for {some(sites_of(refused))}.",
         jar.expired and f"Left out as expired: {jar.expired:,}.",
-        jar.nameless and f"Left out for having no name: {jar.nameless:,}.",
+        jar.nameless and f"Left out for having no name or no domain: {jar.nameless:,}.",
         jar.origins and "The file's localStorage cannot be imported. A site that keeps its login there needs its form.",
     ]
-    result = {"imported": len(jar.cookies), "sites": command.sites(), "left_out": left}
+    result = {"imported": len(taken), "sites": sites_of(taken), "left_out": left}
     show(result, lambda: "\n".join(line for line in lines if isinstance(line, str)))
 
 

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import shutil
 import signal
 import socket
+import subprocess
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +16,7 @@ import pytest
 from sisobus.domain.browser.commands import CheckBrowser, Click, OpenPage, TakeScreenshot, TakeSnapshot, TypeText
 from sisobus.domain.errors import Refused
 from tests.integration.test_mcp import call, connect
-from tests.support import camofox
+from tests.support import camofox, tools
 from tests.support.camofox import schema
 from tests.support.waiting import running, until
 
@@ -138,6 +140,21 @@ def test_typed_text_cookies_and_queries_are_kept_nowhere(team, program, folder, 
     assert camofox.holds(team.site, folder.server().started.access_key) == ["server.json"]
 
 
+def test_a_cookie_that_the_browser_refuses_keeps_no_other_out(team, program, folder):
+    def jar(count, bad):
+        names = [("old.example", f"__Secure-{n}") if n in bad else ("shop.example", f"c{n}") for n in range(count)]
+        return "".join(f"{site}\tFALSE\t/\tFALSE\t0\t{name}\tv\n" for site, name in names).encode()
+
+    assert team.run("browse", "cookies", "-", stdin=jar(600, {7, 599})).stdout == (
+        "Cookies imported: 598, for shop.example.\nRefused by the browser as not valid: 2, for old.example.\n"
+    )
+    taken = [one["given"]["cookies"] for one in camofox.traffic(program) if one.get("answer", {}).get("count")]
+    assert [cookie["name"] for batch in taken for cookie in batch] == [f"c{n}" for n in range(599) if n != 7]
+    assert "took 0 of the 1 cookies" in team.refusal("browse", "cookies", "-", stdin=jar(1, {0}))["message"]
+    assert "took 3 of the 90 cookies" in team.refusal("browse", "cookies", "-", stdin=jar(90, range(3, 90)))["message"]
+    assert "saved as UTF-8" in team.refusal("browse", "cookies", "-", stdin="[]".encode("utf-16"))["message"]
+
+
 def test_a_screenshot_is_kept_by_its_hash_and_is_a_handoffs_evidence(team, program, folder, tmp_path):
     pid, ada = health(team).pid, {"token": team.tokens["ada"]}
     camofox.give_browser(team, program, require_screenshot=True)
@@ -145,6 +162,7 @@ def test_a_screenshot_is_kept_by_its_hash_and_is_a_handoffs_evidence(team, progr
     handoff = ("handoff", "Built.", "--evidence", "It shows.", "--remains", "Nothing.")
     assert team.refusal(*handoff, **ada)["code"] == "screenshot_required"
     team.ada.call(OpenPage(f"{SHOP}/cart"))
+    assert "Name a file" in team.run("browse", "screenshot", "-o", "-", **ada).stderr
     shot = team.json("browse", "screenshot", "-o", str(copy := tmp_path / "cart.png"), "--key", "k", **ada)
     assert hashlib.sha256(copy.read_bytes()).hexdigest() == shot["sha256"] and "png" not in shot
     assert team.json("browse", "screenshot", "--key", "k", **ada) == shot
@@ -193,6 +211,17 @@ def test_it_follows_the_manifest_and_the_team_and_is_always_let_save_its_logins(
     assert "browser: {}" in team.refusal("browse", "snapshot")["message"]
 
 
+def test_another_camoufox_in_the_env_file_is_used_by_the_next_command(team, folder, tmp_path):
+    first, env = health(team), Path(team.site.home.team_env(team.name))
+    for same in (env.read_bytes() + b"OTHER=value\n", b"\xff"):
+        env.write_bytes(same)
+        assert health(team).pid == first.pid
+    (other := tmp_path / "other-camoufox").touch()
+    env.write_text(f"CAMOUFOX_EXECUTABLE={other}\n")
+    assert health(team).pid != first.pid and saved(folder, first.pid)
+    assert folder.server().process.environ()["CAMOUFOX_EXECUTABLE"] == str(other)
+
+
 @pytest.mark.parametrize(
     ("install", "code", "words"),
     [
@@ -239,3 +268,16 @@ def test_a_new_hub_adopts_the_server_and_one_that_is_served_takes_its_place(own,
         finally:
             served.send_signal(signal.SIGTERM)
     assert served.returncode == 0 and saved(folder, served.pid)
+
+
+def test_serve_takes_over_from_inside_a_user_namespace_as_the_unit_has(team, folder):
+    confined = ["unshare", "--user", "--map-current-user"]
+    tools.need(shutil.which("unshare") and subprocess.run([*confined, "true"]).returncode == 0, "No user namespaces")
+    first = health(team)
+    with subprocess.Popen([*confined, "sisobus", "browse", "serve", "--team", team.name], env=team.site.env) as served:
+        try:
+            until(lambda: served.poll() is not None or folder.last_started().pid == served.pid)
+            assert saved(folder, first.pid)
+            until(lambda: health(team).pid == served.pid)
+        finally:
+            served.send_signal(signal.SIGTERM)

@@ -67,6 +67,8 @@ def test_two_teams_get_private_servers_that_are_kept_up_and_stopped_cleanly(own,
         assert {os.path.dirname(place) for place in places} == {folder.path}
 
     assert "Could not find Camoufox" in camofox.doctor(teams[0])["detail"]
+    unlaunched = teams[0].refusal("browse", "cookies", "-", stdin=b"shop.example\tFALSE\t/\tFALSE\t0\tsid\tyes\n")
+    assert "Could not find Camoufox" in unlaunched["message"]
 
     (profile := Path(folders[1].file("tmp/playwright_firefoxdev_profile-idle"))).mkdir()
     os.utime(profile, (time.time() - 3600,) * 2)
@@ -96,10 +98,14 @@ def test_pages_logins_and_pop_ups_through_the_real_server(own, new_team, tmp_pat
         assert '- textbox "Password" [e1]' in ada.call(TakeSnapshot()).text
         assert PASSWORD not in refusal(ada, TypeText("#age", PASSWORD)).message
         assert refusal(ada, Click("e99")).code == "stale_refs"
+        assert "--keys" in refusal(ada, TypeText("#size", "Large")).message
+        ada.call(TypeText("#size", "Large", keys=True))
+        assert 'option "Large" [selected]' in ada.call(TakeSnapshot()).text
         ada.call(TypeText("e1", PASSWORD))
         ada.call(TypeText("e1", "!", enter=True, keys=True))
         assert until(lambda: web.posts) == [f"password={PASSWORD}%21"]
-        team.json("browse", "cookies", "-", stdin=b"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\timported\tyes\n")
+        jar = "".join(f"#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\t{name}\tyes\n" for name in ("__Secure-x", "imported"))
+        assert team.json("browse", "cookies", "-", stdin=jar.encode())["left_out"]["refused"] == 1
 
         assert lin.call(OpenPage(f"{web.url}/missing")).status == 404
         assert refusal(lin, OpenPage(f"{web.url}/broken")).code == "destination_unavailable"
@@ -122,6 +128,8 @@ def test_pages_logins_and_pop_ups_through_the_real_server(own, new_team, tmp_pat
         seen = lin.call(TakeSnapshot()).text
     assert all(cookie in seen for cookie in ("login=by-form", "imported=yes", "late=yes"))
     assert camofox.holds(own, PASSWORD) == []
+    down = refusal(lin, OpenPage(web.url)).message
+    assert "CONNECTION_REFUSED" in down and "HTTP" not in down
 
     processes = psutil.Process(pid := folder.server().started.pid).children(recursive=True)
     os.kill(pid, signal.SIGKILL)
