@@ -178,9 +178,22 @@ def decode(content: bytes, encoding: str, most: int = limits.TEXT_BYTES) -> str:
         raise limits.invalid_text() from error
 
 
+def _json_of(result: object) -> bytes:
+    """JSON allows some controls that a terminal obeys, and a file's name need not be UTF-8. Both need `\\u`."""
+    with suppress(UnicodeEncodeError):
+        encoded = msgspec.json.encode(result)
+        if b"\x7f" not in encoded and (
+            encoded.isascii() or not re.search(rb"\xc2[\x80-\x9f]|\xe2\x80[\xad\xae]", encoded)
+        ):
+            return encoded
+    import json
+
+    return json.dumps(msgspec.to_builtins(result), separators=(",", ":")).encode()
+
+
 def show(result: object, describe: Callable[[], str]) -> None:
     if options().json:
-        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+        sys.stdout.buffer.write(_json_of(result) + b"\n")
     elif text := describe():
         sys.stdout.buffer.write(printable(text).encode(errors="replace") + b"\n")
 

@@ -1,5 +1,6 @@
 """The `sisobus` command: finds the subcommand, and turns errors into messages and exit codes."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -75,7 +76,8 @@ def run() -> int:
         if "--json" in sys.argv:
             _complain(SisobusError("usage", error.format_message()), as_json=True)
         else:
-            error.show()
+            error.show(said := io.StringIO())
+            sys.stderr.write(printable(said.getvalue()))
         return error.exit_code
     except SisobusError as error:
         _complain(error, options.json)

@@ -18,7 +18,8 @@ Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
 Seq = Annotated[int, Meta(ge=0, le=10**15)]
 
 Confidence = Annotated[float, Meta(ge=0, le=1)]
-Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z", max_length=500)]
+LINE = r"^[^\x00-\x1f]+\Z"
+Line = Annotated[str, Meta(pattern=LINE, max_length=500)]
 Paths = Annotated[Sequence[Line], Meta(max_length=200)]
 
 OPERATORS = frozenset({"operator"})

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from sisobus.domain.catalogue import COMMANDS
-from sisobus.domain.command import Command
+from sisobus.domain.command import LINE, Command
 from sisobus.domain.errors import Refused, SisobusError
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,8 @@ def decode(route: str, body: bytes | bytearray) -> Command[Any]:
     try:
         return _DECODERS[route].decode(body or b"{}")
     except msgspec.DecodeError as error:
-        raise invalid_request(str(error)) from error
+        reason = str(error).replace(f"`str` matching regex {LINE!r}", "one line of text that is not empty")
+        raise invalid_request(reason) from error
 
 
 def invalid_request(reason: str) -> Refused:
