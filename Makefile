@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-harnesses test-services test-install lint format schemas bench pins
+.PHONY: setup demo test test-faults test-harnesses test-services test-install lint format schemas bench pins
 
 setup: $(READY)
 
@@ -18,9 +18,16 @@ demo: $(READY)
 # There are more workers than cores because many tests wait on timers. With bytecode off, each would compile every test.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
+FAULTS := tests/faults tests/plane/test_sync_faults.py tests/integration/test_hub.py
+
 test: $(READY)
 	$(BIN)/python -m tests.support.tools
-	$(PYTEST) --numprocesses 6 --ignore tests/e2e --ignore tests/services $(ARGS)
+	$(PYTEST) --numprocesses 6 $(addprefix --ignore ,tests/e2e tests/services $(FAULTS)) $(ARGS)
+
+# Starting, stopping and killing the hub, its workers and Redis.
+test-faults: $(READY)
+	$(BIN)/python -m tests.support.tools
+	$(PYTEST) --numprocesses 5 $(FAULTS) $(ARGS)
 
 # The real Claude Code, Codex and pi, on a mock model.
 test-harnesses: $(READY)

@@ -236,6 +236,6 @@ def test_quiet_mail_does_not_wake_a_waiting_reader(team):
 def test_json_and_usage_errors_cannot_drive_a_terminal(team, tmp_path):
     team.ada.send("zero", text := "é \x9b2J \x7f \u202e")
     assert team.run("--json", "inbox", "zero").stdout.isascii() and team.json("inbox", "zero")[0]["text"] == text
-    assert "\\x1b[2J" in team.run("status", "\x1b[2J").stderr
+    assert "\\x1b]0;owned" in team.run("status", "\x1b]0;owned\x07").stderr
     assert "odd\\udcff" in team.run("--json", "render", str(tmp_path / "odd\udcff")).stdout
-    assert "one line of text" in team.refusal("task", "add", "Cart", "--files", "")["message"]
+    assert "one line of text" in team.refusal("browse", "click", "")["message"]
