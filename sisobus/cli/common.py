@@ -6,20 +6,24 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
 
-from sisobus.client.sync import Client
+from sisobus.client.session import Session
 from sisobus.domain import limits
-from sisobus.domain.agents.commands import Document
 from sisobus.domain.errors import Refused
 from sisobus.domain.messages.commands import Stored
 from sisobus.domain.names import some
 from sisobus.domain.text import printable
 
+if TYPE_CHECKING:
+    from sisobus.client.sync import Client
+    from sisobus.domain.agents.commands import Document
+
 F = TypeVar("F", bound=Callable[..., Any])
+S = TypeVar("S", bound=Session)
 
 
 class Options:
@@ -122,8 +126,18 @@ def nearest_team_file() -> tuple[str, str] | None:
     return None
 
 
-def client() -> Client:
-    bus = Client(team=options().team)
+def client() -> "Client":
+    from sisobus.client.sync import Client
+
+    return _for_the_team(Client(options().team))
+
+
+def session() -> Session:
+    """For mail. `Client` loads every subject's commands, which would add a fifth to a send."""
+    return _for_the_team(Session(options().team))
+
+
+def _for_the_team(bus: S) -> S:
     an_agent = "SISOBUS_LIFE" in os.environ or not (bus.token or "sb._").startswith("sb._")
     if bus.team is None and not an_agent and (nearest := nearest_team_file()):
         bus.team = nearest[1]
@@ -159,7 +173,9 @@ def read_file(path: str) -> str:
         raise Refused(error.code, f"{path}: {error}") from error
 
 
-def read_document(path: str) -> Document:
+def read_document(path: str) -> "Document":
+    from sisobus.domain.agents.commands import Document
+
     return Document(os.path.basename(path), read_file(path).replace("\r\n", "\n"))
 
 

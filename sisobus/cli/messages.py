@@ -5,16 +5,16 @@ import click
 from sisobus.cli.common import (
     Command,
     TextCommand,
-    client,
     indented,
     key_option,
     read_text,
     seconds_option,
+    session,
     show,
     show_stored,
     table,
 )
-from sisobus.domain.messages.commands import Message, Trail
+from sisobus.domain.messages.commands import Ack, Message, ReadInbox, Report, Send, ShowMessage, Trail
 
 
 @click.command(cls=TextCommand)
@@ -43,7 +43,7 @@ def send(
     TO is an agent, `operator`, `all`, or TEAM/zero. TEXT may be - for standard input.
     """
     in_person = os.isatty(0) or os.isatty(1) if intent is None else intent
-    show_stored(client().send(to, read_text(text), reply_to, urgent, quiet, wait, thread, in_person, key=key))
+    show_stored(session().call(Send(to, read_text(text), reply_to, urgent, quiet, wait, thread, in_person, key=key)))
 
 
 @click.command(cls=TextCommand)
@@ -54,7 +54,7 @@ def report(text: str, key: str | None) -> None:
 
     Agent Zero's goes to the operator. TEXT may be - for standard input.
     """
-    show_stored(client().report(read_text(text), key=key))
+    show_stored(session().call(Report(read_text(text), key=key)))
 
 
 def _heading(message: Message | Trail) -> str:
@@ -76,7 +76,7 @@ def inbox(name: str | None, wait: float, limit: int | None, take: bool, hide_for
 
     The operator may give NAME to read an agent's inbox.
     """
-    mail = client().inbox(name, wait, limit, take, hide_for, key=key)
+    mail = session().call(ReadInbox(name, wait, limit, take, hide_for, key=key))
     show(mail, lambda: "\n".join(f"{_heading(one)}\n{indented(one.text)}" for one in mail) or "No unread mail.")
 
 
@@ -85,7 +85,7 @@ def inbox(name: str | None, wait: float, limit: int | None, take: bool, hide_for
 @key_option
 def ack(ids: tuple[str, ...], key: str | None) -> None:
     """Mark messages as received."""
-    done = client().ack(*ids, key=key)
+    done = session().call(Ack(list(ids), key=key))
     earlier = len(set(ids)) - done.acked
     show(done, lambda: f"acked {done.acked}" + (f"; {earlier} had already left the inbox" if earlier else ""))
 
@@ -94,6 +94,6 @@ def ack(ids: tuple[str, ...], key: str | None) -> None:
 @click.argument("id")
 def message(id: str) -> None:
     """Show a message and how far it has got."""
-    found = client().message(id)
+    found = session().call(ShowMessage(id))
     steps = table((s.status, f"{s.at.astimezone():%F %T}", s.agent, s.detail) for s in found.trail)
     show(found, lambda: f"{_heading(found)}: {found.status}\n{indented(found.text)}\n{steps}")

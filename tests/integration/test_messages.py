@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -239,3 +240,8 @@ def test_json_and_usage_errors_cannot_drive_a_terminal(team, tmp_path):
     assert "\\x1b]0;owned" in team.run("status", "\x1b]0;owned\x07").stderr
     assert "odd\\udcff" in team.run("--json", "render", str(tmp_path / "odd\udcff")).stdout
     assert "one line of text" in team.refusal("browse", "click", "")["message"]
+
+
+def test_a_send_loads_no_other_subjects_commands(team):
+    done = team.site.run("--team", team.name, "send", "zero", "hi", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert re.findall(r"sisobus\.domain\.(\w+)\.commands", done.stderr) == ["messages"]
