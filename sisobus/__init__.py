@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 
 if TYPE_CHECKING:
+    from sisobus.client.aio import AsyncClient
     from sisobus.client.sync import Client
 
-__all__ = ["Client", "NotNow", "Refused", "SisobusError"]
+__all__ = ["AsyncClient", "Client", "NotNow", "Refused", "SisobusError"]
 
 
 def __getattr__(name: str) -> object:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> object:
         from sisobus.client.sync import Client
 
         return Client
+    if name == "AsyncClient":
+        from sisobus.client.aio import AsyncClient
+
+        return AsyncClient
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,39 +1,27 @@
-"""Getting a command to the hub and its result back, through restarts, without doing it twice."""
+"""Getting a command to the hub and its result back, through restarts."""
 
-import math
 import os
-import socket
 import sys
 import time
-from functools import cache
-from typing import Any, Self, TypeVar, cast
+from typing import Generic, Protocol, Self, TypeVar
 
-import msgspec
-
-from sisobus.client.transport import Connection, connect_unix
+from sisobus.client.attempts import Attempts
+from sisobus.client.transport import Connection, Line, connect_unix
 from sisobus.config.home import Home
-from sisobus.domain import limits
-from sisobus.domain.command import Command, Write
-from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated, error_for
+from sisobus.domain.command import Command
+from sisobus.domain.errors import NotNow, Unauthenticated
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
 
 R = TypeVar("R")
-
-_NOT_SOON = ("hub_down", "lease_held", "still_working", "not_yet")
-"""Trouble that a few more seconds of trying will not end."""
+C = TypeVar("C", bound=Closable)
 
 
-@cache
-def _decoder(command: type[Command[Any]]) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(command.result_type())
-
-
-def new_key() -> str:
-    # The time comes first so that the index takes new keys in order.
-    return f"{time.time_ns() // 1_000_000:x}{os.urandom(8).hex()}"
-
-
-class Session:
-    """Safe to share between threads: each call has a connection to itself."""
+class Dialler(Generic[C]):
+    """Which hub to call and as whom, and the connections that are open to it."""
 
     def __init__(
         self,
@@ -52,96 +40,23 @@ class Session:
         self.home = Home(home)
         self.timeout = timeout
         self.autostart = autostart
-        self._idle: list[Connection] = []
+        self._idle: list[C] = []
         self._pid = os.getpid()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
-    def call(self, command: Command[R]) -> R:
-        """Run a command, repeating it under the same key for up to `timeout` seconds of trouble."""
-        changes: dict[str, Any] = {}
-        if command.team is None and self.team is not None:
-            changes["team"] = self.team
-        if isinstance(command, Write) and command.key is None:
-            changes["key"] = new_key()
-        command = msgspec.structs.replace(command, **changes)
-        if math.isnan(command.patience()):
-            raise Refused("invalid_request", "The time to wait is not a number. Give it in seconds.")
-        waited_until = time.monotonic() + command.patience()
-        deadline, pause, first = None, 0.0, True
-        while True:
-            began = time.monotonic()
-            try:
-                return self._try(command, first)
-            except NotNow as error:
-                now = time.monotonic()
-                if deadline is None or (now - began > self.timeout and now < waited_until):
-                    deadline = min(now, waited_until) + self.timeout
-                if now + pause >= deadline or error.code in _NOT_SOON:
-                    raise _with_key(error, command) from None
-            time.sleep(pause)
-            pause, first = min(pause * 2 + 0.02, 0.25), False
-            if command.patience() and "wait" in command.__struct_fields__:
-                command = msgspec.structs.replace(command, wait=max(0.001, waited_until - time.monotonic()))
-
-    def call_once(self, command: Command[R]) -> R:
-        """With no second try, for a caller that has something better to do than wait for the hub."""
-        return self._try(msgspec.structs.replace(command, team=command.team or self.team), first=True)
-
-    def _try(self, command: Command[R], first: bool) -> R:
-        request = _encode(command)
-        if self._pid != os.getpid():  # A forked child must not share its parent's connections.
-            self._idle, self._pid = [], os.getpid()
-        try:
-            status, answer = self._post(command, request, first)
-        except OSError as error:
-            raise NotNow(
-                "hub_unreachable",
-                f"The hub at {self.url or self.home.hub_socket} does not answer: {error}. Run `sisobus doctor`.",
-            ) from error
-        try:
-            if status == 200:
-                return cast(R, _decoder(type(command)).decode(answer))
-            refusal = msgspec.json.decode(answer, type=dict[str, dict[str, str]])["error"]
-        except (msgspec.DecodeError, KeyError) as error:
-            kind = NotNow if status >= 500 else SisobusError
-            raise kind(
-                "bad_answer",
-                f"The hub's answer (HTTP {status}) cannot be read. If sisobus was upgraded, run `sisobus down`.",
-            ) from error
-        raise error_for(status, refusal["code"], refusal["message"])
-
-    def _post(self, command: Command[Any], request: bytes, first: bool) -> tuple[int, bytes]:
-        try:
-            connection, reused = self._idle.pop(), True
-        except IndexError:
-            connection, reused = self._connect(first), False
-        try:
-            answer = connection.post(command.route, request, self.timeout + min(command.patience(), 1e7))
-        except BaseException as error:
-            connection.close()
-            if reused and isinstance(error, BrokenPipeError):  # That hub had gone before this call began.
-                return self._post(command, request, first)
-            raise
-        self._idle.append(connection)
-        return answer
-
-    def _connect(self, first: bool) -> Connection:
+    def dial(self, first: bool = True) -> Line:
         if self.token is not None and not (self.token.isascii() and self.token.isprintable()):
             raise Unauthenticated("bad_token", "The token holds characters that no token has. Copy it again.")
         if self.url:
-            return self._connect_to(self.url)
+            from sisobus.client.remote import reach
+
+            return reach(self.url, self.timeout)
         try:
             self.home.check_private()
-            return Connection(connect_unix(self.home.hub_socket, self.timeout), "sisobus", self.token)
+            return Line(connect_unix(self.home.hub_socket, self.timeout))
         except (FileNotFoundError, NotADirectoryError, PermissionError, ConnectionRefusedError):
             if not self.autostart:
                 raise
@@ -150,46 +65,58 @@ class Session:
         # After `down`, only a fresh command of the operator's brings the hub back.
         operator = self.token is None and "SISOBUS_LIFE" not in os.environ
         start_hub(self.home, lambda note: print(note, file=sys.stderr), even_if_down=first and operator)
-        return Connection(connect_unix(self.home.hub_socket, self.timeout), "sisobus", self.token)
+        return Line(connect_unix(self.home.hub_socket, self.timeout))
 
-    def _connect_to(self, url: str) -> Connection:
-        from urllib.parse import urlsplit
-
+    def _spare(self) -> C | None:
+        if self._pid != os.getpid():  # A forked child must not share its parent's connections.
+            self._idle, self._pid = [], os.getpid()
         try:
-            parts = urlsplit(url)
-            address = (parts.hostname, parts.port or 80)
-        except ValueError:
-            address = (None, 0)
-        # The hub listens on loopback only, and a token must not cross a network in the clear.
-        if address[0] not in ("127.0.0.1", "localhost", "::1") or not url.startswith("http://"):
-            raise Refused(
-                "invalid_setting",
-                "SISOBUS_URL must be http://127.0.0.1:PORT. Reach another machine by a tunnel.",
-            )
-        connected = socket.create_connection(address, self.timeout)
-        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        return Connection(connected, parts.netloc, self.token)
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _unreachable(self, error: OSError) -> NotNow:
+        where, why = self.url or self.home.hub_socket, str(error) or "timed out"
+        return NotNow("hub_unreachable", f"The hub at {where} does not answer: {why}. Run `sisobus doctor`.")
 
 
-def _encode(command: Command[Any]) -> bytes:
-    try:
-        request = msgspec.json.encode(command)
-    except UnicodeEncodeError as error:
-        raise limits.invalid_text() from error
-    if len(request) > limits.REQUEST_BYTES:
-        raise limits.request_too_large()
-    return request
+class Session(Dialler[Connection]):
+    """Safe to share between threads: each call has a connection to itself."""
 
+    def __enter__(self) -> Self:
+        return self
 
-def _with_key(error: NotNow, command: Command[Any]) -> NotNow:
-    if not isinstance(command, Write) or not getattr(command, "take", True):
-        return error
-    if error.code == "not_yet":  # It is stored, and the message says so.
-        error.key = command.key
-        return error
-    keyed = NotNow(
-        error.code,
-        f"{error} The command may or may not be stored: repeat it with the key {command.key} (--key).",
-    )
-    keyed.key = command.key
-    return keyed
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def call(self, command: Command[R]) -> R:
+        """Run a command, repeating it under the same key for up to `timeout` seconds of trouble."""
+        attempts = Attempts(command, self.team, self.timeout)
+        while True:
+            try:
+                return self._try(attempts)
+            except NotNow as error:
+                time.sleep(attempts.pause_after(error))
+
+    def call_once(self, command: Command[R]) -> R:
+        """With no second try, for a caller that has something better to do than wait for the hub."""
+        return self._try(Attempts(command, self.team, self.timeout, keyed=False))
+
+    def _try(self, attempts: Attempts[R]) -> R:
+        try:
+            return attempts.result(*self.post(attempts.path, *attempts.begin(), attempts.first))
+        except OSError as error:
+            raise self._unreachable(error) from error
+
+    def post(self, path: str, request: bytes, seconds: float, first: bool = True) -> tuple[int, bytes]:
+        spare = self._spare()
+        connection = spare or Connection(self.dial(first), self.token)
+        try:
+            answer = connection.post(path, request, seconds)
+        except BaseException as error:
+            connection.close()
+            if spare and isinstance(error, BrokenPipeError):  # That hub had gone before this call began.
+                return self.post(path, request, seconds, first)
+            raise
+        self._idle.append(connection)
+        return answer

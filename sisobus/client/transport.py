@@ -1,44 +1,73 @@
 """One kept-alive HTTP connection. `http.client` would add a third to a CLI send, in imports alone."""
 
 import socket
+from typing import TYPE_CHECKING
 
 from httptools import HttpParserError, HttpResponseParser
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+READ_BYTES = 1 << 16
 
 
-class Connection:
-    def __init__(self, connected: socket.socket, host: str, token: str | None) -> None:
-        self._socket = connected
-        self._headers = f"Host: {host}\r\nContent-Type: application/json\r\n".encode()
+class Line(Struct):
+    """A socket that leads to a hub, and how to speak over it."""
+
+    socket: socket.socket
+    host: str = "sisobus"
+    prefix: str = ""
+    tls: "SSLContext | None" = None
+    """Whoever uses the line shakes hands, since asyncio cannot take over a socket that already has."""
+    server_name: str | None = None
+
+
+class Exchange:
+    """Requests and their answers as bytes, for a connection of either kind."""
+
+    def __init__(self, line: Line, token: str | None) -> None:
+        self._prefix = line.prefix.encode()
+        self._headers = f"Host: {line.host}\r\nContent-Type: application/json\r\n".encode()
         if token is not None:
             self._headers += f"Authorization: Bearer {token}\r\n".encode()
         self._parser = HttpResponseParser(self)
         self._chunks: list[bytes] = []
         self._complete = False
 
-    def post(self, route: str, body: bytes, seconds: float) -> tuple[int, bytes]:
-        head = b"POST /v1/%b HTTP/1.1\r\n%bContent-Length: %d\r\n\r\n" % (
-            route.encode(),
-            self._headers,
-            len(body),
-        )
+    def request(self, path: str, body: bytes) -> bytes:
         self._chunks, self._complete = [], False
-        self._socket.settimeout(seconds)
-        self._socket.sendall(head + body)
-        while not self._complete:
-            received = self._socket.recv(1 << 16)
-            if not received:
-                raise ConnectionResetError("it closed the connection")
-            try:
-                self._parser.feed_data(received)
-            except HttpParserError as error:
-                raise ConnectionError("its answer is not HTTP") from error
-        return self._parser.get_status_code(), b"".join(self._chunks)
+        head = b"POST %b%b HTTP/1.1\r\n%bContent-Length: %d\r\n\r\n"
+        return head % (self._prefix, path.encode(), self._headers, len(body)) + body
+
+    def feed(self, received: bytes) -> tuple[int, bytes] | None:
+        """The status and body, once the answer is whole."""
+        if not received:
+            raise ConnectionResetError("it closed the connection")
+        try:
+            self._parser.feed_data(received)
+        except HttpParserError as error:
+            raise ConnectionError("its answer is not HTTP") from error
+        return (self._parser.get_status_code(), b"".join(self._chunks)) if self._complete else None
 
     def on_body(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
 
     def on_message_complete(self) -> None:
         self._complete = True
+
+
+class Connection:
+    def __init__(self, line: Line, token: str | None) -> None:
+        self._socket = line.tls.wrap_socket(line.socket, server_hostname=line.server_name) if line.tls else line.socket
+        self._exchange = Exchange(line, token)
+
+    def post(self, path: str, body: bytes, seconds: float) -> tuple[int, bytes]:
+        self._socket.settimeout(seconds)
+        self._socket.sendall(self._exchange.request(path, body))
+        while not (answer := self._exchange.feed(self._socket.recv(READ_BYTES))):
+            pass
+        return answer
 
     def close(self) -> None:
         self._socket.close()

@@ -16,12 +16,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sisobus.domain import limits
-from sisobus.domain.agents.roster import Credential, bad_token
 from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
 from sisobus.hub import handlers, metrics, site, wire
 from sisobus.hub.handlers.base import Host, execute
+from sisobus.hub.requests import authenticate, read_body
 
 if TYPE_CHECKING:
     from sisobus.hub.mcp import Endpoint
@@ -30,38 +29,9 @@ for _module in iter_modules(handlers.__path__, "sisobus.hub.handlers."):
     import_module(_module.name)
 
 _ROUTES = {f"/v1/{route}": route for route in COMMANDS}
-_RELAYED = frozenset(
-    {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-proto", b"x-real-ip", b"origin", b"sec-fetch-site"}
-)
-"""With one of these the process on the Unix socket is a proxy, and says nothing of who is asking."""
 
 IMPORT_SWITCH_SECONDS = 0.0002
 """How long the importing thread may keep the interpreter. A send needs it many times, and the default is 5 ms."""
-
-
-async def _authenticate(host: Host, scope: Scope) -> Credential:
-    token, peer = None, scope["state"].get("peer")
-    for name, value in scope["headers"]:
-        if name == b"authorization":
-            scheme, _, token = value.decode("latin-1").partition(" ")
-            if scheme.lower() != "bearer":
-                raise bad_token()
-        elif name in _RELAYED:
-            peer = None
-    return await host.bus.authenticate(token, peer)
-
-
-async def _read_body(receive: Receive) -> bytearray:
-    body, more = bytearray(), True
-    while more:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        body += message["body"]
-        more = message["more_body"]
-        if len(body) > limits.REQUEST_BYTES:
-            raise limits.request_too_large()
-    return body
 
 
 async def _unless_abandoned(work: Coroutine[Any, Any, Any], receive: Receive) -> Any:
@@ -79,8 +49,8 @@ async def _unless_abandoned(work: Coroutine[Any, Any, Any], receive: Receive) ->
 
 async def _serve_command(host: Host, scope: Scope, receive: Receive, send: Send) -> None:
     try:
-        credential = await _authenticate(host, scope)
-        command = wire.decode(_ROUTES[scope["path"]], await _read_body(receive))
+        credential = await authenticate(host, scope)
+        command = wire.decode(_ROUTES[scope["path"]], await read_body(receive))
         work = execute(host, command, credential)
         status, body = 200, wire.encode(await (_unless_abandoned(work, receive) if command.patience() else work))
     except ClientDisconnect:
@@ -119,9 +89,9 @@ def build(host: Host) -> ASGIApp:
 
     async def serve_mcp(scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            credential = await _authenticate(host, scope)
+            credential = await authenticate(host, scope)
             caller = await host.bus.identify(credential)
-            body = bytes(await _read_body(receive))
+            body = bytes(await read_body(receive))
             endpoint = await asyncio.shield(mcp_endpoint())
         except ClientDisconnect:
             return
@@ -131,7 +101,7 @@ def build(host: Host) -> ASGIApp:
             await endpoint.serve(credential, caller.role, body, scope, receive, send)
 
     async def scrape(request: Request) -> Response:
-        caller = await host.bus.identify(await _authenticate(host, request.scope))
+        caller = await host.bus.identify(await authenticate(host, request.scope))
         if caller.role not in ("metrics", "read", "operator"):
             raise Denied("not_allowed", "Scraping needs a token from `sisobus token create NAME --scope metrics`.")
         return Response(await metrics.render(host.bus), media_type=metrics.CONTENT_TYPE)

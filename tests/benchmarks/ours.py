@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import count
 from statistics import median
 
-from sisobus.client.session import new_key
+from sisobus.client.attempts import new_key
 from sisobus.operations.replay import replay as replay_log
 from tests.benchmarks import load, work
 from tests.benchmarks.pane import Pane

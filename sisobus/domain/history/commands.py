@@ -1,11 +1,13 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from sisobus.domain.command import OPERATORS, READERS, Command, Seconds, Seq
 from sisobus.domain.effects.state import DeadLetter
 from sisobus.domain.teams.commands import Member
+
+FOLLOW_SECONDS = 3600
 
 Entry = dict[str, Any]
 """An event as it is stored, with its `body` and `id` if it has text."""
@@ -47,6 +49,14 @@ class ReadLog(Command[Page]):
     type: str | None = None
     agent: str | None = None
     wait: Seconds = 0
+
+    @classmethod
+    def first(cls, since: int, type: str | None, agent: str | None, follow: bool) -> "ReadLog":
+        return cls(since, None, type, agent, FOLLOW_SECONDS if follow else 0)
+
+    def after(self, page: Page) -> "ReadLog | None":
+        """What to ask next. A reader that waits is never done."""
+        return structs.replace(self, since=page.seq, commit=page.commit) if page.more or self.wait else None
 
 
 class ShowState(Command[StateView]):
