@@ -30,6 +30,12 @@ _MODULES = {
     "publishing": ("publish",),
     "browser": ("browse",),
     "terminals": ("term",),
+    "search": ("search", "threads", "thread"),
+    "chat": ("chat",),
+    "subscriptions": ("subscription",),
+    "console": ("console",),
+    "links": ("link", "gate"),
+    "remote": ("relay",),
     "history": ("log", "state", "why", "replay", "dead-letters"),
     "hub": ("up", "down", "info", "token", "doctor", "demo"),
 }
@@ -46,7 +52,7 @@ class _Commands(click.Group):
 
             raise click.UsageError(f"No such command {quoted(name)}.{suggest(name, _MODULE_OF)}", ctx)
         found = vars(import_module(f"sisobus.cli.{_MODULE_OF[name]}")).values()
-        return next(command for command in found if isinstance(command, click.Command) and command.name == name)
+        return next((one for one in found if isinstance(one, click.Command) and one.name == name), None)
 
 
 @click.group(cls=_Commands, params=global_options())

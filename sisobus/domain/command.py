@@ -13,7 +13,7 @@ R = TypeVar("R")
 Role = Literal["zero", "owner", "arm"]
 Ability = Literal["edit", "run", "spawn", "task"]
 """What a persona may do besides reading and talking: change files, run commands, use arms, add tasks."""
-Scope = Literal["metrics", "read", "notify", "page", "operator"]
+Scope = Literal["metrics", "read", "notify", "page", "console", "link", "operator"]
 Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
 Seq = Annotated[int, Meta(ge=0, le=10**15)]
 

@@ -11,16 +11,18 @@ from sisobus.domain.installation.state import Directory
 from sisobus.domain.intents.state import Intents
 from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.leases.state import Lease
+from sisobus.domain.links.state import Links
 from sisobus.domain.messages.state import Inbox, Latency
 from sisobus.domain.plane.state import Plane
 from sisobus.domain.publishing.state import Publishing
+from sisobus.domain.subscriptions.state import Subscriptions
 from sisobus.domain.tasks.state import Board
 from sisobus.domain.teams.state import Manifest, Pin, Standing, Surroundings
 from sisobus.domain.turns.state import Turns
 from sisobus.domain.usage.state import Usage
 from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 6
+FOLD_VERSION = 7
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 
@@ -70,6 +72,8 @@ class State(Struct):
     """By task."""
     plane: Plane = field(default_factory=Plane)
     publishing: Publishing = field(default_factory=Publishing)
+    subscriptions: Subscriptions = field(default_factory=Subscriptions)
+    links: Links = field(default_factory=Links)
     gates: Gates = field(default_factory=Gates)
     said: dict[str, dict[str, Said]] = {}
     """For each sender and recipient, the last mail that was meant to wake."""

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
-from sisobus.hub import handlers, metrics, site, wire
+from sisobus.hub import feed, handlers, metrics, site, wire
 from sisobus.hub.handlers.base import Host, execute
 from sisobus.hub.requests import authenticate, read_body
 
@@ -113,7 +113,7 @@ def build(host: Host) -> ASGIApp:
         return _response_to(error)
 
     rest = Starlette(
-        routes=[Route("/metrics", scrape), *site.routes(host)],
+        routes=[Route("/metrics", scrape), *feed.routes(host), *site.routes(host)],
         exception_handlers={SisobusError: refuse, HTTPException: refuse},
     )
 

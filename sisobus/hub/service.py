@@ -26,6 +26,7 @@ from sisobus.hub.browsers import Browsers
 from sisobus.hub.bus import Bus
 from sisobus.hub.dispatcher import Dispatcher
 from sisobus.hub.errands import Errands
+from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.peers import PeerProtocol
 from sisobus.hub.queues import Queues
@@ -46,6 +47,7 @@ class Hub:
     rounds: Rounds
     mirrors: Mirrors
     browsers: Browsers
+    links: Links
     _workers: Workers
     _dispatcher: Dispatcher
     _server: uvicorn.Server
@@ -147,7 +149,9 @@ class Hub:
         self.mirrors, self.browsers = Mirrors(self.errands), Browsers(home)
         stack.callback(self.mirrors.stop)
         stack.push_async_callback(self.browsers.stop)
-        self.bus.listeners += self._dispatcher.changed, self.mirrors.changed, self.browsers.changed
+        self.links = Links(self.bus)
+        stack.push_async_callback(self.links.stop)
+        self.bus.listeners += self._dispatcher.changed, self.mirrors.changed, self.browsers.changed, self.links.changed
         for writer in self.bus.writers.values():
             if writer.problem is None:
                 state = await writer.settled()

@@ -16,7 +16,11 @@ from sisobus.domain.state import State
 from sisobus.store import codec
 from tests.support.tools import ROOT
 
-SAMPLES = [json.loads(line) for line in Path(__file__).with_name("format-1.jsonl").read_text().splitlines()]
+SAMPLES = [
+    json.loads(line)
+    for path in sorted(Path(__file__).parent.glob("format-1*.jsonl"))
+    for line in path.read_text().splitlines()
+]
 
 
 def read(log):
@@ -36,7 +40,9 @@ def decode_one(fields):
 
 def test_a_stored_sample_of_every_event_type_still_folds():
     team, top, system, shop, outward = map(read, ("labs", "top", "_system", "shop", "outward"))
-    assert {type_of(event) for event in team + top + system + shop + outward} == set(EVENT_TYPES)
+    logs = [read(log) for log in {row["log"] for row in SAMPLES}]
+    assert {type_of(event) for log in logs for event in log} == set(EVENT_TYPES)
+    assert all(rules.fold(State("labs"), log).seq == len(log) for log in logs)
     ended = rules.fold(State("top"), top)
     assert (ended.standing, ended.board.completed, ended.board.dissolved) == ("dissolved", 1, 2)
     state = rules.fold(State("labs"), team)

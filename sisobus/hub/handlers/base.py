@@ -16,6 +16,7 @@ from sisobus.domain.state import State
 from sisobus.hub.browsers import Browsers
 from sisobus.hub.bus import Bus
 from sisobus.hub.errands import Errands
+from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.rounds import Rounds
 from sisobus.hub.writer import Writer
@@ -32,6 +33,7 @@ class Host(Protocol):
     rounds: Rounds
     mirrors: Mirrors
     browsers: Browsers
+    links: Links
 
     def info(self) -> Info: ...
     def stop(self) -> None: ...

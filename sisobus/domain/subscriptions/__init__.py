@@ -1,0 +1,1 @@
+"""Named cursors on the log, for other programs."""
