@@ -21,6 +21,8 @@ _MODULES = {
     "jobs": ("brief", "handoff", "accept", "reject", "checkpoint", "schedule"),
     "gates": ("approve", "approvals", "plan", "signal"),
     "hook": ("hook",),
+    "mcp": ("mcp",),
+    "completion": ("completion",),
     "agents": ("agent", "spawn", "await", "park", "resume", "close", "screen", "attach"),
     "cost": ("cost", "budget"),
     "imports": ("history",),

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
-from sisobus.hub import feed, handlers, metrics, site, wire
+from sisobus.hub import feed, handlers, metrics, openapi, site, wire
 from sisobus.hub.handlers.base import Host, execute
 from sisobus.hub.requests import authenticate, read_body
 
@@ -106,6 +106,10 @@ def build(host: Host) -> ASGIApp:
             raise Denied("not_allowed", "Scraping needs a token from `sisobus token create NAME --scope metrics`.")
         return Response(await metrics.render(host.bus), media_type=metrics.CONTENT_TYPE)
 
+    async def describe(request: Request) -> Response:
+        await host.bus.identify(await authenticate(host, request.scope))
+        return Response(await asyncio.to_thread(openapi.document), media_type="application/json")
+
     async def refuse(request: Request, error: Exception) -> Response:
         if not isinstance(error, SisobusError):
             error = Refused("unknown_route", "No such route. Commands are `POST /v1/NAME`; see docs/api.md.")
@@ -113,7 +117,7 @@ def build(host: Host) -> ASGIApp:
         return _response_to(error)
 
     rest = Starlette(
-        routes=[Route("/metrics", scrape), *feed.routes(host), *site.routes(host)],
+        routes=[Route("/metrics", scrape), Route("/openapi.json", describe), *feed.routes(host), *site.routes(host)],
         exception_handlers={SisobusError: refuse, HTTPException: refuse},
     )
 
@@ -123,7 +127,7 @@ def build(host: Host) -> ASGIApp:
         # Commands go around Starlette's router and middleware, which would cost as much as a send itself.
         if scope["path"] in _ROUTES and scope["method"] == "POST":
             await _serve_command(host, scope, receive, send)
-        elif scope["path"] == "/mcp":
+        elif scope["path"] in ("/mcp", "/mcp/stdio"):
             await serve_mcp(scope, receive, send)
         else:
             await rest(scope, receive, send)

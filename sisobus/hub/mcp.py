@@ -2,33 +2,29 @@
 
 import asyncio
 import logging
-import os
 import struct
 from base64 import b64encode
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from importlib.metadata import version
-from inspect import cleandoc
 from typing import Any
 
 import msgspec
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared import inbound
 from starlette.datastructures import QueryParams
 from starlette.types import Message, Receive, Scope, Send
 
 from sisobus.domain import limits
 from sisobus.domain.agents.roster import Credential
 from sisobus.domain.browser.commands import Screenshot
-from sisobus.domain.browser.decide import has_browser
-from sisobus.domain.command import Caller, Command, Write
-from sisobus.domain.errors import NotNow, Refused
-from sisobus.domain.names import quoted, suggest
-from sisobus.domain.tools import TOOLS, tools_for
+from sisobus.domain.command import THE_TOP, Caller, Command, Write
+from sisobus.domain.errors import NotNow
+from sisobus.domain.tools import roles_of, tools_for
 from sisobus.hub import wire
 from sisobus.hub.handlers.base import Host, execute
+from sisobus.hub.mcp_tools import command_for, describe
 
 logging.getLogger("mcp").setLevel(logging.WARNING)  # It would write three lines for each request.
 
@@ -59,20 +55,25 @@ class Endpoint:
     ) -> None:
         team = QueryParams(scope["query_string"]).get("team")
 
-        def offered() -> list[str]:
-            """A tool costs tokens in each of an agent's turns, so a team with no browser is spared those."""
-            browses = self._has_browser(team if isinstance(credential, Caller) else credential.team)
-            return [name for name in tools_for(role) if browses or not name.startswith("browse_")]
+        own = None if isinstance(credential, Caller) else credential.team
+        roles = roles_of(role, own)
+
+        def offered() -> dict[str, list[str]]:
+            writers = self._host.bus.writers.values()
+            return tools_for(roles, [one.projection.state for one in writers if (own or team) in (None, one.team)])
 
         async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-            return types.ListToolsResult(tools=[_describe(name) for name in offered()])
+            across = own is None or not THE_TOP.isdisjoint(roles)
+            return types.ListToolsResult(
+                tools=[describe(tool, tuple(names), across) for tool, names in offered().items()]
+            )
 
         async def call_tool(
             context: ServerRequestContext[Any], params: types.CallToolRequestParams
         ) -> types.CallToolResult:
             command = None
             try:
-                command = _command(params, offered, team)
+                command = command_for(params.name, params.arguments or {}, offered(), team)
                 return _result(await self._run(command, credential, context.request_id))
             except Exception as error:  # noqa: BLE001 - `failure` logs a fault
                 return _result(_explain(error, params.name, command), is_error=True)
@@ -83,16 +84,14 @@ class Endpoint:
             return unread.pop() if unread else await receive()
 
         self._heed_cancellation(body, credential)
+        if scope["path"].endswith("/stdio"):
+            scope = {**scope, "headers": [*scope["headers"], *_headers_for(body)]}
         # A server for each request binds its handlers to one caller, and ends them when that caller hangs up.
         # It answers with an event stream, whose pings keep a long wait from running into a client's read timeout.
         server = Server("sisobus", version=_VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
         manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=limits.REQUEST_BYTES)
         async with manager.run():
             await manager.handle_request(scope, receive_again, send)
-
-    def _has_browser(self, team: str | None) -> bool:
-        writers = self._host.bus.writers.values()
-        return any(has_browser(writer.projection.state) for writer in writers if team in (None, writer.team))
 
     async def _run(self, command: Command[Any], credential: Credential, request: int | str | None) -> Any:
         """As over HTTP, a wait ends with its caller, and any other command runs to its end."""
@@ -119,37 +118,15 @@ class Endpoint:
                         work.cancel()
 
 
-@cache
-def _describe(name: str) -> types.Tool:
-    command = TOOLS[name]
-    _, definitions = msgspec.json.schema_components([command])
-    schema = definitions.pop(command.__name__)
-    del schema["properties"]["team"], schema["title"]
-    schema.pop("description", None)
-    return types.Tool(
-        name=name,
-        description=cleandoc(command.__doc__ or ""),
-        input_schema=schema | ({"$defs": definitions} if definitions else {}),
-        # Writes keep the cautious defaults: a client may skip its permission prompt on the strength of a hint.
-        annotations=types.ToolAnnotations(read_only_hint=not issubclass(command, Write)),
-    )
-
-
-def _command(params: types.CallToolRequestParams, offered: Callable[[], list[str]], team: str | None) -> Command[Any]:
-    # A tool of another role's is left for `execute` to refuse, which puts that on the record.
-    if params.name not in TOOLS:
-        names = offered()
-        raise Refused(
-            "unknown_tool",
-            f"There is no tool {quoted(params.name)}.{suggest(params.name, names)} Yours are: {', '.join(names)}.",
-        )
-    arguments = params.arguments or {}
-    if "team" in arguments:
-        raise wire.invalid_request("a tool takes no `team`, which comes from the token or from `?team=` in the URL")
-    command = wire.decode(TOOLS[params.name].route, wire.encode(arguments | {"team": team}))
-    if isinstance(command, Write) and command.key is None:
-        command.key = os.urandom(12).hex()
-    return command
+def _headers_for(body: bytes) -> list[tuple[bytes, bytes]]:
+    """What an HTTP client of the protocol would have said. This spares each stdio bridge the SDK."""
+    headers = {"accept": "application/json, text/event-stream"}
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError, LookupError, TypeError, AttributeError):
+        message = msgspec.json.decode(body)
+        headers[inbound.MCP_PROTOCOL_VERSION_HEADER] = str(message["params"]["_meta"][types.PROTOCOL_VERSION_META_KEY])
+        headers[inbound.MCP_METHOD_HEADER] = str(message["method"])
+        headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(message["params"]["name"])
+    return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
 def _explain(error: Exception, tool: str, command: Command[Any] | None) -> dict[str, dict[str, str]]:

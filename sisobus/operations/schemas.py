@@ -7,7 +7,8 @@ import click
 import msgspec
 
 from sisobus.config.team_file import TeamFile
-from sisobus.domain.catalogue import COMMANDS, EVENT_TYPES
+from sisobus.domain.catalogue import EVENT_TYPES
+from sisobus.hub import openapi
 
 _STAMPED = ("seq", "v", "at", "actor", "commit")
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -23,22 +24,12 @@ def generate() -> dict[str, str]:
         for name in _STAMPED:
             definition["properties"][name].pop("default", None)
         definition["properties"]["v"] = {"const": kind.version}
-    routes = sorted(route for route in COMMANDS if not route.startswith("worker/"))
-    types = [kind for route in routes for kind in (COMMANDS[route], COMMANDS[route].result_type())]
-    shapes, command_definitions = msgspec.json.schema_components(types)
     documents: dict[str, dict[str, object]] = {
         "events.schema.json": {"title": "sisobus event", "oneOf": events, "$defs": definitions},
         "team.schema.json": TeamFile.model_json_schema(),
-        "commands.schema.json": {
-            "title": "The request and result of each POST /v1/ROUTE",
-            "properties": {
-                route: {"properties": {"request": request, "result": result}}
-                for route, request, result in zip(routes, shapes[::2], shapes[1::2], strict=True)
-            },
-            "$defs": command_definitions,
-        },
     }
-    return {name: json.dumps({"$schema": _DIALECT, **body}, indent=1) + "\n" for name, body in documents.items()}
+    files = {name: json.dumps({"$schema": _DIALECT, **body}, indent=1) + "\n" for name, body in documents.items()}
+    return files | {"openapi.json": openapi.document()}
 
 
 @click.command()

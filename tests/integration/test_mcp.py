@@ -10,10 +10,10 @@ from contextlib import asynccontextmanager, closing
 import httpx2
 import jsonschema
 import pytest
-from mcp import Client
+from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from sisobus.domain.tools import tools_for
+from sisobus.domain.tools import BY_NAME, tool_of
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio
@@ -37,14 +37,19 @@ async def connect(site, token, mode="auto", unix=False, query=""):
         yield client
 
 
+def tool_and_arguments(name, arguments):
+    tool = tool_of(name) if name in BY_NAME else name
+    return tool, arguments if tool == name else {"command": name, "arguments": arguments}
+
+
 async def call(client, tool, **arguments):
-    result = await client.call_tool(tool, arguments)
+    result = await client.call_tool(*tool_and_arguments(tool, arguments))
     assert not result.is_error, result
     return json.loads(result.content[0].text)
 
 
 async def refusal(client, tool, **arguments):
-    result = await client.call_tool(tool, arguments)
+    result = await client.call_tool(*tool_and_arguments(tool, arguments))
     assert result.is_error, result
     return json.loads(result.content[0].text)["error"]
 
@@ -90,14 +95,14 @@ async def test_a_caller_sees_the_tools_of_its_role_as_they_are_declared(team):
     async with connect(team.site, team.tokens["ada"]) as ada, connect(team.site, reader) as outsider:
         tools = {tool.name: tool for tool in (await ada.list_tools()).tools}
         offered = {tool.name for tool in (await outsider.list_tools()).tools}
-    read, owner = ({name for name in tools_for(role) if not name.startswith("browse_")} for role in ("read", "owner"))
-    assert offered == read >= {"inbox", "message", "screen", "status"} and "send" not in offered
-    assert tools.keys() == owner >= {"send", "report", "handoff", "brief", "ack"}
-    assert "send_many" not in tools
+    assert offered == {"inbox", "status", "more", "manage"}
+    assert len(tools) == 16 and tools.keys() >= {"send", "report", "handoff", "brief", "ack", "more", "manage"}
+    assert "\ntask_block(id, reason): Say that a task cannot go on" in tools["more"].description
+    assert "intent_add" not in tools["more"].description
     assert tools["handoff"].description.startswith("Close your job: `text` is what was done.")
     assert tools["handoff"].input_schema["required"] == ["text"]
-    read_only = [tools[name].annotations.read_only_hint for name in ("status", "message", "inbox", "send")]
-    assert read_only == [True, True, False, False]
+    read_only = [tools[name].annotations.read_only_hint for name in ("status", "more", "inbox", "send")]
+    assert read_only == [True, False, False, False]
     for tool in tools.values():
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
         assert tool.input_schema["type"] == "object" and "team" not in tool.input_schema["properties"]
@@ -108,9 +113,12 @@ async def test_a_caller_sees_the_tools_of_its_role_as_they_are_declared(team):
     [
         ("send", {"to": "zero"}, "invalid_request"),
         ("send", {"to": "zero", "text": "x", "from": "operator"}, "invalid_request"),
-        ("send", {"to": "zero", "text": "x", "team": "other"}, "invalid_request"),
+        ("task_block", {"id": "T1"}, "invalid_request"),
+        ("more", {"arguments": []}, "invalid_request"),
         ("send", {"to": "zero", "text": "x" * (5 << 20)}, "text_too_large"),
-        ("send_many", {"messages": [["zero", "x"]]}, "unknown_tool"),
+        ("shout", {}, "unknown_tool"),
+        ("more", {"command": "close", "arguments": {"name": "lin"}}, "unknown_tool"),
+        ("more", {"command": "task_drop", "arguments": {"id": "T1", "reason": "x"}}, "unknown_tool"),
     ],
 )
 async def test_a_bad_call_is_a_tool_error_and_stores_nothing(team, tool, arguments, code):
@@ -220,3 +228,51 @@ def test_sends_go_on_while_the_sdk_is_imported(own, new_team):
             times.append(time.monotonic() - began)
     assert first.result()[0] == 200
     assert max(times) < sum(times) / 2
+
+
+async def test_the_top_agent_zero_reaches_other_teams_and_terminals_show_where_they_are_allowed(own, new_team):
+    team = new_team(own)
+    team.apply("agents_run_programs: true")
+    team.operator.new_team("top")
+    async with connect(own, own.client("top").agent_token("zero").token) as top:
+        tools = {tool.name: tool for tool in (await top.list_tools()).tools}
+        assert "team" in tools["status"].input_schema["properties"] and "term" not in tools
+        assert "team_resume(" in tools["manage"].description
+        assert (await call(top, "status", team=team.name))["team"] == team.name
+    async with connect(own, team.tokens["ada"]) as ada:
+        assert "term" in [tool.name for tool in (await ada.list_tools()).tools]
+        assert (await call(ada, "term_new", name="t", args=["cat"], cwd=str(own.folder)))["running"]
+
+
+def bridge(team, name, mode):
+    env = team.site.env | {"SISOBUS_TOKEN": team.tokens[name]}
+    return Client(StdioServerParameters(command="sisobus", args=["mcp"], env=env), mode=mode)
+
+
+@both_protocols
+async def test_the_stdio_bridge_carries_calls_waits_and_cancellations(team, mode):
+    async with bridge(team, "ada", mode) as ada:
+        assert "report" in [tool.name for tool in (await ada.list_tools()).tools]
+        await call(ada, "report", text="Café\nis done.")
+        assert [message.text for message in team.zero.inbox()] == ["Café\nis done."]
+        waiting = asyncio.create_task(call(ada, "inbox", wait=60))
+        assert await call(ada, "inbox", wait=0.2) == [] and not waiting.done()
+        stored = team.zero.send("ada", "Now.")
+        assert [message["text"] for message in await waiting] == ["Now."]
+        await call(ada, "ack", ids=[stored.id])
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(call(ada, "inbox", wait=60, take=True), 0.5)
+        await call(ada, "inbox", wait=0.2)
+        assert nobody_takes_adas_mail(team)
+
+
+def test_the_stdio_bridge_answers_bad_lines_and_a_bad_token_and_ends_with_its_input(team):
+    def answers(token, *requests):
+        lines = [one if isinstance(one, bytes) else json.dumps({"jsonrpc": "2.0", **one}).encode() for one in requests]
+        done = team.site.start("mcp", token=token).communicate(b"\n".join(lines), timeout=60)
+        return list(map(json.loads, done[0].splitlines()))
+
+    broken, waited = answers(team.tokens["ada"], b"{caf\xe9", b"", tool_call("inbox", wait=600, take=True))
+    assert broken["error"]["code"] == -32700 and "cancelled" in waited["result"]["content"][0]["text"]
+    [refused] = answers("wrong", tool_call("status"))
+    assert refused["id"] == 7 and "token" in refused["error"]["message"]

@@ -4,7 +4,7 @@ from sisobus import Refused
 from sisobus.domain.agents.commands import Document, Spawn
 from sisobus.domain.agents.state import OperatingModel, Place, Pool
 from sisobus.domain.teams.commands import ApplyManifest
-from sisobus.domain.tools import harmless_for, tools_for
+from sisobus.domain.tools import harmless_commands, harmless_tools, tools_for
 from tests.support.world import World, manifest, spawn_command
 
 QWEN = "models:\n  qwen: {harness: codex, model: qwen3, url: 'http://gpu:8000/v1', key_variable: POOL_KEY}\n"
@@ -57,14 +57,14 @@ def test_a_named_model_brings_its_harness_and_pool_and_a_new_manifest_keeps_the_
 
 
 def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
-    asked_about = {
-        name for role in ("zero", "owner", "arm") for name in tools_for(role) if name not in harmless_for(role)
+    tools, approved = tools_for(["zero"]), harmless_tools("zero")
+    assert tools.keys() - approved == {"spawn", "accept", "close", "manage", "browse", "term"}
+    assert set(tools["manage"]) == {
+        *("approve", "resume", "schedule_cancel", "team_dissolve", "team_pause", "plane_sync", "workspace_clean"),
+        *("task_drop", "task_fail", "task_import", "task_release", "task_wave", "send_many"),
     }
-    assert asked_about == {
-        *("accept", "approve", "close", "resume", "schedule_cancel", "spawn", "team_dissolve", "team_pause"),
-        *("task_drop", "task_fail", "task_release", "task_wave"),
-        *("browse_open", "browse_click", "browse_type", "browse_screenshot", "browse_show"),
-    }
+    in_a_shell = {words.replace(" ", "_") for words in harmless_commands("zero")}
+    assert in_a_shell == {name for tool in approved for name in tools[tool]} | {"browse_snapshot", "browse_close"}
 
 
 def test_an_agent_with_no_pane_passes_on_the_operators_surroundings_and_not_its_own():

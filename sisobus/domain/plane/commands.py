@@ -96,6 +96,7 @@ class ShowPlane(Command[PlaneStatus]):
 
     route = "plane/status"
     allowed = MEMBERS | READERS | THE_TOP
+    harmless = True
 
     check: bool = False
 

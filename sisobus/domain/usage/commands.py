@@ -55,6 +55,7 @@ class ListBudgets(Command[list[Budget]]):
 
     route = "budget/list"
     allowed = MEMBERS | READERS | THE_TOP
+    harmless = True
 
 
 class RaiseBudget(Write[Budget]):

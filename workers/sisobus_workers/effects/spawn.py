@@ -8,11 +8,12 @@ from pathlib import Path
 
 import psutil
 
+from sisobus.client.session import Session
 from sisobus.client.transport import is_listening
 from sisobus.domain.agents.commands import START_SECONDS
 from sisobus.domain.agents.state import Pane
 from sisobus.domain.effects.work import IssueLifeToken, ReadBody, RecordPane, RecordReady, RecordSpawnFailure, Wake
-from sisobus.domain.tools import harmless_for, tools_for
+from sisobus.domain.tools import harmless_commands, harmless_tools, tools_for
 from sisobus.kit import Unreadable, contract
 from sisobus_workers import pools
 from sisobus_workers.effects.end import clear_away
@@ -97,7 +98,8 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
     if _launcher(job, seat.pid):
         orders, command = _orders(job)
         orders.env["SISOBUS_TOKEN"] = job.bus.call(IssueLifeToken(job.ref)).token
-        harness.prepare(f"{job.site.setup.url}/mcp", orders.env["SISOBUS_TOKEN"])
+        if harness.speaks_mcp:
+            _wake_mcp(job.site.setup.url, orders.env["SISOBUS_TOKEN"])
         orders.write(_orders_file(job), command)
         deadline = time.monotonic() + LAUNCHER_SECONDS
         while _launcher(job, seat.pid) and time.monotonic() < deadline:
@@ -108,6 +110,12 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
     else:
         _check_time(job)
     return None
+
+
+def _wake_mcp(url: str, token: str) -> None:
+    """The hub loads its MCP server on first use. A harness would not wait that long, and begin with no tools."""
+    with Session(token=token, url=url) as hub:
+        hub.post("/mcp", b"{}", hub.timeout)
 
 
 def _check_time(job: Job) -> None:
@@ -136,8 +144,8 @@ def _orders(job: Job) -> tuple[Orders, list[str]]:
         title=f"{job.team}-{agent.name}",
         instructions=instructions,
         resumes=earlier if earlier and earlier.transcript else None,
-        harmless=harmless_for(agent.role),
-        tools=list(tools_for(agent.role)),
+        harmless=harmless_commands(agent.role),
+        tools=list(tools_for([agent.role])) if launch.unattended else harmless_tools(agent.role),
         mcp_url=f"{site.setup.url}/mcp",
     )
     command = HARNESSES[launch.harness].command(plan)

@@ -25,6 +25,7 @@ class Plan(Struct):
     harmless: list[str]
     """The bus commands that need no permission."""
     tools: list[str]
+    """The MCP tools that need none."""
     mcp_url: str
 
 
@@ -74,6 +75,7 @@ class Dialog(Struct):
 
 class Harness(ABC):
     dialogs: ClassVar[tuple[Dialog, ...]] = ()
+    speaks_mcp: ClassVar[bool] = False
     receipt_seconds: ClassVar[float] = 10
     """An idle agent uses its mail well within this. One that stays idle this long with none has not got it."""
 
@@ -85,10 +87,6 @@ class Harness(ABC):
 
     @abstractmethod
     def see(self, seat: Seat) -> Sight: ...
-
-    def prepare(self, mcp_url: str, token: str) -> None:
-        """Whatever must happen just before it starts."""
-        return
 
     def find_box(self, seat: Seat) -> Box | None:
         """None unless its input box is recognised and no dialog is open."""

@@ -89,13 +89,18 @@ class Claude(Harness):
         Dialog("Bypass Permissions mode", "It warns of bypass mode. For that, put `unattended: true` in team.yaml."),
         dialogs.for_a_person("enter to confirm", "claude"),
     )
+    speaks_mcp = True
 
     def command(self, plan: Plan) -> list[str]:
         launch = plan.launch
+        # Claude Code fills in the variable, so the token is on no command line.
+        server = {"type": "http", "url": plan.mcp_url, "headers": {"Authorization": "Bearer ${SISOBUS_TOKEN}"}}
         return [
             *("claude", *launch.args, "--name", plan.title, "--append-system-prompt", plan.instructions),
             *("--plugin-dir", _PLUGIN),
-            *("--allowedTools", *[f"Bash(sisobus {name.replace('_', ' ')} *)" for name in plan.harmless]),
+            *("--mcp-config", msgspec.json.encode({"mcpServers": {"sisobus": server}}).decode()),
+            *("--allowedTools", *[f"Bash(sisobus {words} *)" for words in plan.harmless]),
+            *[f"mcp__sisobus__{tool}" for tool in plan.tools],
             *(("--model", launch.model) if launch.model else ()),
             *(("--resume", plan.resumes.session) if plan.resumes else ()),
             *(("--dangerously-skip-permissions", "--settings", _UNATTENDED) if launch.unattended else ()),

@@ -4,12 +4,10 @@ import json
 import os
 import re
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime
-from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 import psutil
@@ -91,11 +89,11 @@ class Codex(Harness):
         dialogs.trust("Folder access", "Trust and continue"),
         dialogs.for_a_person("enter confirm", "codex"),
     )
+    speaks_mcp = True
     receipt_seconds = 25
 
     def command(self, plan: Plan) -> list[str]:
         launch = plan.launch
-        approved = [tool for tool in plan.tools if launch.unattended or tool in plan.harmless]
         settings: dict[str, object] = {
             "developer_instructions": plan.instructions,
             "check_for_update_on_startup": False,
@@ -104,7 +102,7 @@ class Codex(Harness):
                 "url": plan.mcp_url,
                 "bearer_token_env_var": "SISOBUS_TOKEN",
                 "tool_timeout_sec": limits.WAIT_SECONDS,
-                "tools": {tool: {"approval_mode": "approve"} for tool in approved},
+                "tools": {tool: {"approval_mode": "approve"} for tool in plan.tools},
             },
         }
         if launch.unattended:
@@ -120,13 +118,6 @@ class Codex(Harness):
             *[word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")],
             *[word for word in launch.args if word != "--no-daemon"],
         ]
-
-    def prepare(self, mcp_url: str, token: str) -> None:
-        """The hub loads its MCP server on first use. Codex would not wait that long, and begin with no tools."""
-        address = urlsplit(mcp_url)
-        with closing(HTTPConnection(address.netloc, timeout=10)) as hub:
-            hub.request("POST", address.path, b"{}", {"Authorization": f"Bearer {token}"})
-            hub.getresponse()
 
     def is_ready(self, seat: Seat) -> bool:
         # It paints a box before its trust dialog, but has no thread until that is answered.

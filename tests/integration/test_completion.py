@@ -1,0 +1,14 @@
+import subprocess
+
+
+def test_bash_completes_commands_options_and_choices_and_starts_no_hub(own):
+    def offered(*words):
+        script = f"""eval "$(sisobus completion bash)"; COMP_WORDS=(sisobus {" ".join(words)}); COMP_CWORD={len(words)}
+            _sisobus_completion sisobus; echo "${{COMPREPLY[@]}}" """
+        return subprocess.check_output(["bash", "-c", script], env=own.env, text=True).split()
+
+    assert offered("task", "cl") == ["claim"]
+    assert offered("send", "--ur") == ["--urgent"]
+    assert offered("spawn", "ada", "--harness", "co") == ["codex", "command"]
+    assert own.refusal("completion", exit=2)["message"] == "Name the shell: bash, zsh, fish."
+    assert not (own.folder / "data").exists()
