@@ -161,12 +161,12 @@ def read_text(argument: str, most: int = limits.TEXT_BYTES) -> str:
     return decode(sys.stdin.buffer.read(most + 1), "utf-8", most)
 
 
-def read_file(path: str) -> str:
+def read_file(path: str, most: int = limits.TEXT_BYTES) -> str:
     if path == "-":
-        return read_text(path)
+        return read_text(path, most)
     try:
         with open(path, "rb") as file:
-            return decode(file.read(limits.TEXT_BYTES + 1), "utf-8-sig")
+            return decode(file.read(most + 1), "utf-8-sig", most)
     except OSError as error:
         raise Refused("unreadable_file", f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except Refused as error:

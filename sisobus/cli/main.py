@@ -14,6 +14,7 @@ from sisobus.domain.text import printable
 # Each module is imported only when one of its commands is used.
 _MODULES = {
     "messages": ("send", "report", "inbox", "ack", "message"),
+    "batches": ("send-many",),
     "teams": ("team", "kit"),
     "overview": ("status", "digest", "orient"),
     "intents": ("intent",),

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Coroutine
+from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from sisobus.client.session import Session
 from sisobus.domain.agents import commands as agents
 from sisobus.domain.browser import commands as browser
 from sisobus.domain.command import Command
+from sisobus.domain.companion import commands as companion
 from sisobus.domain.effects import commands as effects
 from sisobus.domain.errors import Refused
 from sisobus.domain.gates import commands as gates
@@ -93,8 +95,7 @@ def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
             _fill_launch(command, here)
         return command
 
-    fill.__doc__ = declared.__doc__
-    return fill
+    return wraps(declared, updated=())(fill)
 
 
 _spawn, _new_terminal = _from_here(agents.Spawn), _from_here(terminals.NewTerminal)
@@ -218,7 +219,24 @@ class Methods:
     create_token = Method(installation.CreateToken)
     revoke_token = Method(installation.RevokeToken)
     info = Method(installation.ShowInfo)
+    down = Method(installation.Down)
 
     read_log = Method(history.ReadLog)
     state = Method(history.ShowState)
     why = Method(history.Why)
+
+    # The steps of `export`, `import`, `history import`, `intent capture`, `replay`, `doctor` and the harnesses' hooks.
+    read_chronicle = Method(companion.ReadChronicle)
+    read_intents = Method(companion.ReadIntents)
+    read_tasks = Method(companion.ReadTasks)
+    overview = Method(companion.ShowOverview)
+    upkeep = Method(companion.ShowUpkeep)
+    import_items = Method(companion.ImportItems)
+    record_import = Method(imports.RecordImport)
+    capture_intents = Method(intents.CaptureIntents)
+    take_checkpoint = Method(history.TakeCheckpoint)
+    adopt_replay = Method(history.AdoptReplay)
+    check_page = Method(pages.CheckPage)
+    check_browser = Method(browser.CheckBrowser)
+    check_tool = Method(gates.CheckTool)
+    hear_prompt = Method(intents.HearPrompt)

@@ -245,3 +245,11 @@ def test_json_and_usage_errors_cannot_drive_a_terminal(team, tmp_path):
 def test_a_send_loads_no_other_subjects_commands(team):
     done = team.site.run("--team", team.name, "send", "zero", "hi", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert re.findall(r"sisobus\.domain\.(\w+)\.commands", done.stderr) == ["messages"]
+
+
+def test_a_file_of_messages_is_sent_whole_or_not_at_all(team, tmp_path):
+    lines = ['{"to": "zero", "text": "one\u2028é"}', "", '{"to": "ada", "text": "two"}']
+    (tmp_path / "mail").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    assert "Line 4 of -" in team.refusal("send-many", "-", stdin="\n".join([*lines, "{"]).encode())["message"]
+    assert len(team.json("send-many", tmp_path / "mail")) == 2
+    assert [message.text for message in team.zero.inbox() + team.ada.inbox()] == ["one\u2028é", "two"]

@@ -1,9 +1,12 @@
-"""Every command as every role, against a running hub."""
+"""Every command as every role, through HTTP and through MCP, against a running hub."""
 
+import msgspec
+import pytest
 from msgspec import inspect
 
 from sisobus import Refused
 from sisobus.domain.catalogue import COMMANDS
+from sisobus.domain.tools import BY_NAME, tool_of
 
 ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics", "page")
 MAY = {
@@ -50,16 +53,33 @@ def sample(kind):
     return blanks.get(type(kind), "replay-nothing")
 
 
-def is_admitted(client, command):
+def by_http(client, command):
     try:
         client.call(command)
     except Refused as refusal:
-        assert "request is not valid" not in refusal.message and refusal.code != "bad_token"
-        return not (refusal.code == "other_team" or f"may not use `{command.route}`" in refusal.message)
-    return True
+        return refusal.as_json()
+    return None
 
 
-def test_every_command_as_every_role(own, new_team):
+def by_mcp(client, command):
+    name = command.route.replace("/", "_").replace("-", "_")
+    arguments = msgspec.to_builtins(command)
+    if (tool := tool_of(name) if name in BY_NAME else name) != name:
+        arguments = {"command": name, "arguments": arguments}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    _, answer = client.post(f"/mcp/stdio?team={client.team}", msgspec.json.encode(call), 60)
+    result = msgspec.json.decode(answer.partition(b"data:")[2])["result"]
+    return msgspec.json.decode(result["content"][0]["text"]) if result["isError"] else None
+
+
+def is_admitted(refusal, route):
+    code, message = (refusal["error"]["code"], refusal["error"]["message"]) if refusal else ("", "")
+    assert "request is not valid" not in message and code not in ("bad_token", "internal_error")
+    return not (code in ("other_team", "unknown_tool") or f"may not use `{route}`" in message)
+
+
+@pytest.mark.parametrize("surface", [by_http, by_mcp])
+def test_every_command_as_every_role(own, new_team, surface):
     team = new_team(own)
     team.operator.new_team("top")
     tokens = {scope: team.operator.create_token(scope, scope).token for scope in ("read", "notify", "metrics", "page")}
@@ -72,5 +92,5 @@ def test_every_command_as_every_role(own, new_team):
             command.confidence = 0.6  # So it is held, and there is still a team to ask.
         if route == "down":  # Everyone has just been logged out.
             clients["page"] = own.client(team.name, team.operator.create_token("again", "page").token)
-        found[route] = {role for role in reversed(ROLES) if is_admitted(clients[role], command)}
+        found[route] = {role for role in reversed(ROLES) if is_admitted(surface(clients[role], command), route)}
     assert found == TABLE
