@@ -23,6 +23,15 @@ for i = 1, #ARGV do
 end
 return entries
 """
+_PICK_UNTIL_FULL = """
+local entries, room = {}, tonumber(ARGV[1])
+for i = 2, #ARGV do
+  entries[i - 1] = redis.call('XRANGE', KEYS[1], ARGV[i], ARGV[i])[1] or {'', {}}
+  for _, field in ipairs(entries[i - 1][2]) do room = room - #field end
+  if room <= 0 then break end
+end
+return entries
+"""
 
 
 class Reader:
@@ -72,6 +81,11 @@ class Reader:
                 entries = await self._call("EVAL", _PICK, 1, self.key, *chunk)
             records += self._decode(entries, chunk)
         return records
+
+    async def first_of(self, seqs: Sequence[int], size: int) -> list[Record]:
+        """These events, ending with the one that brings them to `size` bytes."""
+        entries = await self._call("EVAL", _PICK_UNTIL_FULL, 1, self.key, size, *seqs) if seqs else []
+        return self._decode(entries, list(seqs[: len(entries)]))
 
     async def pages(self, after: int, upto: int) -> AsyncGenerator[list[Record], None]:
         """The events in (after, upto]. Pages grow while bodies are small, and shrink when they are not."""

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
@@ -8,6 +8,9 @@ from sisobus.domain.effects.state import DeadLetter
 from sisobus.domain.teams.commands import Member
 
 FOLLOW_SECONDS = 3600
+
+Since = Seq | Literal["now"]
+"""The event after which to begin."""
 
 Entry = dict[str, Any]
 """An event as it is stored, with its `body` and `id` if it has text."""
@@ -39,19 +42,22 @@ class Checkpoint(Struct, frozen=True):
 
 
 class ReadLog(Command[Page]):
-    """A page of the events after `since`, waiting up to `wait` seconds if there is none yet."""
+    """A page of the events after `since`, waiting up to `wait` seconds if there is none yet.
+
+    `type` is a type or a family, or several with commas between.
+    """
 
     route = "log"
     allowed = READERS
 
-    since: Seq = 0
+    since: Since = 0
     commit: str | None = None
     type: str | None = None
     agent: str | None = None
     wait: Seconds = 0
 
     @classmethod
-    def first(cls, since: int, type: str | None, agent: str | None, follow: bool) -> "ReadLog":
+    def first(cls, since: Since, type: str | None, agent: str | None, follow: bool) -> "ReadLog":
         return cls(since, None, type, agent, FOLLOW_SECONDS if follow else 0)
 
     def after(self, page: Page) -> "ReadLog | None":

@@ -1,4 +1,6 @@
+import re
 import time
+from collections.abc import Sequence
 from contextlib import aclosing
 from itertools import takewhile
 
@@ -19,6 +21,7 @@ from sisobus.domain.history.commands import (
 )
 from sisobus.domain.history.queries import entry_from
 from sisobus.domain.ids import id_of
+from sisobus.domain.limits import MIB
 from sisobus.domain.names import quoted, suggest
 from sisobus.domain.state import Head, State
 from sisobus.domain.teams.queries import members
@@ -27,60 +30,92 @@ from sisobus.hub.waiting import ANYTHING
 from sisobus.store.index import Index
 
 PAGE_EVENTS = 256
+PAGE_BYTES = MIB
+"""A page ends with the event that passes this. It is what the hub holds for a reader that has stalled."""
+GATHER_SECONDS = 0.05
+"""A reader that has caught up rests this long, so that a busy log does not pay for each reader at each append."""
+
+_TYPES_CALLED = {
+    called: [name for name in EVENT_TYPES if called in (name, name.partition(".")[0])]
+    for whole in EVENT_TYPES
+    for called in (whole, whole.partition(".")[0])
+}
 
 
 def _types(asked: str) -> list[str]:
     """`report.published` is one type; `message` is every type that starts with `message.`."""
-    if types := [name for name in EVENT_TYPES if asked in (name, name.partition(".")[0])]:
+    if types := _TYPES_CALLED.get(asked):
         return types
-    families = sorted({name.partition(".")[0] for name in EVENT_TYPES})
+    families = sorted(name for name in _TYPES_CALLED if "." not in name)
     raise Refused(
         "unknown_type",
-        f"No event type is called {quoted(asked)}.{suggest(asked, [*families, *EVENT_TYPES])} "
+        f"No event type is called {quoted(asked)}.{suggest(asked, _TYPES_CALLED)} "
         f"Give a whole type, or one of: {', '.join(families)}.",
     )
 
 
-def matching(filters: list[list[str]], after: int, head: int, index: Index) -> tuple[list[int], int]:
-    """A page of the seqs that have a term from each filter, and how far the search went."""
-    if not filters:
-        upto = min(head, after + PAGE_EVENTS)
-        return list(range(after + 1, upto + 1)), upto
-    found = [
-        sorted(seq for term in terms for seq in index.find(term, after, PAGE_EVENTS))[:PAGE_EVENTS] for terms in filters
-    ]
-    upto = min([head, *[seqs[-1] for seqs in found if len(seqs) == PAGE_EVENTS]])
-    return sorted(seq for seq in set(found[0]).intersection(*found[1:]) if seq <= upto), upto
+def filters_for(type: str | None, agent: str | None) -> list[list[str]]:
+    filters = [] if type is None else [sorted({name for asked in type.split(",") for name in _types(asked.strip())})]
+    return filters if agent is None else [*filters, [agent]]
+
+
+def check_on_the_log(agent: str | None, call: Call) -> None:
+    projection = call.writer.projection
+    # Types, keys, marks and trails are terms of the index too.
+    if agent is not None and (re.search(r"^[~#]|[. ]", agent) or not projection.index.find(agent, 0, 1)):
+        hint = suggest(agent, projection.state.agents)
+        raise Refused("unknown_agent", f"The log has nothing of {quoted(agent)}.{hint} Check the name.")
+
+
+def matching(
+    filters: list[list[str]], after: int, head: int, index: Index, without: str = "", most: int = PAGE_EVENTS
+) -> tuple[list[int], int]:
+    """A page of the seqs that have a term from each filter, and not the term `without`; and how far the search went."""
+    found: list[Sequence[int]] = [
+        sorted(seq for term in terms for seq in index.find(term, after, most))[:most] for terms in filters
+    ] or [range(after + 1, after + 1 + most)]
+    unwanted = index.find(without, after, most) if without else []
+    upto = min([head, *[seqs[-1] for seqs in (*found, unwanted) if len(seqs) == most]])
+    return sorted(seq for seq in set(found[0]).intersection(*found[1:]).difference(unwanted) if seq <= upto), upto
 
 
 def _beyond(seq: int, state: State) -> Refused:
     return Refused("unknown_event", f"Team {state.team} has no event {seq}. Its log runs from 1 to {state.seq}.")
 
 
+async def _check_history(position: Head, head: Head, call: Call) -> None:
+    if position != head and not await call.writer.reader.holds(position):
+        raise Refused(
+            "history_changed",
+            f"Event {position.seq} is not the one you read: the log was restored or replaced. Read it anew.",
+        )
+
+
 @handles(ReadLog)
 async def read_log(query: ReadLog, call: Call) -> Page:
     reader, deadline = call.writer.reader, time.monotonic() + query.wait
-    filters = [_types(query.type)] if query.type is not None else []
-    if query.agent is not None:
-        if query.agent in EVENT_TYPES or " " in query.agent or not call.writer.projection.index.find(query.agent, 0, 1):
-            hint = suggest(query.agent, call.writer.projection.state.agents)
-            raise Refused("unknown_agent", f"The log has nothing of {quoted(query.agent)}.{hint} Check the name.")
-        filters.append([query.agent])
-    if query.commit is not None and not await reader.holds(Head(query.since, query.commit)):
-        raise Refused(
-            "history_changed",
-            f"Event {query.since} is not the one you read: the log was restored or replaced. Read it anew.",
-        )
+    filters = filters_for(query.type, query.agent)
     state, _ = await call.read()
-    while state.seq == query.since and (left := deadline - time.monotonic()) > 0:
+    check_on_the_log(query.agent, call)
+    since = state.seq if query.since == "now" else query.since
+    commit = state.commit if since == state.seq and query.commit is None else query.commit
+    while state.head == Head(since, commit or "") and (left := deadline - time.monotonic()) > 0:
         await call.bus.waiting.until_touched(state.team, ANYTHING, left)
         state, _ = await call.read()
     head = state.head
-    if query.since > head.seq:
-        raise _beyond(query.since, state)
-    seqs, upto = matching(filters, query.since, head.seq, call.writer.projection.index)
-    commit = head.commit if upto == head.seq else (await reader.get([upto]))[0][0].commit
-    return Page([entry_from(*record) for record in await reader.get(seqs)], upto, commit, upto < head.seq)
+    seqs, upto = matching(filters, since, head.seq, call.writer.projection.index)
+    if commit is not None:  # After the wait, since the log may have been replaced during it.
+        await _check_history(Head(since, commit), head, call)
+    if since > head.seq:
+        raise _beyond(since, state)
+    records = await reader.first_of(seqs, PAGE_BYTES)
+    if len(records) < len(seqs):
+        upto = records[-1][0].seq
+    if records and upto == records[-1][0].seq:
+        reached = records[-1][0].commit
+    else:
+        reached = head.commit if upto == head.seq else (await reader.get([upto]))[0][0].commit
+    return Page([entry_from(*record) for record in records], upto, reached, upto < head.seq)
 
 
 @handles(ShowState)
