@@ -6,7 +6,7 @@ import click
 
 from sisobus.cli.common import Command, Group, client, key_option, options, show, table
 from sisobus.cli.overview import roster
-from sisobus.domain.history.commands import Entry
+from sisobus.domain.history.commands import Entry, Since
 from sisobus.domain.ids import seq_of, unknown_id
 
 _UNSHOWN = {"seq", "type", "v", "at", "actor", "commit", "key", "fingerprint", "count", "id", "body", "size"}
@@ -17,7 +17,7 @@ def _short(text: str) -> str:
     return text if len(text) <= 80 else text[:77] + "..."
 
 
-def _line(entry: Entry) -> str:
+def event_line(entry: Entry) -> str:
     at = datetime.fromisoformat(entry["at"]).astimezone()
     words = [f"{name}={_short(str(value))}" for name, value in entry.items() if name not in _UNSHOWN]
     if "body" in entry:
@@ -26,15 +26,29 @@ def _line(entry: Entry) -> str:
     return line.replace("\n", " ")
 
 
+def position(context: click.Context, parameter: click.Parameter, written: str) -> Since:
+    if written.isascii() and written.isdigit() and len(written) < 16:
+        return int(written)
+    if written not in ("beginning", "now"):
+        raise click.BadParameter("give a seq, `beginning` or `now`.")
+    return "now" if written == "now" else 0
+
+
+type_option = click.option(
+    "--type", metavar="T", help="A type such as report.published, a family such as message, or several with commas."
+)
+agent_option = click.option("--agent", metavar="NAME", help="Only events by or about this agent.")
+
+
 @click.command(cls=Command)
-@click.option("--since", type=click.IntRange(0), default=0, metavar="SEQ", help="Only events after this one.")
-@click.option("--type", metavar="T", help="A type such as report.published, or a family such as message.")
-@click.option("--agent", metavar="NAME", help="Only events by or about this agent.")
+@click.option("--since", default="0", callback=position, metavar="SEQ|now", help="Only events after this one.")
+@type_option
+@agent_option
 @click.option("--follow", is_flag=True, help="Go on to print new events as they are stored.")
 def log(since: int, type: str | None, agent: str | None, follow: bool) -> None:
     """Print the team's events, one a line."""
     for entry in client().log(since, type, agent, follow):
-        show(entry, partial(_line, entry))
+        show(entry, partial(event_line, entry))
         if follow:
             sys.stdout.flush()
 
@@ -61,7 +75,7 @@ def why(seq: str) -> None:
         chain = bus.why(int(seq))
     elif (chain := bus.why(seq_of(seq)))[0].get("id") != seq:
         raise unknown_id(seq)
-    show(chain, lambda: "\n".join(map(_line, chain)))
+    show(chain, lambda: "\n".join(map(event_line, chain)))
 
 
 @click.command(cls=Command)
@@ -88,7 +102,7 @@ def replay() -> None:
 @click.group("dead-letters", cls=Group, invoke_without_command=True)
 @click.pass_context
 def dead_letters(context: click.Context) -> None:
-    """List the effects that were given up."""
+    """List what was given up: effects, and events of subscriptions."""
     if context.invoked_subcommand is None:
         letters = client().dead_letters()
         rows = [(one.id, f"{one.at.astimezone():%F %T}", one.attempts, one.reason) for one in letters]

@@ -40,6 +40,8 @@ class Context(Struct):
     """For each of the command's marks, the events that have it."""
     zone: tzinfo | None = UTC
     """The operator's, in which a day begins. None is the machine's."""
+    loads: int = 0
+    """How often the log has been loaded. What was read from it before the last time may be of another history."""
 
     @property
     def today(self) -> str:

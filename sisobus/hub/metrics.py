@@ -27,6 +27,7 @@ from sisobus.domain.usage.commands import ListBudgets
 from sisobus.domain.usage.metering import blind_spots
 from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend, total
+from sisobus.hub.backlogs import views
 from sisobus.hub.bus import Bus
 from sisobus.hub.queues import queue_key
 
@@ -50,7 +51,8 @@ class _Scrape(Collector):
         self.held = gauge("agent_held", "1 for an agent whose mail waits for a pause, a stop or a budget.", "agent")
         self.depth = gauge("inbox_depth", "Unreceived messages.", "agent")
         self.age = gauge("inbox_age_seconds", "Of the oldest unreceived message that is meant to wake.", "agent")
-        self.dead = gauge("dead_letters", "Effects that were given up.")
+        self.dead = gauge("dead_letters", "Effects and subscriptions that gave something up.")
+        self.lag = gauge("subscription_lag", "Events that are waiting or taken, and not acked.", "subscription")
         self.delivery = self._new(
             HistogramMetricFamily, "delivery_seconds", "From stored to first sent or, if pulled, received."
         )
@@ -139,6 +141,8 @@ async def render(bus: Bus) -> bytes:
         writer, up = bus.writer(team), False
         with suppress(SisobusError):
             if writer.problem is None:
+                for view in await views(writer):
+                    scrape.lag.add_metric([team, view.name], view.lag)
                 scrape.add(*await bus.context(writer, THE_HUB))
                 up = True
         scrape.up.add_metric([team], up)

@@ -282,6 +282,7 @@ class Writer:
             bodies=past.bodies,
             folder=self.folder,
             zone=None,
+            loads=self.loads,
         )
 
     def _decide(self, request: _Request, batch: _Batch, state: State, context: Context) -> list[Record]:

@@ -12,7 +12,15 @@ from sisobus.domain.teams.queries import members
 from sisobus.domain.usage.commands import Grouping
 from sisobus.domain.usage.queries import cost
 
-_UNSHOWN = ("message.stored", "message.sent", "message.taken", "message.received", "attempt.began")
+_UNSHOWN = (
+    "message.stored",
+    "message.sent",
+    "message.taken",
+    "message.received",
+    "attempt.began",
+    "subscription.taken",
+    "subscription.acked",
+)
 _GROUPINGS: tuple[Grouping, ...] = ("model", "agent", "day")
 RECHECK_SECONDS = 300
 """For what changes with no event: the team's secrets, the end of a transcript, and the folder itself."""

@@ -9,7 +9,7 @@ class Retried(Struct, frozen=True):
 
 
 class ListDeadLetters(Command[list[DeadLetter]]):
-    """The effects that were given up."""
+    """The effects, and the events of subscriptions, that were given up."""
 
     route = "dead-letters"
     allowed = READERS

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sisobus.domain.effects.commands import Retried, RetryDeadLetter
 from sisobus.domain.effects.events import AttemptBegan, AttemptFailed, EffectAbandoned, EffectRetried
 from sisobus.domain.effects.owed import current, dead_letters, may_wake, stale
-from sisobus.domain.effects.state import Attempt, effect_id
+from sisobus.domain.effects.state import Attempt, DeadLetter, effect_id
 from sisobus.domain.effects.work import (
     Begin,
     Fail,
@@ -22,8 +22,10 @@ from sisobus.domain.messages.events import MessagesForwarded, MessagesReceived, 
 from sisobus.domain.messages.queries import first_of, unread
 from sisobus.domain.messages.state import Inbox
 from sisobus.domain.names import OPERATOR, quoted
-from sisobus.domain.registry import Context, decides
+from sisobus.domain.registry import Context, Outcome, decides
 from sisobus.domain.state import State
+from sisobus.domain.subscriptions.events import EventsRetried
+from sisobus.domain.subscriptions.state import letter_id
 
 TURN_MESSAGES = 500
 TURN_BYTES = 256 * 1024
@@ -96,11 +98,24 @@ def fail(command: Fail, state: State, context: Context) -> list[Record]:
     return records
 
 
-@decides(RetryDeadLetter, lambda outcome: Retried(effect_id(outcome.events[0].effect, outcome.events[0].agent)))
+def revival(letter: DeadLetter, cause: int) -> Record:
+    if letter.kind == "subscription":
+        return EventsRetried(letter.id.partition(":")[2], cause=cause), b""
+    return EffectRetried(letter.agent, letter.kind, cause=cause), b""
+
+
+def _retried(outcome: Outcome) -> Retried:
+    event = outcome.events[0]
+    if isinstance(event, EventsRetried):
+        return Retried(letter_id(event.subscription))
+    return Retried(effect_id(event.effect, event.agent))
+
+
+@decides(RetryDeadLetter, _retried)
 def retry(command: RetryDeadLetter, state: State, context: Context) -> list[Record]:
     for letter in dead_letters(state):
         if letter.id == command.id:
-            return [(EffectRetried(letter.agent, letter.kind, cause=letter.seq), b"")]
+            return [revival(letter, letter.seq)]
     raise Refused(
         "unknown_dead_letter",
         f"There is no dead letter {quoted(command.id)}. `sisobus dead-letters` lists them.",

@@ -218,7 +218,8 @@ def look(query: Look, state: State, context: Context) -> Work | None:
 
 
 def dead_letters(state: State) -> list[DeadLetter]:
-    return [progress.dead for progress in state.effects.values() if progress.dead]
+    effects = [progress.dead for progress in state.effects.values() if progress.dead]
+    return effects + [one.letter for one in state.subscriptions.named.values() if one.letter]
 
 
 @answers(ListDeadLetters)

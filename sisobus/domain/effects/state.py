@@ -25,7 +25,7 @@ class DeadLetter(Struct, frozen=True):
     id: str
     seq: int
     at: datetime
-    kind: EffectKind
+    kind: EffectKind | Literal["subscription"]
     agent: str
     attempts: int
     reason: str

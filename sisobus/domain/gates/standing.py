@@ -11,7 +11,8 @@ from sisobus.domain.state import State
 from sisobus.domain.teams.personas import persona_of, personas
 from sisobus.domain.usage.stops import check_budget, spent_scope
 
-_WHEN_DISSOLVED = ("ack", "inbox", "team/resume", "workspace/clean", "dead-letters/retry")
+_WHEN_DISSOLVED: tuple[str, ...] = ("ack", "inbox", "team/resume", "workspace/clean", "dead-letters/retry")
+_WHEN_DISSOLVED += ("subscription/take", "subscription/ack", "subscription/remove")
 _DOING = {"edit": "change files", "run": "run commands", "spawn": "spawn or brief", "task": "add tasks"}
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sisobus.domain.agents.events import AgentClosed
 from sisobus.domain.agents.roster import agent_named
 from sisobus.domain.draft import Draft
-from sisobus.domain.effects.events import EffectRetried
+from sisobus.domain.effects.decide import revival
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH, Event, Record
@@ -117,7 +117,7 @@ def review_spending(event: events.UsageRecorded, state: State, context: Context)
 def insist(event: events.UsageRecorded, state: State, context: Context) -> list[Record]:
     """Parking is an effect like any other, and may have been given up."""
     letters = dead_letters(state) if event.charges and spent_scope(state, event.agent) else []
-    return [(EffectRetried(one.agent, one.kind, cause=event.seq), b"") for one in letters if one.agent == event.agent]
+    return [revival(one, event.seq) for one in letters if one.agent == event.agent]
 
 
 @reacts(TeamConfigured)

@@ -20,8 +20,8 @@ from sisobus.domain.intents.commands import WORDS_BYTES, Intent
 from sisobus.domain.limits import text_too_large
 from sisobus.domain.state import Head
 from sisobus.domain.teams import digest
+from sisobus.hub.filters import matching
 from sisobus.hub.handlers.base import Call, handles
-from sisobus.hub.handlers.history import matching
 from sisobus.hub.handlers.intents import viewed
 
 _FAMILIES = ("team.", "intent.", "task.", "job.opened", "brief.", "handoff.", "paper.", "plane.", "history.")

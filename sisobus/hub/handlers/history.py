@@ -1,11 +1,8 @@
-import re
 import time
-from collections.abc import Sequence
 from contextlib import aclosing
 from itertools import takewhile
 
 from sisobus.domain import rules
-from sisobus.domain.catalogue import EVENT_TYPES
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.errors import Refused
 from sisobus.domain.history.commands import (
@@ -19,68 +16,19 @@ from sisobus.domain.history.commands import (
     TakeCheckpoint,
     Why,
 )
-from sisobus.domain.history.queries import entry_from
+from sisobus.domain.history.queries import beyond, entry_from
 from sisobus.domain.ids import id_of
 from sisobus.domain.limits import MIB
-from sisobus.domain.names import quoted, suggest
 from sisobus.domain.state import Head, State
 from sisobus.domain.teams.queries import members
+from sisobus.hub.filters import check_on_the_log, filters_for, matching
 from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.waiting import ANYTHING
-from sisobus.store.index import Index
 
-PAGE_EVENTS = 256
 PAGE_BYTES = MIB
 """A page ends with the event that passes this. It is what the hub holds for a reader that has stalled."""
 GATHER_SECONDS = 0.05
 """A reader that has caught up rests this long, so that a busy log does not pay for each reader at each append."""
-
-_TYPES_CALLED = {
-    called: [name for name in EVENT_TYPES if called in (name, name.partition(".")[0])]
-    for whole in EVENT_TYPES
-    for called in (whole, whole.partition(".")[0])
-}
-
-
-def _types(asked: str) -> list[str]:
-    """`report.published` is one type; `message` is every type that starts with `message.`."""
-    if types := _TYPES_CALLED.get(asked):
-        return types
-    families = sorted(name for name in _TYPES_CALLED if "." not in name)
-    raise Refused(
-        "unknown_type",
-        f"No event type is called {quoted(asked)}.{suggest(asked, _TYPES_CALLED)} "
-        f"Give a whole type, or one of: {', '.join(families)}.",
-    )
-
-
-def filters_for(type: str | None, agent: str | None) -> list[list[str]]:
-    filters = [] if type is None else [sorted({name for asked in type.split(",") for name in _types(asked.strip())})]
-    return filters if agent is None else [*filters, [agent]]
-
-
-def check_on_the_log(agent: str | None, call: Call) -> None:
-    projection = call.writer.projection
-    # Types, keys, marks and trails are terms of the index too.
-    if agent is not None and (re.search(r"^[~#]|[. ]", agent) or not projection.index.find(agent, 0, 1)):
-        hint = suggest(agent, projection.state.agents)
-        raise Refused("unknown_agent", f"The log has nothing of {quoted(agent)}.{hint} Check the name.")
-
-
-def matching(
-    filters: list[list[str]], after: int, head: int, index: Index, without: str = "", most: int = PAGE_EVENTS
-) -> tuple[list[int], int]:
-    """A page of the seqs that have a term from each filter, and not the term `without`; and how far the search went."""
-    found: list[Sequence[int]] = [
-        sorted(seq for term in terms for seq in index.find(term, after, most))[:most] for terms in filters
-    ] or [range(after + 1, after + 1 + most)]
-    unwanted = index.find(without, after, most) if without else []
-    upto = min([head, *[seqs[-1] for seqs in (*found, unwanted) if len(seqs) == most]])
-    return sorted(seq for seq in set(found[0]).intersection(*found[1:]).difference(unwanted) if seq <= upto), upto
-
-
-def _beyond(seq: int, state: State) -> Refused:
-    return Refused("unknown_event", f"Team {state.team} has no event {seq}. Its log runs from 1 to {state.seq}.")
 
 
 async def _check_history(position: Head, head: Head, call: Call) -> None:
@@ -96,7 +44,7 @@ async def read_log(query: ReadLog, call: Call) -> Page:
     reader, deadline = call.writer.reader, time.monotonic() + query.wait
     filters = filters_for(query.type, query.agent)
     state, _ = await call.read()
-    check_on_the_log(query.agent, call)
+    check_on_the_log(query.agent, call.writer.projection)
     since = state.seq if query.since == "now" else query.since
     commit = state.commit if since == state.seq and query.commit is None else query.commit
     while state.head == Head(since, commit or "") and (left := deadline - time.monotonic()) > 0:
@@ -107,7 +55,7 @@ async def read_log(query: ReadLog, call: Call) -> Page:
     if commit is not None:  # After the wait, since the log may have been replaced during it.
         await _check_history(Head(since, commit), head, call)
     if since > head.seq:
-        raise _beyond(since, state)
+        raise beyond(since, state)
     records = await reader.first_of(seqs, PAGE_BYTES)
     if len(records) < len(seqs):
         upto = records[-1][0].seq
@@ -122,7 +70,7 @@ async def read_log(query: ReadLog, call: Call) -> Page:
 async def show_state(query: ShowState, call: Call) -> StateView:
     state, _ = await call.read()
     if query.seq is not None and query.seq > state.seq:
-        raise _beyond(query.seq, state)
+        raise beyond(query.seq, state)
     if query.seq is not None or query.at is not None:
         upto, state = state.seq if query.seq is None else query.seq, State(state.team)
         async with aclosing(call.writer.reader.pages(0, upto)) as pages:
@@ -146,7 +94,7 @@ async def show_state(query: ShowState, call: Call) -> StateView:
 async def why(query: Why, call: Call) -> list[Entry]:
     state, _ = await call.read()
     if not 1 <= query.seq <= state.seq:
-        raise _beyond(query.seq, state)
+        raise beyond(query.seq, state)
     chain: list[Entry] = []
     seq: int | None = query.seq
     while seq:
