@@ -1,7 +1,6 @@
 import asyncio
 import time
 
-from sisobus.domain.agents.roster import bad_token
 from sisobus.domain.command import THE_HUB
 from sisobus.domain.event import Record
 from sisobus.domain.history.queries import entry_from
@@ -10,6 +9,7 @@ from sisobus.domain.limits import MIB
 from sisobus.domain.subscriptions import commands, queries
 from sisobus.domain.subscriptions.commands import Delivery, Found, HandOut, TakeEvents
 from sisobus.domain.subscriptions.events import EventsTaken
+from sisobus.hub import revocation
 from sisobus.hub.backlogs import backlog_of, views
 from sisobus.hub.filters import check_on_the_log, filters_for
 from sisobus.hub.handlers.base import Call, handles
@@ -68,17 +68,16 @@ async def _hand_out(command: HandOut, records: list[Record], call: Call) -> list
 @handles(TakeEvents)
 async def take(asked: TakeEvents, call: Call) -> list[Delivery]:
     deadline, writer = time.monotonic() + asked.wait, call.writer
+    check_token = revocation.watch(call.bus, call.credential)
     command = HandOut(asked.name, asked.wait, asked.limit, asked.hide_for, key=asked.key)
     state, context = await call.read()
     if asked.key and writer.first_use(context.caller.name, asked.key):
         return await _hand_out(command, [], call)
-    tokens = _tokens_of(context.caller.name, call)
     while True:
         state, context = await call.read()
         seen, one = state.head, queries.subscription_for(context.caller, asked.name, state)
         async with backlog_of(writer, state, one).turn:
-            if tokens and tokens.isdisjoint(_tokens_of(context.caller.name, call)):
-                raise bad_token()
+            check_token()
             if found := await _search(command, call):
                 command.found, records = found
                 if deliveries := await _hand_out(command, records, call):
@@ -92,9 +91,3 @@ async def take(asked: TakeEvents, call: Call) -> list[Delivery]:
             lapse = queries.next_lapse(queries.subscription_for(context.caller, asked.name, state))
             left = min(deadline - time.monotonic(), (lapse - context.at).total_seconds() if lapse else asked.wait)
             await call.bus.waiting.until_touched(state.team, ANYTHING, left)
-
-
-def _tokens_of(caller: str, call: Call) -> set[str]:
-    """A service's credential does not show that its token was revoked during a wait."""
-    services = call.bus.system.projection.state.directory.services
-    return {hashed for hashed, service in services.items() if caller == f"service:{service.name}"}
