@@ -6,6 +6,7 @@ The next page is read only when the socket has taken the last, so a slow reader 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated
 
@@ -25,6 +26,9 @@ Who = Callable[[], Awaitable[Credential]]
 """Asked for each page, since the credential of a service token does not show that it was revoked later."""
 
 _HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no", "x-content-type-options": "nosniff"}
+
+_catching_up = asyncio.Lock()
+"""Readers that are behind take turns, so a send waits for one page however many they are. None holds it to write."""
 
 
 class _Asked(msgspec.Struct, forbid_unknown_fields=True):
@@ -73,7 +77,8 @@ async def _stream(host: Host, who: Who, query: ReadLog, page: Page, keep_alive: 
             await asyncio.sleep(0 if page.more else GATHER_SECONDS)
             wait = max(0.001, due - time.monotonic())
             query = msgspec.structs.replace(query, since=page.seq, commit=page.commit, wait=wait)
-            page = await execute(host, query, await who())
+            async with _catching_up if page.more else nullcontext():
+                page = await execute(host, query, await who())
             await who()  # It may have been revoked during the wait.
     except Exception as error:  # noqa: BLE001 - `failure` logs a fault
         yield b"event: end\ndata: %s\n\n" % wire.encode(wire.failure(error, "the feed").as_json())

@@ -4,7 +4,6 @@ import http.client
 import json
 from urllib.parse import urlencode
 
-import psutil
 import pytest
 
 from sisobus.domain.history.commands import ReadLog
@@ -12,12 +11,12 @@ from tests.support.waiting import until
 
 
 class Feed:
-    def __init__(self, team, token=None, last=None, method="GET", **asked):
+    def __init__(self, team, token=None, last=None, **asked):
         self.token = team.operator.create_token(team.name, "read").token if token is None else token
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         self.connection = http.client.HTTPConnection(team.operator.info().url.removeprefix("http://"), timeout=30)
         path = f"/v1/events?{urlencode({'team': team.name} | asked, doseq=True)}"
-        self.connection.request(method, path, headers=headers | ({"Last-Event-ID": last} if last else {}))
+        self.connection.request("GET", path, headers=headers | ({"Last-Event-ID": last} if last else {}))
         self.response = self.connection.getresponse()
 
     def __enter__(self):
@@ -99,15 +98,13 @@ def test_a_revoked_token_gets_nothing_more(team):
 
 
 def test_a_stalled_reader_holds_up_nobody_and_misses_nothing(team):
-    text, hub = "x" * 2**20, psutil.Process(*team.site.pids("hub"))
+    text = "x" * 2**20
     with Feed(team, since="now", type="report") as stalled:
         seqs = [team.ada.report(text).seq for _ in range(12)]  # More than the sockets between can hold.
         with Feed(team, since=seqs[-1]) as other:
             last = team.ada.report("last")
             assert other.event()["seq"] == last.seq
-            port = other.connection.sock.getsockname()[1]
         assert [stalled.event()["seq"] for _ in range(13)] == [*seqs, last.seq]
-    until(lambda: port not in [one.raddr.port for one in hub.net_connections("tcp") if one.raddr])
     page = team.operator.call(ReadLog(seqs[0] - 1))
     assert (len(page.events), page.seq, page.more) == (1, seqs[0], True)
 

@@ -1,9 +1,8 @@
+import random
 from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from msgspec import structs
 
 from sisobus import Refused
@@ -58,7 +57,7 @@ class Subscribed(World):
         while seqs is None:
             seqs = self.backlog.upcoming(self.one.cursor, self.state.seq)
         ids = [id_of(self.records[seq - 1][0]) for seq in seqs[:limit]]
-        return Found(ids, self.loads, self.one.created, self.one.cursor)
+        return Found(ids, self.loads, self.one.created)
 
     def take(self, found=None):
         events = self.do("service:ci", HandOut("ci", found=found or self.search()))
@@ -135,17 +134,14 @@ def test_a_search_for_a_namesake_or_in_a_lost_history_hands_out_nothing(tmp_path
 
 
 FILTERS = [(None, None), ("report", None), (None, "operator"), ("message,notice", "lin")]
-MOVES = ["report", "send", "search", "take", "take", "ack", "die", "wait", "restart", "restore", "retry"]
+MOVES = ["report", "send", "search", "take"] * 2 + ["ack", "die", "wait", "restart", "restore", "retry"]
 
 
-@settings(max_examples=60)
-@given(
-    wanted=st.sampled_from(FILTERS),
-    story=st.lists(st.tuples(st.sampled_from(MOVES), st.integers(0, 2)), min_size=30, max_size=70),
-)
-def test_competing_consumers_may_repeat_but_never_skip(tmp_path_factory, wanted, story):
-    type, agent = wanted
-    world = Subscribed(tmp_path_factory.getbasetemp(), type=type, agent=agent, since="beginning", max_deliveries=2)
+@pytest.mark.parametrize("seed", range(12))
+def test_competing_consumers_may_repeat_but_never_skip(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(backlogs, "STEP_EVENTS", 2)
+    chance, (type, agent) = random.Random(seed), FILTERS[seed % len(FILTERS)]
+    world = Subscribed(tmp_path, type=type, agent=agent, since="beginning", max_deliveries=2)
     searches, holding, handled = {}, {0: [], 1: [], 2: []}, set()
 
     def expected():
@@ -167,42 +163,40 @@ def test_competing_consumers_may_repeat_but_never_skip(tmp_path_factory, wanted,
         with suppress(Refused):
             world.do("operator", RetryDeadLetter("subscription:ci"))
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(backlogs, "STEP_EVENTS", 3)
-        for move, n in story:
-            match move:
-                case "report":
-                    world.do(("ada", "lin", "zero")[n], Report("News."))
-                case "send":
-                    world.do(("ada", "operator", "zero")[n], Send("lin", "Hello."))
-                case "search":
-                    searches[n] = world.search(n + 1)
-                case "take":
-                    hidden = {id for id, claim in world.one.taken.items() if claim.until > world.now}
-                    holding[n] += (ids := world.take(searches.pop(n, None)))
-                    assert hidden.isdisjoint(ids)
-                case "ack" | "die":
-                    finish(holding[n] if move == "ack" else [])
-                    holding[n] = []
-                case "wait":
-                    world.later(31 * n)
-                case "restart":
-                    digest = rules.digest(world.state)
-                    world.load(world.state.seq)
-                    assert rules.digest(world.state) == digest
-                case "restore":
-                    world.load(max(world.one.created, world.state.seq - 2 * n - 1))
-                case "retry":
-                    retry()
-            acked = {id for event, _ in world.records if type_of(event) == "subscription.acked" for id in event.events}
-            view = world.view()
-            assert view.lag + len(view.dead) == len(expected() - acked)
-            assert all(seq_of(id) > view.checkpoint for id in expected() - acked)
-        world.later(60)
-        world.search()
-        retry()
-        while ids := world.take():
-            finish(ids)
+    for move, n in [(chance.choice(MOVES), chance.randrange(3)) for _ in range(200)]:
+        match move:
+            case "report":
+                world.do(("ada", "lin", "zero")[n], Report("News."))
+            case "send":
+                world.do(("ada", "operator", "zero")[n], Send("lin", "Hello."))
+            case "search":
+                searches[n] = world.search(n + 1)
+            case "take":
+                hidden = {id for id, claim in world.one.taken.items() if claim.until > world.now}
+                holding[n] += (ids := world.take(searches.pop(n, None)))
+                assert hidden.isdisjoint(ids)
+            case "ack" | "die":
+                finish(holding[n] if move == "ack" else [])
+                holding[n] = []
+            case "wait":
+                world.later(31 * n)
+            case "restart":
+                digest = rules.digest(world.state)
+                world.load(world.state.seq)
+                assert rules.digest(world.state) == digest
+            case "restore":
+                world.load(max(world.one.created, world.state.seq - 2 * n - 1))
+            case "retry":
+                retry()
+        acked = {id for event, _ in world.records if type_of(event) == "subscription.acked" for id in event.events}
+        view = world.view()
+        assert view.lag + len(view.dead) == len(expected() - acked)
+        assert all(seq_of(id) > view.checkpoint for id in expected() - acked)
+    world.later(60)
+    world.search()
+    retry()
+    while ids := world.take():
+        finish(ids)
     world.projection.index.close()
     assert handled & {id_of(event) for event, _ in world.records} == expected()
     assert (world.one.taken, world.one.dead) == ({}, [])

@@ -92,7 +92,6 @@ class Found(Struct, frozen=True):
     ids: list[str]
     loads: int
     created: int
-    cursor: int
 
 
 class HandOut(TakeEvents):

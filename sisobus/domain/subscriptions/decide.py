@@ -45,8 +45,8 @@ def create(command: commands.CreateSubscription, state: State, context: Context)
 @decides(commands.HandOut)
 def hand_out(command: commands.HandOut, state: State, context: Context) -> list[Record]:
     one, found = subscription_for(context.caller, command.name, state), command.found
-    # A search from another cursor, for another filter or in a history since lost could make the cursor skip.
-    if not found or (found.loads, found.created, found.cursor) != (context.loads, one.created, one.cursor):
+    # A search for a namesake's filter, or in a history since lost, could make the cursor skip.
+    if not found or (found.loads, found.created) != (context.loads, one.created):
         return []
     due = set(due_again(one, context.at))
     again, new = [id for id in found.ids if id in due], [id for id in found.ids if seq_of(id) > one.cursor]

@@ -50,7 +50,7 @@ async def _search(command: HandOut, call: Call) -> tuple[Found, list[Record]] | 
         await asyncio.sleep(0)
     if not seqs:
         return None
-    basis = call.writer.loads, one.created, one.cursor
+    basis = call.writer.loads, one.created
     records = await call.writer.reader.first_of(seqs[: command.limit], TAKE_BYTES)
     return Found([id_of(event) for event, _ in records], *basis), records
 
