@@ -4,8 +4,6 @@ import http.client
 import json
 from urllib.parse import urlencode
 
-import pytest
-
 from sisobus.domain.history.commands import ReadLog
 from tests.support.waiting import until
 
@@ -109,16 +107,15 @@ def test_a_stalled_reader_holds_up_nobody_and_misses_nothing(team):
     assert (len(page.events), page.seq, page.more) == (1, seqs[0], True)
 
 
-@pytest.mark.parametrize("ending", ["history_changed", "hub_stopping"])
-def test_a_feed_says_why_it_ends(own, new_team, ending):
+def test_a_feed_says_why_it_ends(own, new_team):
     team = new_team(own)
     key, redis = f"sisobus:{{{team.name}}}:log", own.redis()
     copy = redis.dump(key)
     team.operator.add_task("Lost in the restore")
     with Feed(team, since="now") as feed:
-        if ending == "hub_stopping":
-            own.json("down")
-        else:
-            redis.restore(key, 0, copy, replace=True)
-            team.ada.report("In another history.")
-        assert feed.ending() == ending
+        redis.restore(key, 0, copy, replace=True)
+        team.ada.report("In another history.")
+        assert feed.ending() == "history_changed"
+    with Feed(team, since="now") as feed:
+        own.json("down")
+        assert feed.ending() == "hub_stopping"
