@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator
 
 from sisobus.client.async_session import AsyncSession
 from sisobus.client.methods import Methods
-from sisobus.domain.history.commands import Entry, ReadLog
+from sisobus.domain.history.commands import Entry, ReadLog, Since
 
 
 class AsyncClient(AsyncSession, Methods):
     """`Client`, with each method to be awaited."""
 
     async def log(
-        self, since: int = 0, type: str | None = None, agent: str | None = None, follow: bool = False
+        self, since: Since = 0, type: str | None = None, agent: str | None = None, follow: bool = False
     ) -> AsyncIterator[Entry]:
         """The events after seq `since`. With `follow`, it goes on to yield new ones as they are stored."""
         query: ReadLog | None = ReadLog.first(since, type, agent, follow)

@@ -23,6 +23,7 @@ from sisobus.domain.messages import commands as messages
 from sisobus.domain.pages import commands as pages
 from sisobus.domain.plane import commands as plane
 from sisobus.domain.publishing import commands as publishing
+from sisobus.domain.subscriptions import commands as subscriptions
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams import commands as teams
 from sisobus.domain.teams.state import Surroundings
@@ -220,6 +221,12 @@ class Methods:
     revoke_token = Method(installation.RevokeToken)
     info = Method(installation.ShowInfo)
     down = Method(installation.Down)
+
+    create_subscription = Method(subscriptions.CreateSubscription)
+    remove_subscription = Method(subscriptions.RemoveSubscription)
+    list_subscriptions = Method(subscriptions.ListSubscriptions)
+    take_events = Method(subscriptions.TakeEvents)
+    ack_events = Method(subscriptions.AckEvents)
 
     read_log = Method(history.ReadLog)
     state = Method(history.ShowState)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from sisobus.client.methods import Methods
 from sisobus.client.session import Session
-from sisobus.domain.history.commands import Entry, ReadLog
+from sisobus.domain.history.commands import Entry, ReadLog, Since
 
 
 class Client(Session, Methods):
     """A connection to the hub. `team` and `token` default to SISOBUS_TEAM and SISOBUS_TOKEN."""
 
     def log(
-        self, since: int = 0, type: str | None = None, agent: str | None = None, follow: bool = False
+        self, since: Since = 0, type: str | None = None, agent: str | None = None, follow: bool = False
     ) -> Iterator[Entry]:
         """The events after seq `since`. With `follow`, it goes on to yield new ones as they are stored."""
         query: ReadLog | None = ReadLog.first(since, type, agent, follow)

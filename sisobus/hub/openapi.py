@@ -66,7 +66,7 @@ def document() -> str:
         for command, request, result in zip(commands, shapes[::2], shapes[1::2], strict=True)
     }
     filters = [(name, "query", "string") for name in ("team", "type", "agent")]
-    resuming = [("since", "query", "integer"), ("Last-Event-ID", "header", "string")]
+    resuming = [("since", "query", "string"), ("keep_alive", "query", "number"), ("Last-Event-ID", "header", "string")]
     paths["/v1/events"] = _stream("FollowEvents", "The log, live.", "text/event-stream", *filters, *resuming)
     paths["/metrics"] = _stream("Scrape", "Prometheus metrics.", "text/plain")
     whole = {

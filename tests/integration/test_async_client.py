@@ -66,3 +66,14 @@ async def test_with_no_hub_a_write_gives_the_key_to_repeat_it_with(tmp_path):
 def test_a_client_outlives_its_event_loop(team):
     operator = client(team)
     assert [asyncio.run(operator.status()).team for _ in range(2)] == [team.name] * 2
+
+
+async def test_a_token_that_is_revoked_during_its_wait_is_shown_nothing(team):
+    token = team.operator.create_token(f"{team.name}-waiter", "read").token
+    async with AsyncClient(team.name, token, home=team.site.home.path) as reader:
+        waiting = asyncio.create_task(reader.inbox("zero", wait=60))
+        await reader.inbox("zero", wait=0.2)
+        team.operator.revoke_token(f"{team.name}-waiter")
+        team.ada.report("Not for them.")
+        with pytest.raises(Refused, match="token"):
+            await waiting

@@ -13,9 +13,10 @@ MAY = {
     "operator": """agent/add agent/token attach dead-letters/retry down info replay/adopt replay/checkpoint team/apply
         team/new team/template team/upgrade token/create token/revoke budget/raise history/import intent/capture
         intent/restore browse/cookies browse/check page/link page/logout publish publish/check publish/cancel
-        companion/import""",
+        companion/import subscription/create subscription/remove""",
     "operator read": """dead-letters history/list log state team/list team/show why page/render page/status
-        publish/show companion/chronicle companion/intents companion/tasks companion/overview companion/upkeep""",
+        publish/show companion/chronicle companion/intents companion/tasks companion/overview companion/upkeep
+        subscription/list subscription/take subscription/ack""",
     "operator top": "team/resume",
     "operator top zero": "team/pause",
     "operator zero": """intent/add intent/dismiss intent/relay task/import task/wave team/dissolve workspace/clean

@@ -18,6 +18,7 @@ from sisobus.hub.bus import Bus
 from sisobus.hub.errands import Errands
 from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
+from sisobus.hub.revocation import watch
 from sisobus.hub.rounds import Rounds
 from sisobus.hub.writer import Writer
 
@@ -90,8 +91,12 @@ async def execute(host: Host, command: Command[Any], credential: Credential) -> 
     bus = host.bus
     call = Call(host, bus, *await bus.admit(command, credential))
     if handler := HANDLERS.get(type(command)):
+        check = watch(bus, credential) if command.patience() else None
         try:
-            return await handler(command, call)
+            result = await handler(command, call)
+            if check:
+                check()
+            return result
         except Denied as denied:
             await bus.refuse(call.writer, command, call.credential, denied)
     if isinstance(command, Write):
