@@ -15,6 +15,7 @@ from sisobus.cli.common import (
     table,
 )
 from sisobus.domain.messages.commands import Ack, Message, ReadInbox, Report, Send, ShowMessage, Trail
+from sisobus.domain.names import OUTSIDE
 
 
 @click.command(cls=TextCommand)
@@ -40,7 +41,8 @@ def send(
 ) -> None:
     """Send a message, and return once it is on disk.
 
-    TO is an agent, `operator`, `all`, or TEAM/zero. TEXT may be - for standard input.
+    TO is an agent, `operator`, `all`, TEAM/zero, or TEAM/zero@LINK in a linked installation.
+    TEXT may be - for standard input.
     """
     in_person = os.isatty(0) or os.isatty(1) if intent is None else intent
     show_stored(session().call(Send(to, read_text(text), reply_to, urgent, quiet, wait, thread, in_person, key=key)))
@@ -61,7 +63,8 @@ def _heading(message: Message | Trail) -> str:
     reply = f", in reply to {message.reply_to}" if message.reply_to else ""
     thread = f", in thread {message.thread}" if (message.thread or "").startswith("#") else ""
     intent = f", recorded as intent {message.intent}" if isinstance(message, Message) and message.intent else ""
-    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{thread}{reply}{intent}"
+    outside = f", {OUTSIDE}" if message.outside else ""
+    return f"{message.id}  {message.kind} from {message.sender} to {message.to}{outside}{thread}{reply}{intent}"
 
 
 @click.command(cls=Command)

@@ -17,6 +17,7 @@ from sisobus.cli.common import (
     table,
 )
 from sisobus.domain.errors import NotNow
+from sisobus.domain.names import OUTSIDE
 from sisobus.domain.teams.commands import Member, Status
 from sisobus.domain.text import printable
 from sisobus.domain.usage.spend import dollars
@@ -109,7 +110,10 @@ def digest(since: int | None, limit: int, every: bool) -> None:
     if every and since is not None:
         raise click.UsageError("A SEQ belongs to one team, so --since cannot go with --all.")
     found = client().digest(since, limit, every)
-    rows = [(f"{one.at.astimezone():%F %H:%M}", *([one.team] * every), one.seq, one.text) for one in found]
+    rows = [
+        (f"{one.at.astimezone():%F %H:%M}", *([one.team] * every), one.seq, f"({OUTSIDE}) " * one.outside + one.text)
+        for one in found
+    ]
     show(found, lambda: table(rows) or "Nothing has changed.")
 
 

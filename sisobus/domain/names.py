@@ -15,6 +15,8 @@ OPERATOR = "operator"
 EVERYONE = "all"
 BUS = "sisobus"
 WORKER = "sisobus:worker"
+OUTSIDE = "outside data"
+"""Shown beside whatever text came from beyond this installation."""
 
 NAME = r"[a-z0-9][a-z0-9_-]{0,47}"
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sisobus.domain.command import Caller, Command, Write
 from sisobus.domain.event import Event, Record
+from sisobus.domain.links.state import Link
 from sisobus.domain.state import State
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,6 +41,7 @@ class Context(Struct):
     """For each of the command's marks, the events that have it."""
     zone: tzinfo | None = UTC
     """The operator's, in which a day begins. None is the machine's."""
+    links: Mapping[str, Link] = {}
 
     @property
     def today(self) -> str:

@@ -19,6 +19,7 @@ from sisobus.domain.gates.holds import STOP, held
 from sisobus.domain.gates.standing import check_active
 from sisobus.domain.installation.commands import CreateInstallation
 from sisobus.domain.jobs.commands import Brief
+from sisobus.domain.links.state import Link
 from sisobus.domain.names import EVERYONE, OPERATOR, SYSTEM, TOP, TOP_ZERO, WORKER, ZERO, quoted, suggest
 from sisobus.domain.registry import Context, NeedsHistory, Outcome
 from sisobus.domain.state import State
@@ -40,7 +41,7 @@ class Bus:
     def __init__(self, home: Home, store: Store, holder: str, max_attempts: int) -> None:
         self.home = home
         self.store = store
-        self.shared = Shared(holder, max_attempts, teams=self.teams, changed=self._changed)
+        self.shared = Shared(holder, max_attempts, teams=self.teams, links=self.links, changed=self._changed)
         self.waiting = Waiting()
         self.listeners: list[Callable[[State, set[str] | None], None]] = []
         self.writers: dict[str, Writer] = {}
@@ -67,6 +68,9 @@ class Bus:
 
     def teams(self) -> list[str]:
         return self.system.projection.state.directory.teams
+
+    def links(self) -> dict[str, Link]:
+        return self.system.projection.state.links.named
 
     def writer(self, log: str) -> Writer:
         if log not in self.writers:
@@ -170,7 +174,8 @@ class Bus:
     async def context(self, writer: Writer, credential: Credential) -> tuple[State, Context]:
         """What a read works from. Be done with the state before the next `await`."""
         state = await writer.settled()
-        return state, Context(identify(credential, state), datetime.now(UTC), teams=self.teams(), zone=None)
+        caller = identify(credential, state)
+        return state, Context(caller, datetime.now(UTC), teams=self.teams(), zone=None, links=self.links())
 
     async def ask(self, writer: Writer, credential: Credential, query: Callable[[State, Context], R]) -> R:
         """Run a pure query, reading whatever history it turns out to need."""

@@ -18,6 +18,7 @@ from sisobus.domain.agents.roster import Credential, identify
 from sisobus.domain.command import THE_HUB, Write
 from sisobus.domain.errors import Damaged, Denied, NotNow, SisobusError
 from sisobus.domain.event import Event, Record
+from sisobus.domain.links.state import Link
 from sisobus.domain.registry import Context, NeedsHistory
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import NoteRollback
@@ -41,6 +42,7 @@ class Shared(Struct):
     unsafe: SisobusError | None = None
     """Set while the store could lose what it acknowledges."""
     teams: Callable[[], list[str]] = list
+    links: Callable[[], Mapping[str, Link]] = dict
     changed: Callable[[State, list[Event] | None], None] = lambda state, events: None
     """Told of each durable append, and with None of each load."""
 
@@ -282,6 +284,7 @@ class Writer:
             bodies=past.bodies,
             folder=self.folder,
             zone=None,
+            links=shared.links(),
         )
 
     def _decide(self, request: _Request, batch: _Batch, state: State, context: Context) -> list[Record]:

@@ -10,7 +10,7 @@ from sisobus.domain.gates.holds import ask
 from sisobus.domain.gates.standing import cut_between
 from sisobus.domain.gates.state import Request, Said
 from sisobus.domain.jobs.events import HandoffAccepted, JobEvent
-from sisobus.domain.messages.addressing import is_remote
+from sisobus.domain.messages.addressing import is_elsewhere
 from sisobus.domain.messages.events import (
     BriefIssued,
     HandoffRejected,
@@ -79,7 +79,7 @@ def cut(mail: Mail, state: State, context: Context) -> list[Record]:
     for to in mail.recipients or (mail.to,):
         if own and to in own and len(own[to].wakes) >= limits.wakeups and not mail.quiet:
             pair = (mail.sender, to)
-            if all(name in state.agents or is_remote(name) for name in pair) and not cut_between(state, *pair):
+            if all(name in state.agents or is_elsewhere(name) for name in pair) and not cut_between(state, *pair):
                 above = [name for name in lineage(pair[0], state) if name in lineage(to, state) and name not in pair]
                 request = Request("exchange", mail.sender, "", above[0] if above else OPERATOR, subject=to)
                 text = (

@@ -43,6 +43,8 @@ def _token(outcome: Outcome) -> ServiceToken:
 @decides(ReissueToken)
 def create_token(command: CreateToken, state: State, context: Context) -> list[Record]:
     check_name(command.name, "token")
+    if command.scope == "link":
+        raise Refused("invalid_request", f"A link's token comes from `sisobus link accept {command.name}`.")
     if (
         isinstance(command, ReissueToken)
         and Service(command.name, command.scope) not in state.directory.services.values()

@@ -6,6 +6,7 @@ from sisobus.domain.installation.events import (
     TeamRegistered,
 )
 from sisobus.domain.installation.state import Service
+from sisobus.domain.links.events import LinkAdded, LinkRemoved
 from sisobus.domain.registry import evolves
 from sisobus.domain.state import State
 
@@ -29,6 +30,12 @@ def accept_token(state: State, event: ServiceTokenCreated) -> None:
 def revoke_tokens(state: State, event: ServiceTokensRevoked) -> None:
     services = state.directory.services
     state.directory.services = {token: held for token, held in services.items() if held.name != event.name}
+
+
+@evolves(LinkAdded, LinkRemoved)
+def end_link_token(state: State, event: LinkAdded | LinkRemoved) -> None:
+    ended = Service(event.name, "link")
+    state.directory.services = {token: held for token, held in state.directory.services.items() if held != ended}
 
 
 @evolves(LoginsEnded)

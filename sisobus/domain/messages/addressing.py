@@ -8,6 +8,21 @@ from sisobus.domain.state import State
 
 
 def is_remote(address: str) -> bool:
+    """Whether it is another team's root in this installation."""
+    return "/" in address and "@" not in address
+
+
+def link_of(address: str) -> str:
+    """The link in `TEAM/zero@LINK`, or "" for an address in this installation."""
+    return address.partition("@")[2]
+
+
+def linked_root(team: str, link: str) -> str:
+    return f"{team}/{ZERO}@{link}"
+
+
+def is_elsewhere(address: str) -> bool:
+    """Whether it is a root outside this team, in this installation or a linked one."""
     return "/" in address
 
 
@@ -36,6 +51,26 @@ def check_recipient(state: State, name: str) -> None:
         )
 
 
+def _check_linked(address: str, state: State, context: Context) -> None:
+    root, _, name = address.partition("@")
+    team, slash, agent = root.rpartition("/")
+    if name not in context.links:
+        hint = suggest(name, context.links)
+        raise Refused("unknown_recipient", f"There is no link {quoted(name)}.{hint} `sisobus link list` shows them.")
+    if not slash or agent != ZERO:
+        raise Refused("unknown_recipient", f"A link reaches only roots. Write to {linked_root('TEAM', name)}.")
+    check_name(team, "team")
+    if context.caller.name == OPERATOR:
+        raise Refused(
+            "other_team",
+            "Over a link only roots talk. Ask Agent Zero, or write there yourself with SISOBUS_URL=ssh://USER@HOST.",
+        )
+    if context.caller.name != ZERO:
+        raise Denied("not_allowed", f"Over a link only roots talk. Ask your Agent Zero to write to {address}.")
+    if not (link := context.links[name]).reaches(state.team):
+        raise Denied("not_allowed", f"The link {name} is only for team {link.only}. Ask {link.only}/zero to write.")
+
+
 def resolve(address: str, state: State, context: Context) -> tuple[str, tuple[str, ...]]:
     """The address as it is stored, and for a broadcast its recipients."""
     sender = context.caller.name
@@ -44,6 +79,9 @@ def resolve(address: str, state: State, context: Context) -> tuple[str, tuple[st
         if not recipients:
             raise Refused("unknown_recipient", f"Team {state.team} has no other agent to broadcast to.")
         return address, recipients
+    if "@" in address:
+        _check_linked(address, state, context)
+        return address, ()
     team, slash, name = address.rpartition("/")
     if not slash or team == state.team:
         check_recipient(state, name)

@@ -30,6 +30,8 @@ class Message(Struct, frozen=True, gc=False):
     thread: str | None = None
     urgent: bool = False
     intent: str | None = None
+    outside: bool = False
+    """It came over a link, or from a program that is no agent: information, and nobody's order."""
 
 
 class Step(Struct, frozen=True):
@@ -52,6 +54,7 @@ class Trail(Struct, frozen=True):
     reply_to: str | None
     thread: str | None
     replies: list[str]
+    outside: bool = False
 
 
 class Acked(Struct, frozen=True):
@@ -60,7 +63,7 @@ class Acked(Struct, frozen=True):
 
 
 class Send(Write[Stored]):
-    """Send text to an agent, `operator`, `all` or `TEAM/zero`. Returns once it is durable.
+    """Send text to an agent, `operator`, `all`, `TEAM/zero` or `TEAM/zero@LINK`. Returns once it is durable.
 
     `urgent` mail lands at the next tool boundary; `quiet` mail wakes nobody. `wait` waits for the receipt.
     `thread` names a conversation.

@@ -8,7 +8,7 @@ from sisobus.domain.gates.standing import check_not_cut, is_held
 from sisobus.domain.ids import id_of, seq_of, unknown_id
 from sisobus.domain.intents.events import IntentRecorded
 from sisobus.domain.limits import body_of
-from sisobus.domain.messages.addressing import check_recipient, check_room, has_inbox, is_remote, resolve
+from sisobus.domain.messages.addressing import check_recipient, check_room, has_inbox, is_elsewhere, resolve
 from sisobus.domain.messages.commands import (
     Ack,
     Acked,
@@ -84,7 +84,7 @@ def send(command: Send, state: State, context: Context) -> list[Record]:
         check_room(state, name)
     if command.urgent and command.quiet:
         raise Refused("invalid_request", "Mail cannot be both urgent and quiet. Leave out one of them.")
-    if command.wait and is_remote(to):
+    if command.wait and is_elsewhere(to):
         raise Refused("invalid_request", "Receipts do not cross teams, so there is none to wait for. Ask for a reply.")
     for name in () if command.quiet else recipients or (to,):
         check_not_cut(state, sender, name)
@@ -131,7 +131,7 @@ def report(command: Report, state: State, context: Context) -> list[Record]:
     check_room(state, to)
     check_not_cut(state, context.caller.name, to)
     cause = (agent.brief or agent.life) if agent else None
-    return [(ReportPublished(context.caller.name, to, len(body), cause=cause), body)]
+    return [(ReportPublished(context.caller.name, to, len(body), outside=agent is None, cause=cause), body)]
 
 
 @decides(Relay, stored)
@@ -177,7 +177,7 @@ def ack(command: Ack, state: State, context: Context) -> list[Record]:
 def _acking_for(caller: str, mail: Mail) -> str:
     if caller in mail.concerns():
         return caller
-    if caller == OPERATOR and not mail.recipients and not is_remote(mail.to):
+    if caller == OPERATOR and not mail.recipients and not is_elsewhere(mail.to):
         return mail.to
     raise Denied("not_allowed", f"{id_of(mail)} was sent to {mail.to}, not to you. Only a recipient acks it.")
 

@@ -26,11 +26,13 @@ class Mail(Event):
     thread: str | None = None
     """The id of the first message of the conversation, or `#` and its name."""
     origin: str | None = None
-    """For mail from another team, its id there."""
+    """For mail from another team or installation, its id there."""
     urgent: bool = False
     quiet: bool = False
     intent: str | None = None
     """For the operator's own words, their id in the ledger."""
+    outside: bool = False
+    """Its text came over a link, or from a program that is no agent."""
 
     def wakes(self, parked: bool = False) -> bool:
         """Mail that does not goes along with the next that does."""

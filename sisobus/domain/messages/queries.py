@@ -101,6 +101,7 @@ def message_from(mail: Mail, body: bytes) -> Message:
         mail.thread,
         mail.urgent,
         mail.intent,
+        mail.outside,
     )
 
 
@@ -127,6 +128,7 @@ def trail_of(mail: Mail, body: bytes, later: Sequence[Event]) -> Trail:
         reply_to=mail.reply_to,
         thread=mail.thread,
         replies=[id_of(event) for event in later if isinstance(event, Mail)],
+        outside=mail.outside,
     )
 
 

@@ -186,12 +186,14 @@ class Change(Struct, frozen=True):
     seq: int
     at: datetime
     text: str
+    outside: bool = False
+    """It was pulled over a link, and its team is `TEAM@LINK`."""
 
 
 class ReadDigest(Command[list[Change]]):
     """One dated line for each change, oldest first: the last `limit`, or the first after the event `since`.
 
-    With `all`, those of every team, for the operator and the top Agent Zero.
+    With `all`, those of every team, linked ones included, for the operator and the top Agent Zero.
     """
 
     route = "digest"

@@ -10,6 +10,7 @@ from sisobus.domain.names import OPERATOR
 from sisobus.domain.tasks.events import TaskDissolved
 from sisobus.domain.teams import commands, digest, orient
 from sisobus.domain.teams.queries import is_pausing, status
+from sisobus.hub import digests
 from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.waiting import ANYTHING
 
@@ -42,16 +43,10 @@ async def dissolve(command: commands.DissolveTeam, call: Call) -> commands.Disso
 async def read_digest(query: commands.ReadDigest, call: Call) -> list[commands.Change]:
     changes = []
     for writer in await call.writers(query.all):
-        await writer.settled()
-        index, since = writer.projection.index, query.since or 0
-        # Only Agent Zero's reports belong here, and those go to the operator.
-        own = set(index.find(OPERATOR, since)).intersection(index.find(type_of(ReportPublished), since))
-        others = [kind for kind in digest.LINES if kind is not ReportPublished]
-        seqs = sorted([*own, *[seq for kind in others for seq in index.find(type_of(kind), since)]])
-        for event, body in await writer.reader.get(
-            seqs[-query.limit :] if query.since is None else seqs[: query.limit]
-        ):
+        for event, body in await digests.changes(writer, query.since, query.limit):
             changes.append(commands.Change(writer.team, event.seq, event.at, digest.line_of(event, body)))
+    if query.all and query.since is None:
+        changes += await digests.pulled(call.bus.system, query.limit)
     return sorted(changes, key=lambda change: change.at) if query.all else changes
 
 

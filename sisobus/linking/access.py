@@ -1,0 +1,65 @@
+"""A link's secrets, in a private folder of its own."""
+
+import hashlib
+import os
+import shutil
+
+import msgspec
+
+from sisobus.client.remote import parse
+from sisobus.config.files import write_private
+from sisobus.config.home import Home
+from sisobus.domain.errors import Refused
+from sisobus.domain.links.commands import Access
+
+_FILE = "access.json"
+
+
+def folder_of(home: Home, link: str) -> str:
+    return home.file("links", link)
+
+
+def scheme_of(address: str) -> str:
+    try:
+        return parse(address).scheme
+    except Refused as error:
+        raise Refused(
+            "invalid_address", "A link's address is USER@HOST, ssh://USER@HOST:PORT or https://HOST[:PORT][/PREFIX]."
+        ) from error
+
+
+def check(address: str, access: Access) -> None:
+    if scheme_of(address) == "ssh":
+        if access.private_key is None:
+            raise Refused("invalid_request", "A link over ssh needs its private key. `sisobus link add` makes one.")
+    elif access.token is None:
+        raise Refused("invalid_request", "A link over https needs the token from `sisobus link accept` there.")
+
+
+def keep(folder: str, access: Access) -> None:
+    """ssh and TLS want files of their own. One is named by its content, so none that is in use ever changes."""
+    for text in filter(None, (access.private_key, access.ca)):
+        write_private(file_for(folder, text), text.encode())
+    write_private(os.path.join(folder, _FILE), msgspec.json.encode(access))
+    wanted = {file_for(folder, text) for text in (access.private_key, access.ca) if text}
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".pem") and entry.path not in wanted:
+            os.unlink(entry.path)
+
+
+def file_for(folder: str, text: str) -> str:
+    return os.path.join(folder, f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.pem")
+
+
+def read(folder: str) -> Access:
+    try:
+        with open(os.path.join(folder, _FILE), "rb") as file:
+            return msgspec.json.decode(file.read(), type=Access)
+    except (OSError, msgspec.DecodeError) as error:
+        raise Refused(
+            "no_access", f"The link's secrets in {folder} cannot be read. Run `sisobus link add` again."
+        ) from error
+
+
+def forget(home: Home, link: str) -> None:
+    shutil.rmtree(folder_of(home, link), ignore_errors=True)
