@@ -9,7 +9,7 @@ from sisobus.client.attempts import Attempts
 from sisobus.client.transport import Connection, Line, connect_unix
 from sisobus.config.home import Home
 from sisobus.domain.command import Command
-from sisobus.domain.errors import NotNow, Unauthenticated
+from sisobus.domain.errors import NotNow, SisobusError, Unauthenticated
 
 
 class Closable(Protocol):
@@ -30,6 +30,7 @@ class Dialler(Generic[C]):
         *,
         home: str | os.PathLike[str] | None = None,
         url: str | None = None,
+        ca_file: str | None = None,
         timeout: float = 10,
         autostart: bool = True,
     ) -> None:
@@ -37,6 +38,7 @@ class Dialler(Generic[C]):
         # An empty token is a bad token, not a missing one: `TOKEN=$(a command that failed)` is no operator.
         self.token = token if token is not None else os.environ.get("SISOBUS_TOKEN")
         self.url = url or (None if home else os.environ.get("SISOBUS_URL"))
+        self.ca_file = ca_file or os.environ.get("SISOBUS_CA_FILE") or None
         self.home = Home(home)
         self.timeout = timeout
         self.autostart = autostart
@@ -53,7 +55,7 @@ class Dialler(Generic[C]):
         if self.url:
             from sisobus.client.remote import reach
 
-            return reach(self.url, self.timeout)
+            return reach(self.url, self.timeout, self.ca_file)
         try:
             self.home.check_private()
             return Line(connect_unix(self.home.hub_socket, self.timeout))
@@ -75,7 +77,12 @@ class Dialler(Generic[C]):
         except IndexError:
             return None
 
-    def _unreachable(self, error: OSError) -> NotNow:
+    def _unreachable(self, error: OSError) -> SisobusError:
+        if self.url:
+            from sisobus.client.remote import lasting
+
+            if refusal := lasting(self.url, error):
+                return refusal
         where, why = self.url or self.home.hub_socket, str(error) or "timed out"
         return NotNow("hub_unreachable", f"The hub at {where} does not answer: {why}. Run `sisobus doctor`.")
 

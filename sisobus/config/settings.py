@@ -4,6 +4,8 @@ They are remembered because anyone's command may start the hub. An agent whose e
 SISOBUS_REDIS_URL must not bring it up on another, empty store.
 """
 
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
@@ -15,6 +17,10 @@ from sisobus.config.home import Home
 from sisobus.domain.errors import Refused
 
 EMBEDDED = "embedded"
+OFF = "off"
+"""Takes back a remembered setting, which leaving its variable out does not."""
+
+_HOST = r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\]"
 
 
 class Settings(BaseModel):
@@ -23,6 +29,15 @@ class Settings(BaseModel):
     """Accept an external server whose settings can lose acknowledged writes."""
     port: int = Field(default=0, ge=0, le=65535)
     """0 takes any free port, and keeps it across restarts while it stays free."""
+    listen: str = OFF
+    """ADDRESS:PORT for other machines. The loopback port stays as it is, for agents and workers."""
+    tls_cert: str = OFF
+    tls_key: str = OFF
+    """Leave it out if the certificate's file holds the key too."""
+    proxy_supplies_tls: bool = False
+    """Lets `listen` speak plain HTTP. Tokens then cross the network between the proxy and the hub in the clear."""
+    public_hosts: str = OFF
+    """The names by which others call the hub, with commas between. A request for any other is refused."""
     delivery_workers: int = Field(default=2, ge=1, le=32)
     """Each costs about 50 MB. With one, a hung pane host holds up all mail until its job times out."""
     max_attempts: int = Field(default=8, ge=1, le=100)
@@ -34,6 +49,34 @@ class Settings(BaseModel):
         if url != EMBEDDED and not url.startswith(("redis://", "rediss://", "unix://")):
             raise ValueError(f"must start with redis://, rediss:// or unix://, or be the word {EMBEDDED}")
         return url
+
+    @field_validator("listen")
+    @classmethod
+    def _address_and_port(cls, listen: str) -> str:
+        found = re.fullmatch(rf"({_HOST}):(?P<port>[0-9]{{1,5}})", listen.lower())
+        if listen.lower() != OFF and not (found and 0 < int(found["port"]) < 65536):
+            raise ValueError(f"must be ADDRESS:PORT, such as 0.0.0.0:8443 or [::]:8443, or the word {OFF}")
+        return listen.lower()
+
+    @field_validator("tls_cert", "tls_key")
+    @classmethod
+    def _whole_path(cls, path: str) -> str:
+        if path != OFF and not os.path.isabs(path := os.path.expanduser(path)):
+            raise ValueError("must be a whole path, since the hub starts from any folder")
+        return path
+
+    @field_validator("public_hosts")
+    @classmethod
+    def _names(cls, hosts: str) -> str:
+        names = hosts.lower().replace(",", " ").split()
+        if not all(re.fullmatch(_HOST, name) for name in names):
+            raise ValueError("must be names such as bus.example.com, with commas between and no scheme, port or *")
+        return ",".join(names) or OFF
+
+    def public_names(self) -> list[str]:
+        """The address that it listens on is one, unless that stands for all."""
+        names = [*self.public_hosts.split(","), self.listen.rpartition(":")[0]]
+        return [name for name in names if name not in (OFF, "", "0.0.0.0", "[::]")]
 
     def store_url(self, home: Home) -> str:
         return f"unix://{quote(home.redis_socket)}" if self.redis_url == EMBEDDED else self.redis_url
@@ -61,6 +104,8 @@ def load(home: Home, environ: Mapping[str, str]) -> Remembered:
     given = {name: value for name in Settings.model_fields if (value := environ.get(f"SISOBUS_{name.upper()}"))}
     if given.get("redis_url", remembered.settings.redis_url) != remembered.settings.redis_url:
         remembered.settings.unsafe_redis = False  # That was said of another server.
+    if given.get("listen", remembered.settings.listen).lower() != remembered.settings.listen:
+        remembered.settings.proxy_supplies_tls = False  # That was said of another address.
     try:
         remembered.settings = Settings.model_validate(remembered.settings.model_dump() | given)
     except ValidationError as error:
@@ -69,6 +114,13 @@ def load(home: Home, environ: Mapping[str, str]) -> Remembered:
             "invalid_setting",
             f"SISOBUS_{str(problem['loc'][0]).upper()}: {problem['msg']}. Correct or unset it.",
         ) from error
+    chosen = remembered.settings
+    if chosen.listen != OFF and chosen.tls_cert == OFF and not chosen.proxy_supplies_tls:
+        raise Refused(
+            "tls_required",
+            f"SISOBUS_LISTEN={chosen.listen} would carry tokens in the clear. Set SISOBUS_TLS_CERT and "
+            "SISOBUS_TLS_KEY, or SISOBUS_PROXY_SUPPLIES_TLS=1 if only a proxy with TLS can reach that address.",
+        )
     return remembered
 
 

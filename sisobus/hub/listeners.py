@@ -1,11 +1,12 @@
-"""The hub's two sockets."""
+"""The hub's sockets: Unix, loopback, and one for other machines if the settings ask for it."""
 
 import os
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
 
-from sisobus.config.settings import Remembered
+from sisobus.config.settings import OFF, Remembered, Settings
 from sisobus.domain.errors import Refused
 
 BACKLOG = 1024
@@ -30,3 +31,49 @@ def loopback(remembered: Remembered, say: Callable[[str], None]) -> socket.socke
             ) from error
     say(f"Port {wanted}, which the hub last used, is taken. `sisobus info` shows the new one.")
     return socket.create_server(("127.0.0.1", 0), backlog=BACKLOG)
+
+
+class Public:
+    """The socket for other machines, and its certificate."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._files = [path for path in (settings.tls_cert, settings.tls_key) if path != OFF]
+        self._loaded = self._versions()
+        self.tls = None if settings.tls_cert == OFF else self._load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+        address, _, port = settings.listen.rpartition(":")
+        self.url = f"{'https' if self.tls else 'http'}://{(*settings.public_names(), address)[0]}:{port}"
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        try:
+            self.socket = socket.create_server(
+                (address.strip("[]"), int(port)), family=family, backlog=BACKLOG, dualstack_ipv6=address == "[::]"
+            )
+        except (OSError, ValueError, TypeError) as error:
+            raise Refused(
+                "cannot_listen",
+                f"Cannot listen on {settings.listen}: {error}. Correct SISOBUS_LISTEN, or set it to off.",
+            ) from error
+
+    def _versions(self) -> list[int]:
+        with suppress(OSError):
+            return [os.stat(path).st_ctime_ns for path in self._files]
+        return []
+
+    def _load(self, context: ssl.SSLContext) -> ssl.SSLContext:
+        try:
+            # With no password given, OpenSSL would ask for one at the terminal.
+            context.load_cert_chain(self._files[0], self._files[-1], password="")
+        except OSError as error:
+            unfit = "they are not a PEM certificate and its key, with no passphrase"
+            why = unfit if isinstance(error, ssl.SSLError) else error.strerror
+            raise Refused(
+                "bad_certificate",
+                f"Cannot use {' and '.join(self._files)}: {why}. Correct SISOBUS_TLS_CERT and SISOBUS_TLS_KEY.",
+            ) from error
+        return context
+
+    def renew(self) -> None:
+        """Take up a certificate that has changed on disk. Half of a new pair leaves the old one in use."""
+        if self.tls and self._loaded != (found := self._versions()):
+            self._loaded = found
+            self._load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+            self._load(self.tls)

@@ -5,12 +5,15 @@ import gc
 import logging
 import os
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from sisobus.config import programs, settings
 from sisobus.config.files import write_private
@@ -59,18 +62,21 @@ class Hub:
         self._store = Store(self._settings.store_url(home))
         self._holder = lease.holder_for(home, os.urandom(4).hex())
         self._redis: EmbeddedServer | None = None
+        self._public: listeners.Public | None = None
+        self._problems: dict[str, str] = {}
 
     async def run(self, ready: Callable[[], None]) -> None:
         async with AsyncExitStack() as stack:
             port = stack.enter_context(listeners.loopback(self._remembered, self._say))
             self._remembered.last_port = port.getsockname()[1]
+            self._open_public(stack)
             await self._open_store(stack)
             await self._open_bus(stack)
             settings.remember(self._home, self._remembered)
             sockets = [stack.enter_context(listeners.unix(self._home.hub_socket)), port]
             stack.callback(Path(self._home.hub_socket).unlink, missing_ok=True)
             Path(self._home.down_marker).unlink(missing_ok=True)
-            self._server = _server_for(self)
+            self._server = _Server(api.build(self), self._public)
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, self.stop)
             gc.freeze()  # Modules and loaded state need no collecting, and scanning them would stall sends.
@@ -88,6 +94,19 @@ class Hub:
                 await self._server.serve(sockets)
                 for task in tasks:
                     task.cancel()
+
+    def _open_public(self, stack: AsyncExitStack) -> None:
+        if self._settings.listen == settings.OFF:
+            return
+        try:
+            self._public = listeners.Public(self._settings)
+            stack.enter_context(self._public.socket)
+        except Refused as error:
+            if self._settings != settings.load(self._home, {}).settings:
+                raise
+            # These settings once worked. A lost address or file must not stop the mail of this machine's agents.
+            self._problems["_listen"] = f"Other machines cannot reach the hub. {error} Then run `down` and `up`."
+            self._say(self._problems["_listen"])
 
     async def _program(self, package: str) -> str:
         known = self._remembered.programs
@@ -181,6 +200,11 @@ class Hub:
                 logger.error("The hub's socket or data folder was removed, so nobody can reach it. Stopping.")
                 self.stop()
                 return
+            try:
+                if self._public:
+                    self._public.renew()
+            except Refused as error:
+                logger.warning("The earlier certificate stays in use. %s", error)
             self.errands.release_idle_workers()
             self._workers.fill()
 
@@ -220,7 +244,9 @@ class Hub:
             socket=self._home.hub_socket,
             home=self._home.path,
             installation=self.bus.shared.installation,
-            problems={
+            public_url=self._public.url if self._public else None,
+            problems=self._problems
+            | {
                 log: str(problem)
                 for log, writer in self.bus.writers.items()
                 if (problem := writer.problem or writer.reader.damage)
@@ -238,20 +264,31 @@ class Hub:
         self._dispatcher.look_at(state, name)
 
 
-def _server_for(hub: Hub) -> uvicorn.Server:
-    config = uvicorn.Config(
-        api.build(hub),
-        http=PeerProtocol,
-        ws="none",
-        lifespan="off",
-        interface="asgi3",
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        timeout_keep_alive=3600,
-        timeout_graceful_shutdown=2,
-    )
-    return uvicorn.Server(config)
+class _Server(uvicorn.Server):
+    """uvicorn gives TLS to all of its sockets or to none, so the public one is added here."""
+
+    def __init__(self, app: ASGIApp, public: listeners.Public | None) -> None:
+        config = uvicorn.Config(
+            app,
+            http=PeerProtocol,
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=3600,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._public = public
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if public := self._public:
+            protocol = partial(PeerProtocol, self.config, self.server_state, {})
+            serve = asyncio.get_running_loop().create_server
+            self.servers.append(await serve(protocol, sock=public.socket, ssl=public.tls, backlog=listeners.BACKLOG))

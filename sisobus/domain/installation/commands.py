@@ -39,7 +39,9 @@ class Info(Struct, frozen=True):
     home: str
     installation: str
     problems: dict[str, str]
-    """For each log that cannot be used right now, why."""
+    """For each log that cannot be used right now, why. `_listen` says why other machines cannot connect."""
+    public_url: str | None = None
+    """Where other machines reach it, with SISOBUS_LISTEN."""
 
 
 class LeftRunning(Struct, frozen=True):
