@@ -10,22 +10,22 @@ from sisobus.cli.common import Command, client, key_option, options, show
 from sisobus.config.files import write_private
 from sisobus.domain.errors import Refused
 from sisobus.domain.installation.commands import LogOut
-from sisobus.domain.pages.commands import LinkToPage, RenderPage
+from sisobus.domain.pages.commands import LinkToPage, PageLink, RenderPage
 from sisobus.pages.edition import is_untouched_render
 
+url_option = click.option(
+    "--url", metavar="URL", help="Where a proxy serves the hub, such as https://example.com/bus/."
+)
+no_open_option = click.option("--no-open", is_flag=True, help="Only print the link, to use it on another device.")
+logout_option = click.option("--logout", is_flag=True, help="End every browser's login, to pages and console, instead.")
 
-@click.command(cls=Command)
-@click.option("--url", metavar="URL", help="Where a proxy serves the hub, such as https://example.com/bus/.")
-@click.option("--no-open", is_flag=True, help="Only print the link, to use it on another device.")
-@click.option("--logout", is_flag=True, help="End the login of every browser instead.")
-@key_option
-def page(url: str | None, no_open: bool, logout: bool, key: str | None) -> None:
-    """Open the team page through a one-time link. The login lasts, so the page can be bookmarked."""
-    if logout:
-        ended = client().call(LogOut(key=key))
-        show(ended, lambda: f"Logins ended: {ended.logins:,}.")
-        return
-    link = client().call(LinkToPage(url))
+
+def log_out(key: str | None) -> None:
+    ended = client().call(LogOut(key=key))
+    show(ended, lambda: f"Logins ended: {ended.logins:,}.")
+
+
+def offer(link: PageLink, no_open: bool) -> None:
     advice = f"It works once, for {link.seconds // 60} minutes. Or type the code {link.code} at {link.bookmark}"
     show(link, lambda: link.url)
     if not options().json:
@@ -33,6 +33,19 @@ def page(url: str | None, no_open: bool, logout: bool, key: str | None) -> None:
         click.echo(advice, err=True)
         if sys.stdout.isatty() and not no_open:
             webbrowser.open(link.url)
+
+
+@click.command(cls=Command)
+@url_option
+@no_open_option
+@logout_option
+@key_option
+def page(url: str | None, no_open: bool, logout: bool, key: str | None) -> None:
+    """Open the team page through a one-time link. The login lasts, so the page can be bookmarked."""
+    if logout:
+        log_out(key)
+    else:
+        offer(client().call(LinkToPage(url)), no_open)
 
 
 @click.command(cls=Command)

@@ -96,11 +96,11 @@ def test_a_link_is_made_only_for_a_plain_address(team, url):
 
 
 def test_a_code_runs_out_and_may_be_typed_loosely(monkeypatch):
-    typed, late = logins.new_code(), logins.new_code()
-    assert logins.use_code(typed.lower().replace("-", " "))
+    typed, late = logins.new_code("page"), logins.new_code("page")
+    assert logins.use_code("page", typed.lower().replace("-", " "))
     then = time.time() + logins.CODE_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: then)
-    assert not logins.use_code(late)
+    assert not logins.use_code("page", late)
 
 
 def test_a_form_from_another_site_or_of_any_size_logs_nobody_in_or_out(team, reader, path):
@@ -131,6 +131,7 @@ def test_a_login_outlasts_the_hub_and_ends_with_its_token_or_a_logout(own, new_t
     with visitor(team) as client:
         cookies = []
         for secret in (token, link(team).code, link(team).code, token):
+            client.cookies.clear()
             cookies.append({"cookie": client.post("/", data={"secret": secret}).headers["set-cookie"].split(";")[0]})
     own.json("down")
     with visitor(team) as client:

@@ -1,8 +1,12 @@
+from typing import Literal
+
 from msgspec import Struct, structs
 
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.command import OPERATORS, READERS, Command, Scope, Write
 from sisobus.domain.teams.state import Manifest, Pin, Surroundings
+
+LoginScope = Literal["page", "console"]
 
 
 class Team(Struct, frozen=True):
@@ -118,17 +122,18 @@ class RevokeToken(Write[Revoked]):
 
 
 class LogIn(Write[None]):
-    """Make the token that a browser keeps. It has no route: only the hub issues it."""
+    """Accept the token that a browser keeps. It has no route: only the hub issues it."""
 
     allowed = OPERATORS
-    mints_token = True
 
+    scope: LoginScope
+    token_hash: str
     shown: str | None
     """The hash of the service token that was shown for it, if one was."""
 
 
 class LogOut(Write[LoggedOut]):
-    """End every token that can only read pages, which logs every browser out, or only the one with this hash."""
+    """Log every browser out of the pages and the console, or only the one whose token has this hash."""
 
     route = "page/logout"
     allowed = OPERATORS

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from sisobus.domain.command import Scope
 from sisobus.domain.event import Event
 
@@ -20,6 +22,8 @@ class ServiceTokenCreated(Event, tag="token.created"):
     name: str
     scope: Scope
     token_hash: str
+    until: datetime | None = None
+    """When a login to the console runs out."""
 
 
 class ServiceTokensRevoked(Event, tag="token.revoked"):
@@ -29,6 +33,6 @@ class ServiceTokensRevoked(Event, tag="token.revoked"):
 
 
 class LoginsEnded(Event, tag="token.logged_out"):
-    """These tokens, which could only read pages, stopped working."""
+    """These tokens, which were browsers' logins, stopped working."""
 
     token_hashes: tuple[str, ...]

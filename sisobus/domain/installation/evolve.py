@@ -22,7 +22,7 @@ def register_team(state: State, event: TeamRegistered) -> None:
 
 @evolves(ServiceTokenCreated)
 def accept_token(state: State, event: ServiceTokenCreated) -> None:
-    state.directory.services[event.token_hash] = Service(event.name, event.scope)
+    state.directory.services[event.token_hash] = Service(event.name, event.scope, event.until)
 
 
 @evolves(ServiceTokensRevoked)

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from msgspec import Struct
 
 from sisobus.domain.command import Scope
@@ -6,6 +8,7 @@ from sisobus.domain.command import Scope
 class Service(Struct, frozen=True):
     name: str
     scope: Scope
+    until: datetime | None = None
 
 
 class Directory(Struct):

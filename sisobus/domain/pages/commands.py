@@ -9,6 +9,8 @@ from sisobus.domain.history.commands import Entry
 RENDER_SECONDS = 120
 
 Verdict = Literal["waiting", "accepted", "rejected", "closed"]
+Address = Annotated[str, Meta(max_length=2000)]
+"""Where a proxy or a tunnel serves the hub."""
 
 
 class PageLink(Struct, frozen=True):
@@ -27,8 +29,17 @@ class LinkToPage(Command[PageLink]):
     allowed = OPERATORS
     system = True
 
-    url: Annotated[str, Meta(max_length=2000)] | None = None
-    """Where a proxy serves the hub."""
+    url: Address | None = None
+
+
+class LinkToConsole(Command[PageLink]):
+    """A short-lived link that logs one browser in to the console, where it acts as the operator."""
+
+    route = "console/link"
+    allowed = OPERATORS
+    system = True
+
+    url: Address | None = None
 
 
 class TeamPage(Struct, frozen=True):

@@ -4,6 +4,7 @@ from functools import partial
 
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import type_of
+from sisobus.domain.installation.commands import LoginScope
 from sisobus.domain.jobs.events import HandoffAccepted
 from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted
 from sisobus.domain.names import quoted
@@ -13,16 +14,30 @@ from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.pages import Pages
 
 
-@handles(commands.LinkToPage)
-async def link(query: commands.LinkToPage, call: Call) -> commands.PageLink:
+async def _base(query: commands.LinkToPage | commands.LinkToConsole, call: Call) -> str:
     base = call.host.info().url if query.url is None else query.url
     if not (re.fullmatch(r"https?://[^\s/?#][^\s?#]*", base) and base.isprintable()):
         raise Refused("invalid_request", f"{quoted(base)} is no address. Give one such as https://example.com/bus/.")
     if query.team is not None:
         await call.bus.admit(commands.CheckPage(team=query.team), call.credential)  # It refuses an unknown team.
+    return base.rstrip("/")
+
+
+def _link(bookmark: str, scope: LoginScope) -> commands.PageLink:
+    code = logins.new_code(scope)
+    url = f"{bookmark}{'&' if '?' in bookmark else '?'}code={code}"
+    return commands.PageLink(url, bookmark, code, logins.CODE_SECONDS)
+
+
+@handles(commands.LinkToPage)
+async def link_to_page(query: commands.LinkToPage, call: Call) -> commands.PageLink:
     teams = call.bus.teams() if query.team is None else [query.team]
-    bookmark, code = f"{base.rstrip('/')}/{f'{teams[0]}.html' if len(teams) == 1 else ''}", logins.new_code()
-    return commands.PageLink(f"{bookmark}?code={code}", bookmark, code, logins.CODE_SECONDS)
+    return _link(f"{await _base(query, call)}/{f'{teams[0]}.html' if len(teams) == 1 else ''}", "page")
+
+
+@handles(commands.LinkToConsole)
+async def link_to_console(query: commands.LinkToConsole, call: Call) -> commands.PageLink:
+    return _link(f"{await _base(query, call)}/console{f'?team={query.team}' if query.team else ''}", "console")
 
 
 @handles(commands.RenderPage)
