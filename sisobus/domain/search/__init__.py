@@ -1,0 +1,1 @@
+"""Finding what was said: full-text search, and mail by conversation."""
