@@ -23,12 +23,14 @@ def link_named(name: str, state: State) -> Link:
     return links[name]
 
 
+def check_team(team: str | None, teams: list[str]) -> None:
+    if team is not None and team not in teams:
+        raise Refused("unknown_team", f"There is no team {quoted(team)}.{suggest(team, teams)} See `sisobus team list`.")
+
+
 def _check_new(command: RecordLink | AcceptLink, state: State) -> None:
     check_name(command.name, "link")
-    teams = state.directory.teams
-    if command.only is not None and command.only not in teams:
-        hint = suggest(command.only, teams)
-        raise Refused("unknown_team", f"There is no team {quoted(command.only)}.{hint} See `sisobus team list`.")
+    check_team(command.only, state.directory.teams)
     if command.peer == state.directory.installation:
         raise Refused("own_installation", "That is this installation. Its teams reach each other as TEAM/zero.")
 

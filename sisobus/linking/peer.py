@@ -1,0 +1,127 @@
+"""A connection to a linked installation: HTTP over TLS, or the same calls through its ssh gate."""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import IO, TypeVar, cast
+
+import msgspec
+from msgspec import Raw
+
+from sisobus.client.async_session import AsyncSession
+from sisobus.client.attempts import Attempts
+from sisobus.client.remote import parse
+from sisobus.client.ssh import SSH_FAILED, Server, no_ssh
+from sisobus.domain import limits
+from sisobus.domain.command import Command
+from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated, error_for
+from sisobus.domain.links.commands import Access
+from sisobus.linking import access as secrets
+from sisobus.linking.frames import Answered, Asked, Route
+
+R = TypeVar("R")
+
+ANSWER_SECONDS = 20
+"""Shorter notices a dead connection sooner; longer lets a large message cross a poorer line."""
+
+# The operator's own config still gives the host, its key and any jump. It must not supply another way in.
+_SSH_SETTINGS = (
+    "BatchMode=yes",
+    "IdentitiesOnly=yes",
+    "IdentityAgent=none",
+    "PreferredAuthentications=publickey",
+    "ControlPath=none",
+    "ClearAllForwardings=yes",
+    "PermitLocalCommand=no",
+    "RemoteCommand=none",
+)
+_AGAIN = "Run `sisobus link add` again."
+
+
+class Peer(AsyncSession):
+    async def ask(self, command: Command[R]) -> R:
+        """Once. Whoever keeps the link up has a better way to wait than a client's."""
+        try:
+            return await self._try(Attempts(command, None, self.timeout))
+        except Unauthenticated as error:
+            raise Refused(error.code, f"{self.url} does not accept this link's token or key. {_AGAIN}") from error
+
+
+class _GatePeer(Peer):
+    def __init__(self, address: str, ssh: asyncio.subprocess.Process, complaints: IO[bytes]) -> None:
+        super().__init__(url=address, timeout=ANSWER_SECONDS)
+        self._ssh, self._complaints = ssh, complaints
+        self._open: dict[str, asyncio.Future[Answered]] = {}
+        self.listening = asyncio.create_task(self._listen())
+
+    async def post(self, path: str, request: bytes, seconds: float, first: bool = True) -> tuple[int, bytes]:
+        assert self._ssh.stdin is not None
+        route = cast(Route, path.removeprefix("/v1/"))
+        answer = self._open[route] = asyncio.get_running_loop().create_future()
+        self._ssh.stdin.write(msgspec.json.encode(Asked(route, Raw(request))) + b"\n")
+        await asyncio.wait([answer, self.listening], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if answer.done():
+            return answer.result().status, bytes(answer.result().answer)
+        raise self.listening.result() if self.listening.done() else TimeoutError
+
+    async def _listen(self) -> SisobusError:
+        """Until ssh ends. Then it gives the reason."""
+        assert self._ssh.stdout is not None
+        try:
+            while line := await self._ssh.stdout.readline():
+                with suppress(msgspec.DecodeError, UnicodeError, KeyError):  # The server's shell may chatter.
+                    answered = msgspec.json.decode(line[max(0, line.find(b'{"route"')) :], type=Answered)
+                    self._open.pop(answered.route).set_result(answered)
+        except ValueError:
+            return NotNow("bad_answer", f"{self.url} gave an answer that is too long.")
+        status = await self._ssh.wait()
+        self._complaints.seek(0)
+        return self._ending(status, self._complaints.read(1 << 16).decode(errors="replace").strip())
+
+    def _ending(self, status: int, complaints: str) -> SisobusError:
+        with suppress(msgspec.DecodeError, KeyError):
+            refusal = msgspec.json.decode(complaints.rpartition("\n")[2], type=dict[str, dict[str, str]])["error"]
+            kind = NotNow if status == 75 else Unauthenticated if refusal["code"] == "bad_token" else Refused
+            return error_for(kind.status, refusal["code"], f"The gate at {self.url} says: {refusal['message']}")
+        said = " ".join(complaints.split())[-300:].rstrip(".")
+        if status == SSH_FAILED and re.search("Permission denied|Host key verification failed", said):
+            return Refused("ssh_failed", f"ssh failed: {said}. {_AGAIN}")
+        if 0 < status < 128:
+            return Refused("no_gate", f"What ran at {self.url} is not the gate ({said or status}). {_AGAIN}")
+        return NotNow("hub_unreachable", f"{self.url} does not answer: {said or 'the connection ended'}.")
+
+
+@asynccontextmanager
+async def connect(address: str, folder: str) -> AsyncIterator[Peer]:
+    access = secrets.read(folder)
+    if secrets.scheme_of(address) != "ssh":
+        async with Peer(token=access.token or "", url=address, timeout=ANSWER_SECONDS) as peer:
+            peer.ca_file = access.ca and secrets.file_for(folder, access.ca)  # Never that of the hub's environment.
+            yield peer
+        return
+    command, pipe = _ssh_command(address, folder, access), asyncio.subprocess.PIPE
+    with tempfile.TemporaryFile() as complaints:
+        try:
+            ssh = await asyncio.create_subprocess_exec(
+                *command, stdin=pipe, stdout=pipe, stderr=complaints, limit=limits.REQUEST_BYTES, start_new_session=True
+            )
+        except OSError as error:
+            raise no_ssh(command, error) from error
+        gate = _GatePeer(address, ssh, complaints)
+        try:
+            yield gate
+        finally:
+            gate.listening.cancel()
+            ssh._transport.close()  # type: ignore[attr-defined]  # It kills ssh, and closes pipes that a proxy holds.
+
+
+def _ssh_command(address: str, folder: str, access: Access) -> list[str]:
+    url = parse(address)
+    # ssh splits a setting at spaces, and expands % in a key's path.
+    key = secrets.file_for(folder, access.private_key or "").replace("%", "%%")
+    key = key.replace("\\", "\\\\").replace('"', '\\"')
+    options = ["-T", "-x", "-a", f'-oIdentityFile="{key}"', *[f"-o{setting}" for setting in _SSH_SETTINGS]]
+    port = [f"-p{url.port}"] if url.port else []
+    return [*(access.ssh or ["ssh"]), *options, *port, "--", Server(url).destination, "link"]
