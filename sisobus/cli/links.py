@@ -4,7 +4,6 @@ import os
 import re
 import socket
 import sys
-from contextlib import suppress
 from datetime import datetime
 
 import click
@@ -36,7 +35,7 @@ def _name_for(host: str) -> str:
 
 
 def _when(at: datetime | None) -> str | None:
-    return at and f"{at.astimezone():%F %T}"
+    return f"{at.astimezone():%F %T}" if at else None
 
 
 def _describe(links: list[LinkStatus]) -> str:
@@ -213,12 +212,14 @@ def revoke(name: str, keys_file: str | None) -> None:
     bus = _local()
     if not (verbs := _verbs_of(bus.home, name)):
         raise Refused("unknown_key", f"The gate has no key {name}. Its name ends its line in authorized_keys.")
-    for command in (*[RemoveLink(name)] * ("link" in verbs), *[RevokeToken(name)] * (verbs != ["link"])):
-        try:
-            bus.call(command)
-        except Refused as error:
-            if error.code not in ("unknown_link", "unknown_token"):
-                raise
+    if "link" in verbs and any(one.name == name for one in bus.call(ListLinks())):
+        bus.call(RemoveLink(name))
+    try:
+        if verbs != ["link"]:
+            bus.call(RevokeToken(name))
+    except Refused as error:
+        if error.code != "unknown_token":  # `token revoke` came first.
+            raise
     _forget(bus.home, name, verbs)
     removed = keys.install(keys_file or keys.default_file(), bus.home, name, None)
     show({"name": name, "line_removed": removed}, lambda: f"Revoked {name}" + ", and removed its line" * removed + ".")

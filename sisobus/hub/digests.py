@@ -43,7 +43,7 @@ async def pulled(system: Writer, limit: int) -> list[Change]:
     """The last changes of each linked team."""
     found = []
     links = (await system.settled()).links.named.values()
-    for link, team in [(link.name, team) for link in links for team in link.digests]:
+    for link, team in [(one.name, team) for one in links for team in one.digests]:
         seqs, lines = system.projection.index.find(digest_mark(link, team)), dict[Line, None]()
         while seqs and len(lines) < limit:
             [(_, body)] = await system.reader.get([seqs.pop()])

@@ -14,7 +14,7 @@ from sisobus.domain.links.letters import letter_from, waiting
 from sisobus.domain.links.protocol import LETTERS, Letter, Receipt, ReturnLetters, SettleLetters, StoreLetter
 from sisobus.domain.links.state import Link
 from sisobus.domain.messages.events import Mail
-from sisobus.domain.messages.queries import first_of
+from sisobus.domain.messages.queries import first_of, unread
 from sisobus.domain.names import first_line, suggest
 from sisobus.hub.bus import Bus
 from sisobus.hub.writer import Writer
@@ -32,21 +32,21 @@ def teams_of(bus: Bus, link: Link) -> list[str]:
     return [team for team in bus.teams() if link.reaches(team)]
 
 
-def backlog(bus: Bus, link: Link) -> list[tuple[Writer, Mapping[int, Mail]]]:
+def backlog(bus: Bus, link: Link) -> list[tuple[Writer, str, Mapping[int, Mail]]]:
     """The mail for each of the peer's roots from each root here. The newest may not be durable yet."""
     writers = [writer for team in teams_of(bus, link) if (writer := bus.writer(team)).problem is None]
-    return [(one, mail) for one in writers for name, _, mail in waiting(one.projection.state) if name == link.name]
+    return [(one, to, mail) for one in writers for via, to, mail in waiting(one.projection.state) if via == link.name]
 
 
 async def outgoing(bus: Bus, link: Link) -> list[Letter]:
     letters: list[Letter] = []
     size, queues = 0, backlog(bus, link)
     random.shuffle(queues)  # Or one that is long, or that the peer cannot take now, would hold up the others.
-    for writer, mail in queues:
+    for writer, address, _ in queues:
         if size >= BATCH_BYTES or len(letters) == LETTERS:
             break
         with suppress(SisobusError):  # A team that cannot be read keeps its mail.
-            await writer.settled()
+            mail = unread(await writer.settled(), address)
             chosen = first_of(mail.values(), LETTERS - len(letters), BATCH_BYTES - size)
             letters += await _read(bus, writer, chosen)
             size += sum(one.size for one in chosen)

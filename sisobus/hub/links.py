@@ -1,7 +1,6 @@
 """Keeping up the links to other installations. An absent peer is no failure: it costs no attempt and no event."""
 
 import asyncio
-from contextlib import suppress
 
 from sisobus.domain.links.commands import LinkStatus
 from sisobus.domain.links.letters import waiting
@@ -64,7 +63,7 @@ class Links:
         return self._contacts[name]
 
     def status(self, link: Link) -> LinkStatus:
-        contact, queues = self.contact(link.name), [mail for _, mail in letters.backlog(self._bus, link)]
+        contact, queues = self.contact(link.name), [mail for _, _, mail in letters.backlog(self._bus, link)]
         return LinkStatus(
             name=link.name,
             address=link.address,

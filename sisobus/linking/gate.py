@@ -61,7 +61,9 @@ def serve(home: Home, name: str, verbs: Sequence[str], team: str | None, seconds
         with open(token_file(home, name, verb), errors="replace") as file:
             bus = Session(token=file.read().strip(), home=home.path)
     except OSError as error:
-        raise Unauthenticated("bad_token", "This key was revoked. The operator can run `sisobus gate allow`.") from error
+        raise Unauthenticated(
+            "bad_token", "This key was revoked. The operator can run `sisobus gate allow`."
+        ) from error
     if verb == "notify":
         return _notify(bus, team, seconds)
     if verb == "fleet":

@@ -25,7 +25,9 @@ def link_named(name: str, state: State) -> Link:
 
 def check_team(team: str | None, teams: list[str]) -> None:
     if team is not None and team not in teams:
-        raise Refused("unknown_team", f"There is no team {quoted(team)}.{suggest(team, teams)} See `sisobus team list`.")
+        raise Refused(
+            "unknown_team", f"There is no team {quoted(team)}.{suggest(team, teams)} See `sisobus team list`."
+        )
 
 
 def _check_new(command: RecordLink | AcceptLink, state: State) -> None:

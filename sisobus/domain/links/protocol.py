@@ -6,7 +6,7 @@ It is all outside data, so each field that could reach a header, a key or a noti
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from sisobus.domain.command import OPERATORS, Command, Seq, Write
 from sisobus.domain.names import NAME
@@ -78,7 +78,7 @@ class Push(Command[Pushed]):
     allowed = PEERS
     system = True
 
-    letters: Letters = []
+    letters: Letters = field(default_factory=list)
 
 
 class Pulled(Struct, frozen=True):
@@ -97,8 +97,8 @@ class Pull(Command[Pulled]):
     allowed = PEERS
     system = True
 
-    receipts: Receipts = []
-    digests: Annotated[dict[Name, Id], Meta(max_length=TEAMS)] = {}
+    receipts: Receipts = field(default_factory=list)
+    digests: Annotated[dict[Name, Id], Meta(max_length=TEAMS)] = field(default_factory=dict)
     wait: Annotated[float, Meta(ge=0, le=POLL_SECONDS)] = 0
 
 

@@ -8,7 +8,16 @@ from sisobus.domain.agents.roster import bad_token
 from sisobus.domain.command import Caller
 from sisobus.domain.errors import SisobusError
 from sisobus.domain.installation.state import Service
-from sisobus.domain.links.commands import Accepted, AcceptLink, AddLink, LinkStatus, ListLinks, RecordLink, RemoveLink, Unlinked
+from sisobus.domain.links.commands import (
+    Accepted,
+    AcceptLink,
+    AddLink,
+    LinkStatus,
+    ListLinks,
+    RecordLink,
+    RemoveLink,
+    Unlinked,
+)
 from sisobus.domain.links.decide import link_named
 from sisobus.domain.links.protocol import DIGEST_LINES, TEAMS, Digest, Pull, Pulled, Push, Pushed
 from sisobus.domain.links.state import Link

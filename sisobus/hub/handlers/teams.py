@@ -4,9 +4,6 @@ import time
 from functools import partial
 
 from sisobus.domain.agents.events import AgentClosed
-from sisobus.domain.event import type_of
-from sisobus.domain.messages.events import ReportPublished
-from sisobus.domain.names import OPERATOR
 from sisobus.domain.tasks.events import TaskDissolved
 from sisobus.domain.teams import commands, digest, orient
 from sisobus.domain.teams.queries import is_pausing, status

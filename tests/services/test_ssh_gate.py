@@ -1,0 +1,148 @@
+"""The gate, and links through it, on a real sshd."""
+
+import json
+import shlex
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.installation import Installation
+from tests.support.linked import Pair, survives_a_kill
+from tests.support.sshd import Sshd
+from tests.support.waiting import until
+
+
+class Gate:
+    def __init__(self, site, sshd):
+        self.site, self.sshd = site, sshd
+
+    def key(self, name, *verbs, team=None):
+        key = self.sshd.key(name, authorised=False)
+        words = [*[f"--verb={verb}" for verb in verbs], *([f"--team={team}"] if team else [])]
+        self.sshd.authorise(self.site.run("gate", "allow", name, f"{key}.pub", *words).stdout)
+        return key
+
+    def ask(self, key, verb, **note):
+        done = self.sshd.run(key, verb, json.dumps(note).encode())
+        return done.returncode, json.loads(done.stdout or done.stderr)
+
+    def refusal(self, key, verb, stdin=b""):
+        done = self.sshd.run(key, verb, stdin)
+        assert (done.returncode, done.stdout) == (1, b""), done
+        return json.loads(done.stderr)["error"]["code"]
+
+    def ssh(self, key, *options, verb):
+        return [*shlex.split(self.sshd.ssh(key)), *options, self.sshd.destination, *verb]
+
+
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gate")
+    # The folder's name has to survive both authorized_keys and a shell, and sshd's environment does not give it.
+    with Installation(folder, """it's "$data\\" x""", SISOBUS_DELIVERY_WORKERS="1") as site:
+        env = site.env | {"SISOBUS_HOME": str(folder / "unused")}
+        with Sshd(folder / "sshd", env) as sshd:
+            for team in ("labs", "shop"):
+                site.json("team", "new", team)
+            yield Gate(site, sshd)
+
+
+def test_notify_stores_a_report_once_in_the_keys_name_and_team(gate):
+    key, text = gate.key("ci", "notify", team="labs"), "Build 7: $(touch x); \x1b[31m grün"
+    first = gate.ask(key, "notify", id="build-7", text=text)
+    assert first[0] == 0 and gate.ask(key, "notify", id="build-7", text=text) == first
+    [report] = gate.site.client("labs").inbox("zero")
+    assert (report.sender, report.kind, report.text, report.outside) == ("service:ci", "report", text, True)
+    assert gate.refusal(key, "notify", b'{"id": "build-7", "text": "Other."}') == "key_reused"
+    assert gate.refusal(key, "notify", b'{"team": "shop", "text": "Hello."}') == "other_team"
+
+
+def test_fleet_shows_the_keys_teams_and_writes_nothing(gate):
+    every, one = gate.key("wall", "fleet"), gate.key("shopwall", "fleet", "notify", team="shop")
+    before = gate.site.client("shop").status().seq
+    assert [team["team"] for team in gate.ask(every, "fleet")[1]["teams"]] == ["labs", "shop"]
+    [shop] = gate.ask(one, "fleet")[1]["teams"]
+    assert (shop["agents"][0]["name"], shop["seq"]) == ("zero", before)
+
+
+def test_only_a_whole_verb_of_the_key_is_taken(gate):
+    key, marker = gate.key("strict", "notify"), gate.site.folder / "ran"
+    for verb in ("fleet", "link", "", "notify\n", "notify --team shop", "NOTIFY", f"notify; touch {marker}", "status"):
+        assert gate.refusal(key, verb, b'{"text": "Hello."}') == "not_allowed"
+    assert not marker.exists()
+
+
+def test_the_key_forwards_nothing(gate):
+    key = gate.key("tunnel", "fleet")
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        command = gate.ssh(key, "-W", f"127.0.0.1:{ours.getsockname()[1]}", verb=[])
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    assert b"administratively prohibited" in done.stderr
+
+
+def test_bad_large_or_endless_input_is_refused(gate):
+    key = gate.key("careless", "notify", team="shop")
+    for content in (b"", b"Hello.", b'{"text": 1}', b'{"text": "a", "from": "operator"}', b'{"text": "\xff"}'):
+        assert gate.refusal(key, "notify", content) == "invalid_request"
+    assert gate.refusal(key, "notify", b" " * (3 << 20)) == "request_too_large"
+    with subprocess.Popen(gate.ssh(key, "-T", verb=["notify"]), stdin=subprocess.PIPE, stderr=subprocess.PIPE) as slow:
+        assert slow.wait(60) == 75
+    assert gate.site.client("shop").inbox("zero") == []
+
+
+def test_a_link_key_relays_nothing_but_a_links_calls(gate):
+    key = gate.key("peer", "link")
+    assert gate.refusal(key, "link", b'{"route": "team/list", "request": {}}\n') == "invalid_request"
+
+
+def test_a_key_without_its_token_is_nobody_and_never_the_operator(gate):
+    key = gate.key("gone", "fleet")
+    Path(gate.site.home.file("gate", "gone.fleet")).write_text("")
+    assert gate.refusal(key, "fleet") == "bad_token"
+    gate.site.json("gate", "revoke", "gone")
+    assert gate.refusal(key, "fleet") == "bad_token"
+
+
+def test_the_gate_starts_a_hub_that_died_but_not_one_that_was_stopped(gate):
+    key = gate.key("early", "notify", team="labs")
+    gate.site.json("down")
+    assert gate.ask(key, "notify", id="1", text="Morning.")[0] == 75
+    gate.site.json("up")
+    gate.site.kill()
+    assert gate.ask(key, "notify", id="1", text="Morning.")[0] == 0
+
+
+@pytest.fixture
+def pair(tmp_path):
+    with Pair(tmp_path, "ssh") as pair:
+        yield pair
+
+
+def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pair):
+    laptop, server, keys = pair.laptop, pair.server, pair.sshd.authorized_keys
+    pair.add()
+    own, line = keys.read_text().splitlines()
+    assert line.startswith('restrict,command="') and ' laptop link" ssh-ed25519 ' in line
+    keys.write_text(f"{line}\n")
+    laptop.site.json("down")
+    server.zero.send("top/zero@laptop", "While you slept.")
+    laptop.site.json("up")
+    [message] = laptop.mail(1)
+    laptop.zero.send("labs/zero@server", "\x00" * (1 << 20), message.id)
+    assert len(server.mail(1)[0].text) == 1 << 20
+    assert [one.team for one in laptop.zero.digest(all=True) if one.outside] == ["labs@server"]
+    assert {path.stat().st_mode & 0o777 for path in Path(laptop.site.home.file("links/server")).iterdir()} == {0o600}
+
+    keys.write_text(f"{own}\n{line}\n")
+    server.site.json("link", "remove", "laptop", "--authorized-keys", str(keys))
+    assert keys.read_text() == f"{own}\n"
+    until(lambda: laptop.link().state == "refused")
+    laptop.site.json("link", "remove", "server")
+    assert not Path(laptop.site.home.file("links/server")).exists()
+
+
+@pytest.mark.parametrize("victim", ["laptop", "server"])
+def test_mail_through_the_gate_survives_a_kill_mid_message(pair, victim):
+    survives_a_kill(pair, getattr(pair, victim))
