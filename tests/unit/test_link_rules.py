@@ -125,7 +125,8 @@ def test_two_roots_that_keep_waking_each_other_over_a_link_are_cut():
     world = Linked()
     with pytest.raises(Refused, match="kept waking"):
         for _ in range(100):
-            world.do("zero", Send(THERE, "Thanks.", id_of(world.arrives("Thanks."))))
+            answer = world.do("zero", Send(THERE, "Thanks.", id_of(world.arrives("Thanks."))))[-1]
+            world.do("operator", SettleLetters("server", [Receipt(id_of(answer), "labs", "shop", "m9-ab")]))
 
 
 def test_a_receipt_settles_once_and_only_mail_of_its_own_link():
