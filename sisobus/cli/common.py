@@ -53,6 +53,13 @@ class Command(click.Command):
         super().__init__(*args, **kwargs)
         self.params += global_options()
 
+    def invoke(self, ctx: click.Context) -> Any:
+        if not (url := os.environ.get("SISOBUS_URL")):
+            return super().invoke(ctx)
+        from sisobus.cli import machines
+
+        return machines.invoke(ctx, url, lambda: super(Command, self).invoke(ctx))
+
 
 class TextCommand(Command):
     """Its text may start with a dash, as a Markdown list does. A mistyped option is still not sent as text."""
@@ -152,7 +159,10 @@ def show_stored(stored: Stored) -> None:
 
 
 def absolute(paths: Iterable[str]) -> list[str]:
-    return [os.path.realpath(path) for path in paths]
+    """As the hub's machine knows them."""
+    from sisobus.client.afar import path_there
+
+    return list(map(path_there if Session().afar else os.path.realpath, paths))
 
 
 def read_text(argument: str, most: int = limits.TEXT_BYTES) -> str:

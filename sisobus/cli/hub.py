@@ -14,7 +14,9 @@ def _attach(socket: str) -> str:
 
 def _describe(found: Info) -> str:
     rows = [
+        *([("through", bus.url)] if (bus := client()).afar else []),
         ("url", found.url),
+        *([("public", found.public_url)] if found.public_url else []),
         ("home", found.home),
         ("redis", found.redis_url),
         ("panes", _attach(found.tmux_socket)),

@@ -131,7 +131,8 @@ def _describe_wave(sent: Wave) -> str:
 @key_option
 def wave(model: str | None, confidence: float | None, key: str | None) -> None:
     """Dispatch every ready task, up to the limit of agents."""
-    sent = client().wave(model, os.getcwd(), confidence, key=key)
+    bus = client()
+    sent = bus.wave(model, "" if bus.afar else os.getcwd(), confidence, key=key)
     show(sent, lambda: _describe_wave(sent))
 
 

@@ -70,7 +70,7 @@ class AsyncSession(Dialler[AsyncConnection]):
             connection.close()
             raise
         self._idle.append(connection)
-        return answer
+        return self._from_a_hub(*answer)
 
     async def _connection(self, first: bool) -> AsyncConnection:
         while spare := self._spare():

@@ -6,13 +6,13 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
-from sisobus.client.transport import Line
+from sisobus.client.transport import LOOPBACK, Line
 from sisobus.domain.errors import Refused
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
+    from sisobus.client.ssh import Start
 
 
 def parse(url: str) -> SplitResult:
@@ -39,8 +39,17 @@ def parse(url: str) -> SplitResult:
     return parts
 
 
-def reach(url: str, seconds: float, ca_file: str | None = None) -> Line:
+def is_afar(url: str | None) -> bool:
+    """Only plain HTTP is taken for this machine, since it is refused beyond loopback."""
+    return bool(url and not url.lower().startswith("http://"))
+
+
+def reach(url: str, seconds: float, ca_file: str | None = None, start: "Start" = "unless-down") -> Line:
     parts = parse(url)
+    if parts.scheme == "ssh":
+        from sisobus.client.ssh import Server
+
+        return Server(parts).line(seconds, start)
     tls = _trusting(ca_file) if parts.scheme == "https" else None
     connected = socket.create_connection((parts.hostname, parts.port or (443 if tls else 80)), seconds)
     connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)

@@ -3,13 +3,16 @@
 import os
 import sys
 import time
-from typing import Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 from sisobus.client.attempts import Attempts
 from sisobus.client.transport import Connection, Line, connect_unix
 from sisobus.config.home import Home
 from sisobus.domain.command import Command
-from sisobus.domain.errors import NotNow, SisobusError, Unauthenticated
+from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated
+
+if TYPE_CHECKING:
+    from sisobus.client.ssh import Start
 
 
 class Closable(Protocol):
@@ -45,6 +48,13 @@ class Dialler(Generic[C]):
         self._idle: list[C] = []
         self._pid = os.getpid()
 
+    @property
+    def afar(self) -> bool:
+        """Whether the hub is on another machine."""
+        from sisobus.client.remote import is_afar
+
+        return is_afar(self.url)
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
@@ -52,10 +62,13 @@ class Dialler(Generic[C]):
     def dial(self, first: bool = True) -> Line:
         if self.token is not None and not (self.token.isascii() and self.token.isprintable()):
             raise Unauthenticated("bad_token", "The token holds characters that no token has. Copy it again.")
+        # After `down`, only a fresh command of the operator's brings the hub back.
+        even_if_down = first and self.token is None and "SISOBUS_LIFE" not in os.environ
         if self.url:
             from sisobus.client.remote import reach
 
-            return reach(self.url, self.timeout, self.ca_file)
+            start: Start = "never" if not self.autostart else "always" if even_if_down else "unless-down"
+            return reach(self.url, self.timeout, self.ca_file, start)
         try:
             self.home.check_private()
             return Line(connect_unix(self.home.hub_socket, self.timeout))
@@ -64,9 +77,7 @@ class Dialler(Generic[C]):
                 raise
         from sisobus.client.autostart import start_hub
 
-        # After `down`, only a fresh command of the operator's brings the hub back.
-        operator = self.token is None and "SISOBUS_LIFE" not in os.environ
-        start_hub(self.home, lambda note: print(note, file=sys.stderr), even_if_down=first and operator)
+        start_hub(self.home, lambda note: print(note, file=sys.stderr), even_if_down)
         return Line(connect_unix(self.home.hub_socket, self.timeout))
 
     def _spare(self) -> C | None:
@@ -77,6 +88,15 @@ class Dialler(Generic[C]):
         except IndexError:
             return None
 
+    def _from_a_hub(self, status: int, answer: bytes) -> tuple[int, bytes]:
+        if self.url and status != 200 and not answer.startswith(b'{"error"'):
+            raise (NotNow if status >= 500 or status == 429 else Refused)(
+                "not_a_hub",
+                f"What answers at {self.url} says HTTP {status}, and is not the hub. Check the address and its prefix, "
+                "and that the proxy there reaches the hub and passes Authorization on.",
+            )
+        return status, answer
+
     def _unreachable(self, error: OSError) -> SisobusError:
         if self.url:
             from sisobus.client.remote import lasting
@@ -84,7 +104,8 @@ class Dialler(Generic[C]):
             if refusal := lasting(self.url, error):
                 return refusal
         where, why = self.url or self.home.hub_socket, str(error) or "timed out"
-        return NotNow("hub_unreachable", f"The hub at {where} does not answer: {why}. Run `sisobus doctor`.")
+        step = "Check the network, and run `sisobus doctor` on its machine" if self.afar else "Run `sisobus doctor`"
+        return NotNow("hub_unreachable", f"The hub at {where} does not answer: {why}. {step}.")
 
 
 class Session(Dialler[Connection]):
@@ -126,4 +147,4 @@ class Session(Dialler[Connection]):
                 return self.post(path, request, seconds, first)
             raise
         self._idle.append(connection)
-        return answer
+        return self._from_a_hub(*answer)

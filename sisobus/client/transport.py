@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from ssl import SSLContext
 
 READ_BYTES = 1 << 16
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+UNIX_HOST = "sisobus"
+"""The Host header by which the hub tells a local program from a proxy on its Unix socket."""
 
 
 class Line(Struct):
     """A socket that leads to a hub, and how to speak over it."""
 
     socket: socket.socket
-    host: str = "sisobus"
+    host: str = UNIX_HOST
     prefix: str = ""
     tls: "SSLContext | None" = None
     """Whoever uses the line shakes hands, since asyncio cannot take over a socket that already has."""

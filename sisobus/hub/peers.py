@@ -1,4 +1,4 @@
-"""Who is on the other end of the Unix socket, for a caller that shows no token."""
+"""Who is on the other end of a connection, before or without a token."""
 
 import asyncio
 import os
@@ -16,6 +16,9 @@ from sisobus.domain.errors import Unauthenticated
 from sisobus.domain.ids import life_tag
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.state import State
+
+MOST_STRANGERS = 256
+"""Connections from other machines that have shown no token. Without a limit they could take every file descriptor."""
 
 
 class Peer:
@@ -35,6 +38,27 @@ class PeerProtocol(HttpToolsProtocol):
             option = (0, 2, 4) if sys.platform == "darwin" else (socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             self.app_state = {"peer": Peer(struct.unpack_from("i", connection.getsockopt(*option))[0])}
         super().connection_made(transport)
+
+
+class PublicProtocol(HttpToolsProtocol):
+    """A connection is a stranger's until the guard welcomes it, and the oldest of those makes way for a new one."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self._strangers: dict[asyncio.Transport, None] = self.app_state["strangers"]
+        self.app_state = {"welcome": self._leave_the_strangers}
+        super().connection_made(transport)
+        self.scheme = "https"  # Ours or a proxy's, so cookies are for TLS only.
+        self._strangers[transport] = None
+        if len(self._strangers) > MOST_STRANGERS:
+            del self._strangers[oldest := next(iter(self._strangers))]
+            oldest.abort()
+
+    def _leave_the_strangers(self) -> None:
+        self._strangers.pop(self.transport, None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._leave_the_strangers()
+        super().connection_lost(exc)
 
 
 def life_above(pid: int, installation: str, states: Iterable[State]) -> LifeClaim | None:

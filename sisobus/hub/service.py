@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -29,9 +30,10 @@ from sisobus.hub.browsers import Browsers
 from sisobus.hub.bus import Bus
 from sisobus.hub.dispatcher import Dispatcher
 from sisobus.hub.errands import Errands
+from sisobus.hub.guard import Guard
 from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
-from sisobus.hub.peers import PeerProtocol
+from sisobus.hub.peers import PeerProtocol, PublicProtocol
 from sisobus.hub.queues import Queues
 from sisobus.hub.rounds import Rounds
 from sisobus.hub.workers import Workers
@@ -42,6 +44,7 @@ from sisobus.store.embedded import EmbeddedServer
 logger = logging.getLogger(__name__)
 
 WATCH_SECONDS = 0.5
+HANDSHAKE_SECONDS = 10
 
 
 class Hub:
@@ -76,7 +79,7 @@ class Hub:
             sockets = [stack.enter_context(listeners.unix(self._home.hub_socket)), port]
             stack.callback(Path(self._home.hub_socket).unlink, missing_ok=True)
             Path(self._home.down_marker).unlink(missing_ok=True)
-            self._server = _Server(api.build(self), self._public)
+            self._server = _Server(Guard(api.build(self), self, self._settings.public_names()), self._public)
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, self.stop)
             gc.freeze()  # Modules and loaded state need no collecting, and scanning them would stall sends.
@@ -289,6 +292,7 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if public := self._public:
-            protocol = partial(PeerProtocol, self.config, self.server_state, {})
+            protocol = partial(PublicProtocol, self.config, self.server_state, {"strangers": {}})
             serve = asyncio.get_running_loop().create_server
-            self.servers.append(await serve(protocol, sock=public.socket, ssl=public.tls, backlog=listeners.BACKLOG))
+            tls: dict[str, Any] = {"ssl": public.tls, "ssl_handshake_timeout": HANDSHAKE_SECONDS} if public.tls else {}
+            self.servers.append(await serve(protocol, sock=public.socket, backlog=listeners.BACKLOG, **tls))

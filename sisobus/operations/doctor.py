@@ -20,14 +20,22 @@ from sisobus.store.connection import Store
 from sisobus.store.keys import PROBE
 
 LOW_DISK_BYTES = 500 << 20
+_ONLY_THERE = "Its store, disk, programs and integrations were not checked. Run this there, or over ssh://USER@HOST."
 
 
 def examine(bus: Client) -> list[Check]:
     checks: list[Check] = []
     try:
         info = bus.info()
-        checks.append(Check("hub", "ok", info.url))
-        checks += _installation(bus, info)
+        checks.append(Check("hub", "ok", bus.url or info.url))
+        if problem := info.problems.get("_listen"):
+            checks.append(Check("public", "fail", problem))
+        elif info.public_url:
+            checks.append(Check("public", "ok", info.public_url))
+        if bus.url:  # This machine's files and programs say nothing of the hub's.
+            checks.append(Check("machine", "warn", _ONLY_THERE))
+        else:
+            checks += _installation(bus, info)
         checks += _teams(bus, info)
     except Denied:
         checks.append(Check("hub", "ok", "It answers. Only the operator can check more."))
@@ -92,8 +100,10 @@ def _teams(bus: Client, info: Info) -> Iterator[Check]:
             yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Resume, spawn or close them.")
         else:
             yield Check(name, "ok", f"{status.seq:,} events")
+        if bus.url:
+            continue
         if team not in info.problems:
-            yield from _integrations(Client(team, bus.token, home=bus.home.path, url=bus.url))
+            yield from _integrations(Client(team, bus.token, home=bus.home.path))
         if os.path.exists(env) and os.stat(env).st_mode & 0o077:
             yield Check(name, "warn", f"Others may read its secrets. Run `chmod 600 {env}`.")
 

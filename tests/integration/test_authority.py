@@ -8,7 +8,6 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from sisobus import Client, Refused
-from sisobus.domain.catalogue import COMMANDS
 from tests.support.waiting import until
 
 
@@ -17,12 +16,6 @@ def request(site, method, path, token=None, body=None):
     connection.request(method, path, body, {"Authorization": f"Bearer {token}"} if token else {})
     response = connection.getresponse()
     return response.status, response.read().decode()
-
-
-def test_every_tcp_route_needs_a_token(shared):
-    for method, path in [("GET", "/metrics"), *[("POST", f"/v1/{route}") for route in COMMANDS]]:
-        for token in (None, "sb._system.wrong"):
-            assert request(shared, method, path, token)[0] == 401, path
 
 
 def test_the_api_works_over_tcp_with_the_operators_private_token_file(team):

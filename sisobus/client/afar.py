@@ -1,0 +1,31 @@
+"""Paths for a hub on another machine, where this one's folders, HOME and PATH mean nothing."""
+
+from typing import Any, TypeVar
+
+from sisobus.domain.command import Command
+from sisobus.domain.errors import Refused
+from sisobus.domain.names import quoted
+
+C = TypeVar("C", bound=Command[Any])
+
+
+def path_there(path: str) -> str:
+    if not path.startswith("/"):
+        raise Refused(
+            "relative_path",
+            f"The hub is on another machine, and {quoted(path)} would be a path there. Give it in full, from /.",
+        )
+    return path
+
+
+def from_afar(command: C) -> C:
+    """A command that runs a program. It gets the HOME and PATH with which its team was made."""
+    if command.route == "team/new" and getattr(command, "surroundings", None) is None:
+        raise Refused(
+            "not_local",
+            "A team keeps the HOME and PATH of its hub's machine. Give them as `surroundings`, or run "
+            "`sisobus team new` there or over ssh://.",
+        )
+    for path in filter(None, (getattr(command, "cwd", ""), getattr(command, "folder", ""))):
+        path_there(path)
+    return command
