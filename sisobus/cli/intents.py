@@ -109,10 +109,11 @@ def _entry(one: Intent, most: int | None = LISTED_CHARACTERS) -> str:
 @click.option("--missed", is_flag=True, help='Only those that nobody acted on, leaving out "yes" and the like.')
 @click.option("--set-aside", is_flag=True, help="Only the huge pastes, which are otherwise left out.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="The N that were recorded last.")
+@click.option("--skip", type=click.IntRange(0, 10**9), default=0, metavar="N", help="Leave out the last N.")
 @common.all_option
-def list_intents(missed: bool, set_aside: bool, limit: int | None, every: bool) -> None:
+def list_intents(missed: bool, set_aside: bool, limit: int | None, skip: int, every: bool) -> None:
     """List them, oldest first. An agent gets the newest 20 unless it gives a limit."""
-    found = client().list_intents(missed, every, limit, set_aside)
+    found = client().list_intents(missed, every, limit, set_aside, skip)
     show(found, lambda: "\n".join(map(_entry, found)) or "None.")
 
 

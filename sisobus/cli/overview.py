@@ -17,6 +17,7 @@ from sisobus.cli.common import (
     table,
 )
 from sisobus.domain.errors import NotNow
+from sisobus.domain.history.past import ShowPastStatus
 from sisobus.domain.teams.commands import Member, Status
 from sisobus.domain.text import printable
 from sisobus.domain.usage.spend import dollars
@@ -72,13 +73,14 @@ def _one_screen(found: Status) -> str:
 
 @click.command(cls=Command)
 @click.option("--watch", is_flag=True, help="Stay, and show it again whenever it changes.")
-def status(watch: bool) -> None:
+@click.option("--at", type=click.IntRange(1, 10**15), metavar="SEQ", help="As it was after this event.")
+def status(watch: bool, at: int | None) -> None:
     """Show the live agents, resident tokens and dollars today, what needs the operator, the members and the tasks."""
     bus = client()
     shown: Status | bool | None = None
     while True:
         try:
-            found = bus.status()
+            found = bus.status() if at is None else bus.call(ShowPastStatus(at))
         except NotNow as error:
             if shown is None:
                 raise

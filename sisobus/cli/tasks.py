@@ -82,9 +82,11 @@ def add(
 @click.option(
     "--ended", type=click.IntRange(0), default=100, show_default=True, metavar="N", help="The last N of those."
 )
-def list_tasks(status: TaskStatus | None, label: str | None, ended: int) -> None:
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
+@click.option("--skip", type=click.IntRange(0, 10**9), default=0, metavar="N", help="Leave out the newest N.")
+def list_tasks(status: TaskStatus | None, label: str | None, ended: int, limit: int | None, skip: int) -> None:
     """List the open tasks, and those that ended last."""
-    found = client().list_tasks(status, label, ended)
+    found = client().list_tasks(status, label, ended, limit, skip)
     show(found, lambda: _board(found) if found else "No tasks.")
 
 

@@ -1,4 +1,4 @@
-"""The pages, behind their login."""
+"""The pages and the console, each behind its login."""
 
 import asyncio
 import gzip
@@ -14,6 +14,7 @@ from sisobus.domain.errors import NotNow, Refused, Unauthenticated
 from sisobus.domain.installation.commands import ListTeams
 from sisobus.hub import logins, wire
 from sisobus.hub.bus import THE_OPERATOR
+from sisobus.hub.console import ConsoleVisit
 from sisobus.hub.handlers.base import Host, execute
 from sisobus.hub.pages import Pages
 from sisobus.hub.visits import Visit, filled
@@ -21,7 +22,7 @@ from sisobus.pages.stored import Stored
 
 
 def routes(host: Host) -> list[Route]:
-    return [PageVisit.route(host, "/"), PageVisit.route(host, "/{team}.html")]
+    return [PageVisit.route(host, "/"), PageVisit.route(host, "/{team}.html"), ConsoleVisit.route(host, "/console")]
 
 
 def _with_warning(page: Stored) -> bytes:

@@ -1,4 +1,4 @@
-"""Someone's text, already redacted, laid out for a page."""
+"""Someone's text, laid out for a page. What must be redacted has been, before it comes here."""
 
 from collections.abc import Sequence
 

@@ -17,12 +17,12 @@ from sisobus.domain.teams.state import Tracker
 from sisobus.domain.usage.spend import dollars
 from sisobus.pages.chart import chart
 from sisobus.pages.facts import Facts
+from sisobus.pages.parts import children_of, commands_in, item_url, when
 from sisobus.pages.prose import prose
 from sisobus.pages.templates import render
 
 NEWEST_INTENTS = 8
 BATCH_INTENTS = 250
-_TO_TYPE = re.compile(r"`(sisobus [^`]*|[A-Z_]+=\.\.\.)`")
 _COLUMNS = {
     "Pending": ("pending",),
     "In progress": ("in_progress",),
@@ -63,25 +63,6 @@ def _board(tasks: Sequence[TaskView], counts: dict[str, int]) -> list[Column]:
     ]
 
 
-def _children(agents: Sequence[Member]) -> dict[str | None, list[Member]]:
-    names, children = {agent.name for agent in agents}, defaultdict[str | None, list[Member]](list)
-    for agent in agents:
-        children[agent.parent if agent.parent in names - {agent.name} else None].append(agent)
-    return children
-
-
-def _item_url(tracker: Tracker | None, key: str) -> str | None:
-    if tracker and tracker.url.startswith(("http://", "https://")) and re.fullmatch(r"\w+-[0-9]+", key):
-        return tracker.address_of(key)
-    return None
-
-
-def _when(today: date, at: datetime) -> str:
-    with suppress(OverflowError, ValueError):  # A transcript may give the year 1, which no zone has.
-        at = at.astimezone()
-    return f"{at:%b} {at.day}{'' if at.year == today.year else f', {at.year}'}, {at.hour:02}:{at.minute:02}"
-
-
 def team_page(facts: Facts, today: date) -> str:
     status = facts.status
     return render(
@@ -89,16 +70,16 @@ def team_page(facts: Facts, today: date) -> str:
         facts=facts,
         status=status,
         today=today,
-        needs=[_TO_TYPE.split(need) for need in status.needs_operator],
-        children=_children(status.agents),
+        needs=[commands_in(need) for need in status.needs_operator],
+        children=children_of(status.agents),
         chart=chart(facts.cost.groups, today, status.day_budget),
         board=_board(facts.tasks, status.tasks),
         missed=_shelf([intent for intent in facts.intents if intent.missed]),
         settled=_shelf([intent for intent in facts.intents if not intent.missed]),
         on_page={one.id for one in facts.tasks} | {one.id for one in facts.intents},
         zone=facts.changed.astimezone().tzname(),
-        when=partial(_when, today),
-        item_url=partial(_item_url, facts.tracker),
+        when=partial(when, today),
+        item_url=partial(item_url, facts.tracker),
         dollars=dollars,
         prose=prose,
         account=account_in,

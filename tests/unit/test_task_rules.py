@@ -10,6 +10,7 @@ from sisobus.domain.messages.commands import Send
 from sisobus.domain.paths import covers, overlap
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams.commands import AddTemplate, ShowStatus
+from sisobus.domain.tasks.board import list_tasks
 from tests.support.world import ARM_JOB, World, done, kinds, spawn_command
 
 PI = "models: {m: {harness: pi}}\nreasoning_model: m\nzero: {folder: /srv/shop}\n"
@@ -75,12 +76,13 @@ def test_every_state_is_listed_and_counted():
     world.do("zero", tasks.FailTask(ids[4], "Too hard."))
     world.do("zero", tasks.DropTask(ids[5], "Not wanted."))
     states = ["pending", "in_progress", "blocked", "completed", "failed", "dissolved"]
-    listed = world.ask("lin", tasks.ListTasks())
+    listed = list_tasks(tasks.ListTasks(), (), world.state, world.context("lin"))
     assert [(one.status, one.note) for one in listed] == list(
         zip(states, ["", "", "No key.", "", "Too hard.", "Not wanted."], strict=True)
     )
     assert world.ask("lin", ShowStatus()).tasks == dict.fromkeys(states, 1)
-    assert [one.id for one in world.ask("lin", tasks.ListTasks(label="odd", ended=1))] == ["T2", "T6"]
+    odd = list_tasks(tasks.ListTasks(label="odd", ended=1), (), world.state, world.context("lin"))
+    assert [one.id for one in odd] == ["T2", "T6"]
     assert world.mail("zero") == ["ada says that T3 is blocked: No key."]
     assert world.refusal("operator", tasks.AddTask("Next", after=[ids[5]])).code == "task_ended"
     world.do("zero", tasks.ReopenTask(ids[2]))

@@ -110,6 +110,7 @@ class ListIntents(Command[list[Intent]]):
     all: bool = False
     limit: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     set_aside: bool = False
+    skip: Annotated[int, Meta(ge=0, le=10**9)] = 0
 
 
 class ShowIntent(Command[Trace]):

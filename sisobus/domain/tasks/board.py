@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 from typing import cast
 
 from msgspec.structs import replace
@@ -92,17 +93,25 @@ def views(ids: Sequence[str], state: State, context: Context, whole: bool = Fals
     return [replace(view, plane=key) if (key := state.plane.key_of_task(view.id)) else view for view in found]
 
 
-@answers(ListTasks)
-def list_tasks(query: ListTasks, state: State, context: Context) -> list[TaskView]:
+def _statuses(query: ListTasks, state: State, dissolved: Container[int]) -> Iterator[tuple[str, TaskStatus]]:
     ends = state.board.ends
     wanted = query.ended if query.status in (None, "completed", "dissolved") else 0
     oldest = min(sorted(filter(None, ends))[-wanted:], default=0) if wanted else state.seq + 1
-    ids = [f"T{number}" for number, end in enumerate(ends, 1) if not end or end >= oldest]
-    return [
-        view
-        for view in views(ids, state, context)
-        if query.status in (None, view.status) and query.label in (None, *view.labels)
-    ]
+    for number in range(len(ends), 0, -1):
+        if not (end := ends[number - 1]):
+            yield (id := f"T{number}"), state.board.open[id].status
+        elif end >= oldest:
+            yield f"T{number}", "dissolved" if end in dissolved else "completed"
+
+
+def list_tasks(query: ListTasks, dissolved: Container[int], state: State, context: Context) -> list[TaskView]:
+    """`dissolved` has the events that dissolved a task, so that only the text of those on the page is read."""
+    newest_first = (id for id, status in _statuses(query, state, dissolved) if query.status in (None, status))
+    stop = None if query.limit is None else query.skip + query.limit
+    if query.label is None:
+        return views(list(islice(newest_first, query.skip, stop)), state, context)[::-1]
+    labelled = [view for view in views(list(newest_first), state, context) if query.label in view.labels]
+    return labelled[query.skip : stop][::-1]
 
 
 @answers(ShowTask)

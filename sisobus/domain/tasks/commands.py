@@ -205,7 +205,10 @@ class SendWave(Write[Wave]):
 
 
 class ListTasks(Command[list[TaskView]]):
-    """The open tasks and the last `ended` of the others, optionally with one status or label."""
+    """The open tasks and the last `ended` of the others, optionally with one status or label.
+
+    `limit` keeps the newest so many, after leaving out the newest `skip`.
+    """
 
     route = "task/list"
     allowed = MEMBERS | READERS | THE_TOP
@@ -215,6 +218,8 @@ class ListTasks(Command[list[TaskView]]):
     status: TaskStatus | None = None
     label: str | None = None
     ended: Annotated[int, Meta(ge=0, le=10**9)] = 100
+    limit: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    skip: Annotated[int, Meta(ge=0, le=10**9)] = 0
 
 
 class ShowTask(Command[TaskView]):

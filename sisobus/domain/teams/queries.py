@@ -77,7 +77,7 @@ def _needs_operator(state: State) -> list[str]:
         *[f"{describe(one.request)}: `sisobus approve {one.id}`" for one in approvals],
         *[f"{job.agent} has handed off: `sisobus accept {job.id}`" for job in handoffs],
         *[f"{name} {turns.snag}: `sisobus attach {name}`" for name, turns in state.turns.items() if turns.snag],
-        state.agents[ZERO].state == "gone" and "Agent Zero is gone: `sisobus resume zero`",
+        ZERO in state.agents and state.agents[ZERO].state == "gone" and "Agent Zero is gone: `sisobus resume zero`",
         (state.plane.trouble or None) if state.manifest.tracker else None,
         letters and f"Dead letters, {letters}: `sisobus dead-letters`",
         failed and f"Failed, {some(failed)}: `sisobus task list --status failed`",

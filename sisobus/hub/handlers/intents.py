@@ -92,6 +92,7 @@ async def _listed(query: commands.ListIntents, limit: int | None, writer: Writer
     else:
         recorded = writer.projection.index.find(type_of(IntentRecorded))
         seqs = intents.in_order(seq for seq in recorded if seq not in intents.aside)
+    seqs = seqs[: -query.skip or None]
     seqs = seqs[-limit:] if limit else seqs
     for start in range(0, len(seqs), PAGE):  # Between pages, others have their turn.
         found += await viewed(seqs[start : start + PAGE], writer)

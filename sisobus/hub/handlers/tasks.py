@@ -4,14 +4,16 @@ import time
 from functools import partial
 
 from sisobus.domain.errors import Refused
+from sisobus.domain.event import type_of
 from sisobus.domain.gates import approvals
 from sisobus.domain.gates.commands import ApprovalView, Decide
 from sisobus.domain.jobs.commands import Accept, Accepted
 from sisobus.domain.jobs.events import AcceptFailed, HandoffAccepted
+from sisobus.domain.registry import Context
 from sisobus.domain.state import State
 from sisobus.domain.tasks import commands as tasks
-from sisobus.domain.tasks.board import task_id, views
-from sisobus.domain.tasks.events import TaskAdded
+from sisobus.domain.tasks.board import list_tasks, task_id, views
+from sisobus.domain.tasks.events import TaskAdded, TaskDissolved
 from sisobus.domain.tasks.waves import is_ready
 from sisobus.domain.workspaces.events import LandingRequested
 from sisobus.domain.workspaces.state import PREFIX
@@ -24,6 +26,16 @@ async def add_tasks(command: tasks.AddTask | tasks.ImportTasks, call: Call) -> o
     ids = [event.task for event in (await call.write(command)).events if isinstance(event, TaskAdded)]
     found = await call.ask(partial(views, ids))
     return found[0] if isinstance(command, tasks.AddTask) else found
+
+
+@handles(tasks.ListTasks)
+async def list_page(query: tasks.ListTasks, call: Call) -> list[tasks.TaskView]:
+    def ask(state: State, context: Context) -> list[tasks.TaskView]:
+        told_apart = query.status in ("completed", "dissolved")
+        dissolved = call.writer.projection.index.find(type_of(TaskDissolved)) if told_apart else ()
+        return list_tasks(query, set(dissolved), state, context)
+
+    return await call.ask(ask)
 
 
 async def change_task(command: tasks.TaskCommand, call: Call) -> tasks.TaskView:

@@ -1,0 +1,87 @@
+"""Filling in a view's template."""
+
+import gzip
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, get_args
+
+from sisobus.console.address import Address
+from sisobus.console.views import PAGE, Values
+from sisobus.domain.agents.state import Harness
+from sisobus.domain.history.commands import Entry
+from sisobus.domain.jobs.handoffs import account_in
+from sisobus.domain.messages.commands import Message
+from sisobus.domain.names import BUS, OPERATOR, first_line
+from sisobus.domain.search.commands import Kind
+from sisobus.domain.tasks.state import TaskStatus
+from sisobus.domain.usage.spend import dollars
+from sisobus.domain.usage.stops import whose
+from sisobus.pages.parts import children_of, commands_in, item_url, when
+from sisobus.pages.prose import prose
+from sisobus.pages.templates import render
+
+FIELD_CHARACTERS = 200
+_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body", "id", "v", "commit", "key", "fingerprint", "count"}
+
+
+def _need(team: str, need: str) -> tuple[str, str | None]:
+    """A need ends in the command that meets it. Where a view does the same, this gives the words and that view."""
+    at = Address(team)
+    found = re.fullmatch(r"(.*): `sisobus (\S+) ?([^`]*)`", need, re.DOTALL)
+    words, verb, rest = found.groups() if found else ("", "", "")
+    places = {
+        **dict.fromkeys(("approve", "accept", "budget"), at.to("approvals")),
+        **dict.fromkeys(("attach", "resume"), at.to("agent", id=rest)),
+        "dead-letters": at.to("dead-letters"),
+        "task": at.to("tasks", status="failed"),
+        "inbox": at.to("inbox"),
+    }
+    return (words, places[verb]) if verb in places else (need, None)
+
+
+def _answerable(messages: Sequence[Message]) -> tuple[str, str]:
+    """Whom a reply is likely for, and the id of the message that it answers."""
+    last = next((one for one in messages[::-1] if one.sender not in (OPERATOR, BUS)), messages[-1])
+    if last.sender in (OPERATOR, BUS):
+        return "" if last.to == OPERATOR else last.to, last.id
+    return last.sender, last.id
+
+
+def _fields(entry: Entry) -> dict[str, str]:
+    def flat(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{name}: {flat(inner)}" for name, inner in value.items())
+        return ", ".join(map(flat, value[:FIELD_CHARACTERS])) if isinstance(value, (list, tuple)) else str(value)
+
+    shown = {name: value for name, value in entry.items() if name not in _SHOWN_APART and value not in (None, (), "")}
+    return {name: first_line(flat(value), FIELD_CHARACTERS) for name, value in shown.items()}
+
+
+def page(template: str, at: Address, values: Values, compressed: bool) -> bytes:
+    now, manifest = datetime.now().astimezone(), values.get("manifest")
+    html = render(
+        f"console/{template}.html",
+        **{"status": None} | values,
+        at=at,
+        zone=now.tzname(),
+        page_size=PAGE,
+        harnesses=get_args(Harness),
+        kinds=get_args(Kind),
+        statuses=get_args(TaskStatus),
+        account=account_in,
+        answerable=_answerable,
+        children_of=children_of,
+        commands_in=commands_in,
+        dollars=dollars,
+        fields=_fields,
+        first_line=first_line,
+        item_url=partial(item_url, manifest and manifest.tracker),
+        need=_need,
+        prose=prose,
+        time_of=datetime.fromisoformat,
+        when=partial(when, now.date()),
+        whose=whose,
+    ).encode()
+    return gzip.compress(html, 1) if compressed else html
