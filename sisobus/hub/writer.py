@@ -26,6 +26,7 @@ from sisobus.store import codec, inboxes
 from sisobus.store.append import OutOfStep, append
 from sisobus.store.index import key_term
 from sisobus.store.projection import SAVE_EVERY, Projection
+from sisobus.store.search.keeper import Keeper
 
 logger = logging.getLogger(__name__)
 
@@ -98,6 +99,7 @@ class Writer:
         self.projection = projection
         self.reader = projection.reader
         self.team = projection.reader.team
+        self.search = Keeper(projection.reader, projection.folder)
         self.problem: SisobusError | None = None
         """Why the log could not be loaded, for as long as that is so."""
         self.loads = 0
@@ -139,6 +141,7 @@ class Writer:
     async def adopt(self, built: Path, matched: bool) -> None:
         async def swap() -> None:
             await self._saved()
+            await self.search.discard()
             self.projection.adopt(built)
             await self._load(thorough=True, state=self.projection.state if matched and self._durable else None)
 
@@ -150,6 +153,7 @@ class Writer:
         self._task.cancel()
         await asyncio.wait([self._task])
         self._fail_waiting(NotNow("hub_stopping", "The hub is stopping. `sisobus up` starts it again."))
+        await self.search.close()
         await self._saved()
         await self._save(self.projection.take_snapshot() if self._durable else None)
         self.projection.index.close()
@@ -326,6 +330,7 @@ class Writer:
         if projection.index.pending_events >= SAVE_EVERY and (self._saving is None or self._saving.done()):
             snapshot = projection.take_snapshot() if projection.snapshot_due() else None
             self._saving = asyncio.create_task(self._save(snapshot))
+            self.search.follow(projection.state.seq)
 
     async def _save(self, snapshot: bytes | None) -> None:
         try:

@@ -4,12 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from sisobus.domain.command import MEMBERS, READERS, Command, Seq
+from sisobus.domain.command import MEMBERS, READERS, THE_TOP, Command, Seq
 from sisobus.domain.messages.commands import Message
 
 Kind = Literal["intent", "message", "report", "brief", "handoff", "rejection", "verdict", "notice", "checkpoint"]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
-Limit = Annotated[int, Meta(ge=1, le=200)]
+Time = Annotated[datetime, Meta(tz=True)]
+MOST = 200
+Limit = Annotated[int, Meta(ge=1, le=MOST)]
+
+INDEXING_SECONDS = 30
+"""How long a command waits for the index to catch up with the log, before it says how far that is."""
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +37,7 @@ class Hit(Struct, frozen=True):
     """For mail that is part of a conversation."""
     snippet: list[Part]
     imported: bool = False
+    """It is a brief or handoff from a companion repo."""
 
 
 class Hits(Struct, frozen=True):
@@ -74,22 +80,25 @@ class Search(Command[Hits]):
     """
 
     route = "search"
-    allowed = MEMBERS | READERS
+    allowed = MEMBERS | READERS | THE_TOP
     tool = True
     harmless = True
 
     query: Annotated[str, Meta(max_length=1000)]
     kinds: Annotated[Sequence[Kind], Meta(max_length=20)] = ()
     agent: Name | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+    since: Time | None = None
+    until: Time | None = None
     all: bool = False
     limit: Limit = 20
-    cursor: Annotated[str, Meta(max_length=20_000)] | None = None
+    cursor: Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[a-z0-9_-]{1,48}\Z")] | None = None
+
+    def patience(self) -> float:
+        return INDEXING_SECONDS
 
 
 class ListThreads(Command[Threads]):
-    """The conversations that you may read, most recently active first. `agent` keeps those that it took part in."""
+    """The conversations that you may read, most recently active first. `agent` keeps those that it is in."""
 
     route = "thread/list"
     allowed = MEMBERS | READERS
@@ -97,6 +106,9 @@ class ListThreads(Command[Threads]):
     agent: Name | None = None
     limit: Limit = 20
     before: Seq | None = None
+
+    def patience(self) -> float:
+        return INDEXING_SECONDS
 
 
 class ShowThread(Command[Conversation]):
@@ -113,3 +125,6 @@ class ShowThread(Command[Conversation]):
     id: Name
     limit: Limit = 50
     before: Seq | None = None
+
+    def patience(self) -> float:
+        return INDEXING_SECONDS

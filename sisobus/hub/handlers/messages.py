@@ -5,14 +5,13 @@ from typing import cast
 
 from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.ids import id_of, seq_of, unknown_id
-from sisobus.domain.intents.events import Words
-from sisobus.domain.jobs.events import CheckpointSaved
 from sisobus.domain.messages import queries
 from sisobus.domain.messages.commands import Message, ReadInbox, Send, ShowMessage, Stored, Trail
 from sisobus.domain.messages.decide import stored
 from sisobus.domain.messages.events import Mail, MessagesBounced
 from sisobus.domain.names import OPERATOR
-from sisobus.domain.teams.events import TeamChartered, TeamDissolved
+from sisobus.domain.search.reading import DOCUMENTS, sight_of
+from sisobus.domain.search.texts import text_of
 from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.handlers.intents import in_person
 
@@ -80,14 +79,14 @@ async def read_inbox(command: ReadInbox, call: Call) -> list[Message]:
 @handles(ShowMessage)
 async def show_message(query: ShowMessage, call: Call) -> Trail:
     state, context = await call.read()
-    seq = seq_of(query.id)
+    seq, sight = seq_of(query.id), sight_of(context.caller, state)
     if not 1 <= seq <= state.seq:
         raise unknown_id(query.id)
     (mail, body), *later = await call.writer.reader.get([seq, *call.writer.projection.index.find(seq)])
-    if id_of(mail) == query.id and isinstance(mail, (CheckpointSaved, Words, TeamChartered, TeamDissolved)):
-        return queries.document_from(mail, body)
-    if not isinstance(mail, Mail) or id_of(mail) != query.id:
+    if id_of(mail) != query.id or not isinstance(mail, (Mail, *DOCUMENTS)):
         raise unknown_id(query.id)
-    if mail.kind not in ("handoff", "rejection"):  # A successor, a critic and `orient` all point to those.
-        queries.check_party(context.caller, mail)
+    sight.check(mail)
+    if not isinstance(mail, Mail):
+        text = text_of(mail, body)
+        return queries.document_from(mail, text.words.encode() if text else body)
     return queries.trail_of(mail, body, [event for event, _ in later])
