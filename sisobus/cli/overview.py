@@ -18,6 +18,7 @@ from sisobus.cli.common import (
 )
 from sisobus.domain.errors import NotNow
 from sisobus.domain.history.past import ShowPastStatus
+from sisobus.domain.names import OUTSIDE
 from sisobus.domain.teams.commands import Member, Status
 from sisobus.domain.text import printable
 from sisobus.domain.usage.spend import dollars
@@ -111,7 +112,10 @@ def digest(since: int | None, limit: int, every: bool) -> None:
     if every and since is not None:
         raise click.UsageError("A SEQ belongs to one team, so --since cannot go with --all.")
     found = client().digest(since, limit, every)
-    rows = [(f"{one.at.astimezone():%F %H:%M}", *([one.team] * every), one.seq, one.text) for one in found]
+    rows = [
+        (f"{one.at.astimezone():%F %H:%M}", *([one.team] * every), one.seq, f"({OUTSIDE}) " * one.outside + one.text)
+        for one in found
+    ]
     show(found, lambda: table(rows) or "Nothing has changed.")
 
 

@@ -108,7 +108,8 @@ async def tasks(ask: Ask, at: Address, status: Status) -> Values:
     if at.status:
         return _newest_first(await newest(at.status, PAGE + 1, at.skip))
     board = {
-        title: {which: (await newest(which, COLUMN))[::-1] for which in statuses} for title, statuses in _COLUMNS.items()
+        title: {which: (await newest(which, COLUMN))[::-1] for which in statuses}
+        for title, statuses in _COLUMNS.items()
     }
     return {"board": board}
 

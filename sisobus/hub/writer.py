@@ -18,6 +18,7 @@ from sisobus.domain.agents.roster import Credential, identify
 from sisobus.domain.command import THE_HUB, Write
 from sisobus.domain.errors import Damaged, Denied, NotNow, SisobusError
 from sisobus.domain.event import Event, Record
+from sisobus.domain.links.state import Link
 from sisobus.domain.registry import Context, NeedsHistory
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import NoteRollback
@@ -26,6 +27,7 @@ from sisobus.store import codec, inboxes
 from sisobus.store.append import OutOfStep, append
 from sisobus.store.index import key_term
 from sisobus.store.projection import SAVE_EVERY, Projection
+from sisobus.store.search.keeper import Keeper
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class Shared(Struct):
     unsafe: SisobusError | None = None
     """Set while the store could lose what it acknowledges."""
     teams: Callable[[], list[str]] = list
+    links: Callable[[], Mapping[str, Link]] = dict
     changed: Callable[[State, list[Event] | None], None] = lambda state, events: None
     """Told of each durable append, and with None of each load."""
 
@@ -98,6 +101,7 @@ class Writer:
         self.projection = projection
         self.reader = projection.reader
         self.team = projection.reader.team
+        self.search = Keeper(projection.reader, projection.folder)
         self.problem: SisobusError | None = None
         """Why the log could not be loaded, for as long as that is so."""
         self.loads = 0
@@ -139,6 +143,7 @@ class Writer:
     async def adopt(self, built: Path, matched: bool) -> None:
         async def swap() -> None:
             await self._saved()
+            await self.search.discard()
             self.projection.adopt(built)
             await self._load(thorough=True, state=self.projection.state if matched and self._durable else None)
 
@@ -150,6 +155,7 @@ class Writer:
         self._task.cancel()
         await asyncio.wait([self._task])
         self._fail_waiting(NotNow("hub_stopping", "The hub is stopping. `sisobus up` starts it again."))
+        await self.search.close()
         await self._saved()
         await self._save(self.projection.take_snapshot() if self._durable else None)
         self.projection.index.close()
@@ -283,6 +289,7 @@ class Writer:
             folder=self.folder,
             zone=None,
             loads=self.loads,
+            links=shared.links(),
         )
 
     def _decide(self, request: _Request, batch: _Batch, state: State, context: Context) -> list[Record]:
@@ -327,6 +334,7 @@ class Writer:
         if projection.index.pending_events >= SAVE_EVERY and (self._saving is None or self._saving.done()):
             snapshot = projection.take_snapshot() if projection.snapshot_due() else None
             self._saving = asyncio.create_task(self._save(snapshot))
+            self.search.follow(projection.state.seq)
 
     async def _save(self, snapshot: bytes | None) -> None:
         try:

@@ -32,5 +32,3 @@ def when(today: date, at: datetime) -> str:
     with suppress(OverflowError, ValueError):  # A transcript may give the year 1, which no zone has.
         at = at.astimezone()
     return f"{at:%b} {at.day}{'' if at.year == today.year else f', {at.year}'}, {at.hour:02}:{at.minute:02}"
-
-

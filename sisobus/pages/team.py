@@ -1,10 +1,7 @@
 """The team page, from facts that are already redacted."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from functools import partial
 
 from msgspec import Struct
@@ -12,8 +9,6 @@ from msgspec import Struct
 from sisobus.domain.intents.commands import Intent
 from sisobus.domain.jobs.handoffs import account_in
 from sisobus.domain.tasks.commands import TaskView
-from sisobus.domain.teams.commands import Member
-from sisobus.domain.teams.state import Tracker
 from sisobus.domain.usage.spend import dollars
 from sisobus.pages.chart import chart
 from sisobus.pages.facts import Facts

@@ -9,8 +9,8 @@ from sisobus.domain.leases.commands import ListLeases, ReleaseLease, TakeLease
 from sisobus.domain.messages.commands import Send
 from sisobus.domain.paths import covers, overlap
 from sisobus.domain.tasks import commands as tasks
-from sisobus.domain.teams.commands import AddTemplate, ShowStatus
 from sisobus.domain.tasks.board import list_tasks
+from sisobus.domain.teams.commands import AddTemplate, ShowStatus
 from tests.support.world import ARM_JOB, World, done, kinds, spawn_command
 
 PI = "models: {m: {harness: pi}}\nreasoning_model: m\nzero: {folder: /srv/shop}\n"
