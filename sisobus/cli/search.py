@@ -11,7 +11,7 @@ from sisobus.cli.messages import _heading
 from sisobus.client.session import Session
 from sisobus.domain import command
 from sisobus.domain.errors import NotNow
-from sisobus.domain.names import first_line, some
+from sisobus.domain.names import OUTSIDE, first_line, some
 from sisobus.domain.search.commands import MOST, Hit, Kind, ListThreads, Search, ShowThread, Thread
 from sisobus.domain.text import printable
 
@@ -53,6 +53,7 @@ def _lines(hit: Hit, every: bool) -> str:
     to = f" to {hit.to}" if hit.to else ""
     thread = f", in thread {hit.thread}" if (hit.thread or "").startswith("#") else ""
     what = f"{'imported ' * hit.imported}{hit.kind}" + (f" from {hit.sender}" if hit.sender else "") + to + thread
+    what += f", {OUTSIDE}" * hit.outside
     head = f"{f'{hit.team}  ' * every}{hit.id}  {hit.at.astimezone():%F %H:%M}  {' '.join(what.split())}"
     parts = [click.style(printable(p.text), bold=True, fg="red") if p.match else printable(p.text) for p in hit.snippet]
     return f"{printable(head)}\n  {''.join(parts)}"

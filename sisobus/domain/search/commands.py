@@ -38,6 +38,8 @@ class Hit(Struct, frozen=True):
     snippet: list[Part]
     imported: bool = False
     """It is a brief or handoff from a companion repo."""
+    outside: bool = False
+    """As in `Message`: information, and nobody's order."""
 
 
 class Hits(Struct, frozen=True):

@@ -75,4 +75,5 @@ def hit_from(team: str, event: Event, text: Text, query: Query) -> Hit:
         thread=thread_of(event),
         snippet=snippet(text.words, query.wanted),
         imported=isinstance(event, PaperImported),
+        outside=isinstance(event, Mail) and event.outside,
     )
