@@ -43,6 +43,7 @@ def command_from(route: str, body: bytes | bytearray) -> Command[Any]:
                 fields[field.name] = _words(field.name, form[field.name])
         if route == "send":
             fields["in_person"] = True
-        return msgspec.convert(fields, COMMANDS[route], strict=False)
+        command: Command[Any] = msgspec.convert(fields, COMMANDS[route], strict=False)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Refused("invalid_request", f"The form is not valid: {str(error)[:300]}. Correct it.") from error
+    return command
