@@ -31,6 +31,10 @@ class There(NamedTuple):
     """It opens the data folder, and not even a loopback URL says which that is."""
     only_with: tuple[str, ...] = ()
     """Without any of these parameters it is an ordinary call."""
+    if_possible: bool = False
+    """Through the API alone it does what it can."""
+    reads_input: bool = False
+    """Also with no - among its arguments. ssh would use up the input of any other, such as that of a shell's loop."""
 
 
 THERE = {
@@ -46,8 +50,12 @@ THERE = {
     "replay": There(data_folder=True),
     "up": There(data_folder=True, only_with=("foreground", "accept_store")),
     "down": There(),
+    "doctor": There(if_possible=True),
+    "link add": There(("token_file", "ca_file", "keys_file"), reads_input=True),
+    "link remove": There(("keys_file",), if_possible=True),
+    "gate allow": There(("public_key", "keys_file"), data_folder=True),
+    "gate revoke": There(("keys_file",), data_folder=True),
 }
-THERE_IF_POSSIBLE = ("doctor",)
 IN_A_BROWSER = ("page", "console")
 
 
@@ -57,10 +65,10 @@ def invoke(context: click.Context, url: str, here: Callable[[], Any]) -> Any:
     if there and there.only_with and not any(given[one] for one in there.only_with):
         there = None
     browsing = name in IN_A_BROWSER and given["url"] is None and not given["logout"]
-    if not (there or browsing or name in THERE_IF_POSSIBLE):
+    if not (there or browsing):
         return here()
     if (parts := parse(url)).scheme != "ssh":
-        if there and (there.data_folder or is_afar(url)):
+        if there and not there.if_possible and (there.data_folder or is_afar(url)):
             raise Refused(
                 "not_local",
                 f"`sisobus {name}` needs the hub's own machine, and {url} reaches only its API. Run it there without "
@@ -72,8 +80,8 @@ def invoke(context: click.Context, url: str, here: Callable[[], Any]) -> Any:
     from sisobus.client.ssh import Server
 
     server = Server(parts)
-    if not browsing:
-        return _run_on(server, name, there or There(), given)
+    if there:
+        return _run_on(server, name, there, given)
     with _tunnel_to(server) as (given["url"], wait):
         here()
         wait()
@@ -110,7 +118,11 @@ def _run_on(server: "Server", name: str, there: There, given: dict[str, Any]) ->
     words = ["--", *([f"--team={bus.team}"] if bus.team and not options().team else []), *sys.argv[1:]]
     # A terminal lets it ask questions and hear Ctrl-C, but merges its output with its errors.
     at_a_terminal = all(map(os.isatty, (0, 1) if name == "attach" else (0, 1, 2))) and not options().json
-    reading = ["-T"] if "-" in given.values() else ["-t", "-oLogLevel=ERROR"] if at_a_terminal else ["-T", "-n"]
+    piped = "-" in given.values()
+    if at_a_terminal and not piped:
+        reading = ["-t", "-oLogLevel=ERROR"]
+    else:
+        reading = ["-T"] if piped or there.reads_input else ["-T", "-n"]
     if name == "attach" and not at_a_terminal:
         found = bus.attach(given["name"])
         command = server.command(["--", *[word for word in words[1:] if word != "--json"]], "-t")

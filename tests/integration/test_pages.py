@@ -52,8 +52,8 @@ def test_a_stranger_gets_the_same_login_form_wherever_they_ask(team, stranger, p
     with visitor(team, transport=httpx2.HTTPTransport(uds=team.site.home.hub_socket, verify=False)) as local:
         places = ("/", "/?all", path, "/no-such-team.html", f"{path}?screenshot={'0' * 64}")
         answers = [client.get(place) for client in (stranger, local) for place in places]
-        assert local.post("/v1/info").status_code == 200
-        assert local.post("/v1/info", headers={"x-forwarded-proto": "https"}).status_code == 401
+        assert local.post("http://sisobus/v1/info").status_code == 200
+        assert local.post("http://sisobus/v1/info", headers={"x-forwarded-proto": "https"}).status_code == 401
     assert len({(one.status_code, one.text) for one in answers}) == 1
     assert answers[0].status_code == 401 and "<form" in answers[0].text and team.name not in answers[0].text
     assert len({stranger.get(path, headers=bearer(f"sb.{log}.0")).text for log in (team.name, "nobody")}) == 1

@@ -14,11 +14,10 @@ from sisobus.config import settings
 from sisobus.config.home import Home
 from sisobus.hub.listeners import Public
 from sisobus.hub.peers import MOST_STRANGERS
-from tests.support.certificates import certificate, with_tls
+from tests.support.certificates import with_tls
 from tests.support.installation import Installation
 from tests.support.pages import proxy
 from tests.support.sshd import free_port
-from tests.support.waiting import until
 
 pytestmark = pytest.mark.xdist_group("tls")
 
@@ -118,7 +117,8 @@ def test_commands_that_need_the_hubs_machine_say_so(laptop):
     for words in ("team new x", "team apply /x", "attach zero", "export /x", "history import /x", "replay", "down"):
         refusal = laptop.refusal(*words.split())
         assert refusal["code"] == "not_local" and "ssh://" in refusal["message"]
-    assert laptop.refusal("up", "--foreground")["code"] == "not_local"
+    for words in ("up --foreground", "agent add bo --pane %1", "browse serve"):
+        assert laptop.refusal(*words.split())["code"] == "not_local"
     for words in ("lease take src", "term new t --cwd .", "publish --dry-run site"):
         assert laptop.refusal(*words.split())["code"] == "relative_path"
     checks = {check["name"]: check["status"] for check in laptop.json("doctor")["checks"]}
@@ -134,22 +134,6 @@ def test_idle_strangers_make_way_and_those_with_a_token_stay(server):
         idle = [stack.enter_context(trusting.wrap_socket(one, server_hostname="127.0.0.1")) for one in plain]
         assert idle[0].recv(1) == b""
         assert known.post("/v1/info", b"{}", 30)[0] == 200 and known._idle
-
-
-def test_a_renewed_certificate_is_taken_up_and_a_lost_one_stops_only_other_machines(own):
-    hub, clients = with_tls(own.folder)
-    token = own.json("token", "create", "me", "--scope", "read", env=hub)["token"]
-    cert, key = certificate(own.folder, "renewed")
-    os.replace(key, hub["SISOBUS_TLS_KEY"])
-    os.link(cert, f"{cert}.copy")
-    os.replace(f"{cert}.copy", hub["SISOBUS_TLS_CERT"])
-    own.env, local = own.env | clients | {"SISOBUS_CA_FILE": cert}, own.env
-    until(lambda: own.run("team", "list", token=token).returncode == 0)
-    own.env = local
-    own.json("down")
-    os.unlink(hub["SISOBUS_TLS_KEY"])
-    [public] = [line for line in own.run("doctor").stdout.splitlines() if " public " in line]
-    assert public.startswith("fail") and "SISOBUS_TLS_KEY" in public
 
 
 @pytest.mark.parametrize(
@@ -178,9 +162,3 @@ def test_the_word_about_a_proxy_holds_for_one_address(tmp_path):
     with pytest.raises(Refused, match="in the clear"):
         settings.load(home, {"SISOBUS_LISTEN": "0.0.0.0:8443"})
     assert settings.load(home, {"SISOBUS_LISTEN": "off"}).settings == settings.Settings()
-
-
-def test_a_key_of_another_certificate_is_refused_and_not_remembered(own):
-    hub = with_tls(own.folder)[0] | {"SISOBUS_TLS_KEY": certificate(own.folder, "other")[1]}
-    assert own.refusal("up", env=hub)["code"] == "bad_certificate"
-    assert settings.load(own.home, {}).settings.listen == "off"

@@ -102,6 +102,10 @@ def test_commands_that_need_the_hubs_files_run_on_the_server(laptop, server):
     assert any(server.home.path in check["detail"] for check in laptop.json("doctor")["checks"])
     assert laptop.json("team", "apply", "-", stdin=b"budgets: {day: 7}\n")["changed"]
     assert laptop.refusal("team", "apply", "/no/such.yaml")["code"] == "unreadable_file"
+    laptop.json("kit", "new", str(server.folder / "kit"))
+    server.sshd.key("cron", authorised=False)
+    allow = ("gate", "allow", "cron", "-", "--verb", "notify")
+    assert server.home.path in laptop.json(*allow, stdin=server.sshd.public_key("cron").encode())["line"]
     (laptop.folder / "team.yaml").write_text(f"team: {laptop.there.team}\n")
     assert laptop.refusal("team", "apply", "team.yaml")["code"] == "relative_path"
     assert "team apply - <" in laptop.refusal("team", "apply")["message"]

@@ -23,7 +23,7 @@ def test_every_command_that_takes_a_path_has_a_machine_for_it():
         return {"PATH", "FILE", "FILENAME", "DIR"}.intersection(shown)
 
     found = {name for name, command in leaves(cli) if takes_a_path(command)}
-    assert found - machines.THERE.keys() == PATHS_HERE | PATHS_SENT
+    assert found - {*machines.THERE, "gate serve"} == PATHS_HERE | PATHS_SENT
 
 
 def test_the_table_names_real_commands_and_parameters():
