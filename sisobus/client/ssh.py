@@ -125,8 +125,8 @@ def no_ssh(command: list[str], error: OSError) -> Refused:
 
 
 def _quoted(word: str) -> str:
-    """fish reads a backslash between single quotes as an escape, so those go outside them, where all shells agree."""
-    return "\\\\".join(map(shlex.quote, word.split("\\")))
+    """`shlex.quote` is for sh. zsh expands a bare =ls, and fish a bare %self and a backslash between quotes."""
+    return "'" + re.sub(r"['\\]", r"'\\\g<0>'", word) + "'"
 
 
 def _greeting_on(line: socket.socket) -> Greeting | None:

@@ -1,7 +1,11 @@
+import shlex
+
 import click
 
 from sisobus.cli import machines
 from sisobus.cli.main import cli
+from sisobus.client.remote import parse
+from sisobus.client.ssh import Server
 
 PATHS_HERE = {"intent capture", "cost", "render", "import", "browse cookies", "browse screenshot", "browse show"}
 PATHS_SENT = {"spawn", "term new", "publish", "lease take", "lease release"}
@@ -32,3 +36,10 @@ def test_the_table_names_real_commands_and_parameters():
         assert {*there.paths, *there.only_with} <= known[name]
     for name in machines.IN_A_BROWSER:
         assert {"url", "logout"} <= known[name]
+
+
+def test_every_word_for_the_servers_shell_is_quoted_and_no_backslash_is_between_quotes():
+    words = ["=ls", "%self", "", "it's \\"]
+    *_, destination, line = Server(parse("ssh://me@MyAlias/~/my%20data")).command(words)
+    assert (destination, shlex.split(line)[-5:]) == ("me@MyAlias", ["--home=~/my data", *words])
+    assert line.endswith(r"""'=ls' '%self' '' 'it'\''s '\\''""")
