@@ -3,13 +3,16 @@
 import os
 import sys
 import time
-from typing import Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 from sisobus.client.attempts import Attempts
 from sisobus.client.transport import Connection, Line, connect_unix
 from sisobus.config.home import Home
 from sisobus.domain.command import Command
-from sisobus.domain.errors import NotNow, Unauthenticated
+from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated
+
+if TYPE_CHECKING:
+    from sisobus.client.ssh import Start
 
 
 class Closable(Protocol):
@@ -30,6 +33,7 @@ class Dialler(Generic[C]):
         *,
         home: str | os.PathLike[str] | None = None,
         url: str | None = None,
+        ca_file: str | None = None,
         timeout: float = 10,
         autostart: bool = True,
     ) -> None:
@@ -37,11 +41,19 @@ class Dialler(Generic[C]):
         # An empty token is a bad token, not a missing one: `TOKEN=$(a command that failed)` is no operator.
         self.token = token if token is not None else os.environ.get("SISOBUS_TOKEN")
         self.url = url or (None if home else os.environ.get("SISOBUS_URL"))
+        self.ca_file = ca_file or os.environ.get("SISOBUS_CA_FILE") or None
         self.home = Home(home)
         self.timeout = timeout
         self.autostart = autostart
         self._idle: list[C] = []
         self._pid = os.getpid()
+
+    @property
+    def afar(self) -> bool:
+        """Whether the hub is on another machine."""
+        from sisobus.client.remote import is_afar
+
+        return is_afar(self.url)
 
     def close(self) -> None:
         while self._idle:
@@ -50,10 +62,13 @@ class Dialler(Generic[C]):
     def dial(self, first: bool = True) -> Line:
         if self.token is not None and not (self.token.isascii() and self.token.isprintable()):
             raise Unauthenticated("bad_token", "The token holds characters that no token has. Copy it again.")
+        # After `down`, only a fresh command of the operator's brings the hub back.
+        even_if_down = first and self.token is None and "SISOBUS_LIFE" not in os.environ
         if self.url:
             from sisobus.client.remote import reach
 
-            return reach(self.url, self.timeout)
+            start: Start = "never" if not self.autostart else "always" if even_if_down else "unless-down"
+            return reach(self.url, self.timeout, self.ca_file, start)
         try:
             self.home.check_private()
             return Line(connect_unix(self.home.hub_socket, self.timeout))
@@ -62,9 +77,7 @@ class Dialler(Generic[C]):
                 raise
         from sisobus.client.autostart import start_hub
 
-        # After `down`, only a fresh command of the operator's brings the hub back.
-        operator = self.token is None and "SISOBUS_LIFE" not in os.environ
-        start_hub(self.home, lambda note: print(note, file=sys.stderr), even_if_down=first and operator)
+        start_hub(self.home, lambda note: print(note, file=sys.stderr), even_if_down)
         return Line(connect_unix(self.home.hub_socket, self.timeout))
 
     def _spare(self) -> C | None:
@@ -75,9 +88,24 @@ class Dialler(Generic[C]):
         except IndexError:
             return None
 
-    def _unreachable(self, error: OSError) -> NotNow:
+    def _from_a_hub(self, status: int, answer: bytes) -> tuple[int, bytes]:
+        if self.url and status != 200 and not answer.startswith(b'{"error"'):
+            raise (NotNow if status >= 500 or status == 429 else Refused)(
+                "not_a_hub",
+                f"What answers at {self.url} says HTTP {status}, and is not the hub. Check the address and its prefix, "
+                "and that the proxy there reaches the hub and passes Authorization on.",
+            )
+        return status, answer
+
+    def _unreachable(self, error: OSError) -> SisobusError:
+        if self.url:
+            from sisobus.client.remote import lasting
+
+            if refusal := lasting(self.url, error):
+                return refusal
         where, why = self.url or self.home.hub_socket, str(error) or "timed out"
-        return NotNow("hub_unreachable", f"The hub at {where} does not answer: {why}. Run `sisobus doctor`.")
+        step = "Check the network, and run `sisobus doctor` on its machine" if self.afar else "Run `sisobus doctor`"
+        return NotNow("hub_unreachable", f"The hub at {where} does not answer: {why}. {step}.")
 
 
 class Session(Dialler[Connection]):
@@ -119,4 +147,4 @@ class Session(Dialler[Connection]):
                 return self.post(path, request, seconds, first)
             raise
         self._idle.append(connection)
-        return answer
+        return self._from_a_hub(*answer)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sisobus.domain.command import Caller, Command, Write
 from sisobus.domain.event import Event, Record
+from sisobus.domain.links.state import Link
 from sisobus.domain.state import State
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,6 +43,7 @@ class Context(Struct):
     """The operator's, in which a day begins. None is the machine's."""
     loads: int = 0
     """How often the log has been loaded. What was read from it before the last time may be of another history."""
+    links: Mapping[str, Link] = {}
 
     @property
     def today(self) -> str:

@@ -52,8 +52,8 @@ def test_a_stranger_gets_the_same_login_form_wherever_they_ask(team, stranger, p
     with visitor(team, transport=httpx2.HTTPTransport(uds=team.site.home.hub_socket, verify=False)) as local:
         places = ("/", "/?all", path, "/no-such-team.html", f"{path}?screenshot={'0' * 64}")
         answers = [client.get(place) for client in (stranger, local) for place in places]
-        assert local.post("/v1/info").status_code == 200
-        assert local.post("/v1/info", headers={"x-forwarded-proto": "https"}).status_code == 401
+        assert local.post("http://sisobus/v1/info").status_code == 200
+        assert local.post("http://sisobus/v1/info", headers={"x-forwarded-proto": "https"}).status_code == 401
     assert len({(one.status_code, one.text) for one in answers}) == 1
     assert answers[0].status_code == 401 and "<form" in answers[0].text and team.name not in answers[0].text
     assert len({stranger.get(path, headers=bearer(f"sb.{log}.0")).text for log in (team.name, "nobody")}) == 1
@@ -96,11 +96,11 @@ def test_a_link_is_made_only_for_a_plain_address(team, url):
 
 
 def test_a_code_runs_out_and_may_be_typed_loosely(monkeypatch):
-    typed, late = logins.new_code(), logins.new_code()
-    assert logins.use_code(typed.lower().replace("-", " "))
+    typed, late = logins.new_code("page"), logins.new_code("page")
+    assert logins.use_code("page", typed.lower().replace("-", " "))
     then = time.time() + logins.CODE_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: then)
-    assert not logins.use_code(late)
+    assert not logins.use_code("page", late)
 
 
 def test_a_form_from_another_site_or_of_any_size_logs_nobody_in_or_out(team, reader, path):
@@ -131,6 +131,7 @@ def test_a_login_outlasts_the_hub_and_ends_with_its_token_or_a_logout(own, new_t
     with visitor(team) as client:
         cookies = []
         for secret in (token, link(team).code, link(team).code, token):
+            client.cookies.clear()
             cookies.append({"cookie": client.post("/", data={"secret": secret}).headers["set-cookie"].split(";")[0]})
     own.json("down")
     with visitor(team) as client:
