@@ -1,5 +1,6 @@
 """The methods of both clients. Each takes the fields of its command, and `key=` if that is a write."""
 
+from sisobus.client.afar import from_afar
 import os
 from collections.abc import Callable, Coroutine
 from functools import wraps
@@ -57,6 +58,9 @@ class Method(Generic[P, R]):
     def __get__(self, client: "AsyncSession", owner: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         def method(*args: P.args, **kwargs: P.kwargs) -> Any:
+            # A hub on another machine gets none of what `_from_here` adds.
+            if (declared := getattr(self.command, "__wrapped__", None)) and client.afar:
+                return client.call(from_afar(declared(*args, **kwargs)))
             return client.call(self.command(*args, **kwargs))
 
         method.__doc__ = self.__doc__

@@ -30,9 +30,10 @@ async def connect(site, token, mode="auto", unix=False, query=""):
     info = site.client().info()
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     transport = httpx2.AsyncHTTPTransport(uds=info.socket if unix else None)
+    base = "http://sisobus" if unix else info.url
     async with (
         httpx2.AsyncClient(headers=headers, transport=transport, timeout=60) as http,
-        Client(streamable_http_client(f"{info.url}/mcp{query}", http_client=http), mode=mode) as client,
+        Client(streamable_http_client(f"{base}/mcp{query}", http_client=http), mode=mode) as client,
     ):
         yield client
 
