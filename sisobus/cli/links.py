@@ -94,6 +94,7 @@ def add(
     check_name(name := name or _name_for(parse(address).hostname or ""), "link")
     check_team(only, [one.team for one in bus.call(ListTeams())])
     if over_ssh:
+        bus = _local()
         check_name(name_there := name_there or _name_for(socket.gethostname()), "link")
         secrets = pair(address, name_there, bus.call(ShowInfo()).installation, their_team, keys_file)
     else:
@@ -164,7 +165,7 @@ def _forget(home: Home, name: str, verbs: list[str]) -> bool:
 def _local() -> Session:
     bus = session()
     if bus.url:
-        raise Refused("not_local", "The gate's files are on the hub's machine. Run this there, without SISOBUS_URL.")
+        raise Refused("not_local", "This needs the hub's own machine. Run it there, without SISOBUS_URL.")
     return bus
 
 

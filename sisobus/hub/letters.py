@@ -21,6 +21,8 @@ from sisobus.hub.writer import Writer
 
 BATCH_BYTES = limits.MIB // 4
 """More would take long to cross a poor line. A larger message goes by itself."""
+RUN_LETTERS = 25
+"""To one append. More would drain a backlog sooner, and keep the team's own sends waiting."""
 
 
 def caller_for(link: str) -> Caller:
@@ -76,7 +78,7 @@ async def store(bus: Bus, link: Link, letters: list[Letter]) -> list[Receipt]:
     for letter in letters:
         own = runs[letter.to_team]
         # A run shares one append. A reply must read the log first, and would be overtaken.
-        if not own or letter.reply_to or own[-1][-1].reply_to:
+        if not own or letter.reply_to or own[-1][-1].reply_to or len(own[-1]) == RUN_LETTERS:
             own.append([])
         own[-1].append(letter)
     receipts: list[Receipt] = []

@@ -132,7 +132,7 @@ def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pai
     [message] = laptop.mail(1)
     laptop.zero.send("labs/zero@server", "\x00" * (1 << 20), message.id)
     assert len(server.mail(1)[0].text) == 1 << 20
-    assert [one.team for one in laptop.zero.digest(all=True) if one.outside] == ["labs@server"]
+    assert ("labs@server", "The team was made") in [(one.team, one.text) for one in laptop.zero.digest(all=True)]
     assert {path.stat().st_mode & 0o777 for path in Path(laptop.site.home.file("links/server")).iterdir()} == {0o600}
 
     keys.write_text(f"{own}\n{line}\n")
