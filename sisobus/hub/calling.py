@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.links.decide import link_named
-from sisobus.domain.links.protocol import DIGEST_LINES, POLL_SECONDS, KeepDigest, Pull, Push, Receipt
+from sisobus.domain.links.protocol import DIGEST_LINES, POLL_SECONDS, TEAMS, KeepDigest, Pull, Push, Receipt
 from sisobus.domain.links.state import Link
 from sisobus.domain.names import SYSTEM
 from sisobus.hub import letters, wire
@@ -78,7 +78,8 @@ class Calls:
         behind = True
         while True:
             began, upto = time.monotonic(), dict(link_named(link.name, await bus.system.settled()).digests)
-            pulled = await peer.ask(Pull(receipts, upto, 0 if behind else POLL_SECONDS))
+            ours = letters.teams_of(bus, link)[:TEAMS]
+            pulled = await peer.ask(Pull(receipts, upto, 0 if behind else POLL_SECONDS, ours))
             self._contact.made(pulled.teams)
             if receipts or not behind:  # One that fails right after its first answer must back off too.
                 self._pause = FIRST_PAUSE_SECONDS

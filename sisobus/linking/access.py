@@ -7,6 +7,7 @@ import shutil
 import msgspec
 
 from sisobus.client.remote import parse
+from sisobus.client.ssh import Server
 from sisobus.config.files import write_private
 from sisobus.config.home import Home
 from sisobus.domain.errors import Refused
@@ -21,7 +22,9 @@ def folder_of(home: Home, link: str) -> str:
 
 def scheme_of(address: str) -> str:
     try:
-        return parse(address).scheme
+        if (url := parse(address)).scheme == "ssh":
+            Server(url)
+        return url.scheme
     except Refused as error:
         raise Refused(
             "invalid_address", "A link's address is USER@HOST, ssh://USER@HOST:PORT or https://HOST[:PORT][/PREFIX]."

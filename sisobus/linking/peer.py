@@ -38,6 +38,7 @@ _SSH_SETTINGS = (
     "RemoteCommand=none",
 )
 _AGAIN = "Run `sisobus link add` again."
+_AGAIN_WITH_FILE = f"{_AGAIN} If sshd there does not read ~/.ssh/authorized_keys, give --authorized-keys."
 
 
 class Peer(AsyncSession):
@@ -87,9 +88,9 @@ class _GatePeer(Peer):
             return error_for(kind.status, refusal["code"], f"The gate at {self.url} says: {refusal['message']}")
         said = " ".join(complaints.split())[-300:].rstrip(".")
         if status == SSH_FAILED and re.search("Permission denied|Host key verification failed", said):
-            return Refused("ssh_failed", f"ssh failed: {said}. {_AGAIN}")
+            return Refused("ssh_failed", f"ssh failed: {said}. {_AGAIN_WITH_FILE}")
         if 0 < status < 128:
-            return Refused("no_gate", f"What ran at {self.url} is not the gate ({said or status}). {_AGAIN}")
+            return Refused("no_gate", f"What ran at {self.url} is not the gate ({said or status}). {_AGAIN_WITH_FILE}")
         return NotNow("hub_unreachable", f"{self.url} does not answer: {said or 'the connection ended'}.")
 
 

@@ -44,6 +44,7 @@ def test_roots_talk_both_ways_in_one_thread_and_it_is_outside_data(pair):
     laptop.zero.send(SERVER, "Good.", answer.id)
     assert server.mail(2)[-1].thread == question.id
     laptop.drained()
+    assert (laptop.link().teams, server.link().teams) == (["labs"], ["top"])
     assert f"stored there as {question.id}" in [step.detail for step in laptop.zero.message(asked.id).trail]
 
 

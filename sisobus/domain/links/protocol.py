@@ -22,6 +22,7 @@ POLL_SECONDS = 10
 Name = Annotated[str, Meta(pattern=rf"^{NAME}\Z")]
 Id = Annotated[str, Meta(pattern=r"^m[0-9]{1,15}-[0-9a-f]{1,32}\Z")]
 Installation = Annotated[str, Meta(pattern=r"^[0-9a-f]{1,32}\Z")]
+Teams = Annotated[list[Name], Meta(max_length=TEAMS)]
 Sentence = Annotated[str, Meta(max_length=500)]
 
 
@@ -67,7 +68,7 @@ class Digest(Struct, frozen=True):
 
 class Pushed(Struct, frozen=True):
     installation: Installation
-    teams: Annotated[list[Name], Meta(max_length=TEAMS)]
+    teams: Teams
     receipts: Receipts
 
 
@@ -82,7 +83,7 @@ class Push(Command[Pushed]):
 
 
 class Pulled(Struct, frozen=True):
-    teams: Annotated[list[Name], Meta(max_length=TEAMS)]
+    teams: Teams
     letters: Letters
     digests: Annotated[list[Digest], Meta(max_length=TEAMS)]
 
@@ -100,6 +101,8 @@ class Pull(Command[Pulled]):
     receipts: Receipts = field(default_factory=list)
     digests: Annotated[dict[Name, Id], Meta(max_length=TEAMS)] = field(default_factory=dict)
     wait: Annotated[float, Meta(ge=0, le=POLL_SECONDS)] = 0
+    teams: Teams = field(default_factory=list)
+    """The caller's own, as far as the link reaches them."""
 
 
 class StoreLetter(Write[None]):

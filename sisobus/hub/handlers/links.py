@@ -90,7 +90,7 @@ async def push(command: Push, call: Call) -> Pushed:
 @handles(Pull)
 async def pull(command: Pull, call: Call) -> Pulled:
     bus, link = call.bus, await _calling(call)
-    call.host.links.contact(link.name).made()
+    call.host.links.contact(link.name).made(command.teams)
     await letters.settle(bus, link, command.receipts)
     if command.wait and not letters.backlog(bus, link):
         await until_mail(bus, link.name, command.wait)
