@@ -3,6 +3,7 @@ import os
 import sys
 import threading
 from collections.abc import Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,16 +11,16 @@ import click
 
 from sisobus.cli.chatting import Chat, News, Staying
 from sisobus.cli.common import Command, decode, indented, options, seconds_option, session, show
-from sisobus.cli.search import from_index
 from sisobus.client.session import Session
 from sisobus.domain import limits
-from sisobus.domain.errors import Denied, Refused
+from sisobus.domain.errors import Denied, NotNow, Refused
 from sisobus.domain.history.commands import ReadLog
 from sisobus.domain.messages.commands import Message, ReadInbox
 from sisobus.domain.names import OPERATOR, quoted, suggest
 from sisobus.domain.search.commands import MOST, ShowThread
 from sisobus.domain.teams.commands import ShowStatus
 
+HISTORY_SECONDS = 5
 LEAVING_SECONDS = 10
 """How long what was typed before Ctrl-D may still take to be stored."""
 
@@ -59,20 +60,25 @@ async def _until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
 
 
 async def _piped(chat: Chat, wait: float) -> None:
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes](1)
+    loop, lines, room = asyncio.get_running_loop(), asyncio.Queue[bytes | OSError](), threading.Semaphore()
 
     def read() -> None:
         # A thread can read a file, which the loop cannot. It has its own buffer, since it may outlive the chat.
-        with open(0, "rb", closefd=False) as source:
-            for line in iter(partial(source.readline, limits.TEXT_BYTES + 3), b""):
-                asyncio.run_coroutine_threadsafe(lines.put(line), loop).result()
-        asyncio.run_coroutine_threadsafe(lines.put(b""), loop).result()
+        with suppress(RuntimeError):  # The chat has ended.
+            try:
+                with open(0, "rb", closefd=False) as source:
+                    while room.acquire():
+                        loop.call_soon_threadsafe(lines.put_nowait, source.readline(limits.TEXT_BYTES + 3))
+            except OSError as error:
+                loop.call_soon_threadsafe(lines.put_nowait, error)
 
-    threading.excepthook = lambda failure: None  # Once the chat has ended, nobody takes its lines.
     threading.Thread(target=read, daemon=True).start()
     while line := await lines.get():
+        if isinstance(line, OSError):
+            raise line
         if (text := decode(line.removesuffix(b"\n").removesuffix(b"\r"), "utf-8-sig")).strip():
             await chat.say(text, patient=False)
+        room.release()
     await chat.finish(wait)
 
 
@@ -127,6 +133,16 @@ def _opening(bus: Session, name: str) -> tuple[int, str]:
     return status.seq, f"{name} of team {status.team} {_STATES.get(states[name], f'is {states[name]}')}."
 
 
+def _earlier(bus: Session, name: str, count: int, seq: int) -> list[Message]:
+    try:
+        return bus.call(ShowThread(f"@{name}", count, seq + 1, HISTORY_SECONDS)).messages
+    except NotNow as error:
+        if error.code != "still_working":
+            raise
+        _print(News(f"The log is still being indexed, so earlier messages are left out. See `sisobus thread @{name}`."))
+        return []
+
+
 @click.command(cls=Command)
 @click.argument("name")
 @click.option(
@@ -142,7 +158,7 @@ def chat(name: str, history: int, intent: bool, wait: float) -> None:
     """
     bus = session()
     seq, state = _opening(bus, name)
-    earlier = from_index(bus, ShowThread(f"@{name}", history, seq + 1)).messages if history else []
+    earlier = _earlier(bus, name, history, seq) if history else []
     unread = [one for one in bus.call(ReadInbox()) if one.sender == name and one.seq <= seq]
     typed = os.isatty(0) and os.isatty(1) and not options().json and os.environ.get("TERM") != "dumb"
 

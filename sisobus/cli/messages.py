@@ -59,7 +59,7 @@ def report(text: str, key: str | None) -> None:
     show_stored(session().call(Report(read_text(text), key=key)))
 
 
-def _heading(message: Message | Trail) -> str:
+def heading(message: Message | Trail) -> str:
     reply = f", in reply to {message.reply_to}" if message.reply_to else ""
     thread = f", in thread {message.thread}" if (message.thread or "").startswith("#") else ""
     intent = f", recorded as intent {message.intent}" if isinstance(message, Message) and message.intent else ""
@@ -80,7 +80,7 @@ def inbox(name: str | None, wait: float, limit: int | None, take: bool, hide_for
     The operator may give NAME to read an agent's inbox.
     """
     mail = session().call(ReadInbox(name, wait, limit, take, hide_for, key=key))
-    show(mail, lambda: "\n".join(f"{_heading(one)}\n{indented(one.text)}" for one in mail) or "No unread mail.")
+    show(mail, lambda: "\n".join(f"{heading(one)}\n{indented(one.text)}" for one in mail) or "No unread mail.")
 
 
 @click.command(cls=Command)
@@ -99,4 +99,4 @@ def message(id: str) -> None:
     """Show a message and how far it has got."""
     found = session().call(ShowMessage(id))
     steps = table((s.status, f"{s.at.astimezone():%F %T}", s.agent, s.detail) for s in found.trail)
-    show(found, lambda: f"{_heading(found)}: {found.status}\n{indented(found.text)}\n{steps}")
+    show(found, lambda: f"{heading(found)}: {found.status}\n{indented(found.text)}\n{steps}")

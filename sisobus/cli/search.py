@@ -1,13 +1,13 @@
 import sys
-import threading
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TypeVar, get_args
 
 import click
+from msgspec.structs import replace
 
 from sisobus.cli.common import Command, TextCommand, all_option, indented, local_time, options, session, show, table
-from sisobus.cli.messages import _heading
+from sisobus.cli.messages import heading
 from sisobus.client.session import Session
 from sisobus.domain import command
 from sisobus.domain.errors import NotNow
@@ -17,29 +17,22 @@ from sisobus.domain.text import printable
 
 R = TypeVar("R")
 
-QUIET_SECONDS = 3
+NOTE_SECONDS = 5
 
 _limit = click.IntRange(1, MOST)
 _before = click.option("--before", type=click.IntRange(0), metavar="SEQ", help="Go on from the page before.")
 
 
-def from_index(bus: Session, query: command.Command[R]) -> R:
+def _from_index(bus: Session, query: command.Command[R]) -> R:
     """Wait for as long as the index is being built, and tell a person why."""
-    telling = sys.stderr.isatty() and not options().json
-    note = threading.Timer(QUIET_SECONDS, print, ["sisobus: indexing the log..."], {"file": sys.stderr})
-    if telling:
-        note.start()
-    try:
-        while True:
-            try:
-                return bus.call(query)
-            except NotNow as error:
-                if error.code != "still_working":
-                    raise
-                if telling:
-                    print(f"sisobus: {error.message.removesuffix(' Ask again.')}", file=sys.stderr)
-    finally:
-        note.cancel()
+    while True:
+        try:
+            return bus.call(replace(query, wait=NOTE_SECONDS))
+        except NotNow as error:
+            if error.code != "still_working":
+                raise
+            if sys.stderr.isatty() and not options().json:
+                print(f"sisobus: {error.message.removesuffix(' Ask again.')}", file=sys.stderr)
 
 
 def _as_query(words: Sequence[str]) -> str:
@@ -83,7 +76,7 @@ def search(
     All the words must occur, in any case and with or without accents. QUERY may also hold "a phrase", a prefix* and
     a -word to leave out.
     """
-    found = from_index(session(), Search(_as_query(words), kinds, agent, since, until, every, limit, cursor))
+    found = _from_index(session(), Search(_as_query(words), kinds, agent, since, until, every, limit, cursor))
     if options().json or not found.hits:
         show(found, lambda: "Nothing found. Whole words are matched: end one with * to match its beginning.")
         return
@@ -107,7 +100,7 @@ def _row(one: Thread) -> tuple[object, ...]:
 @_before
 def threads(agent: str | None, limit: int, before: int | None) -> None:
     """List conversations, most recently active first."""
-    found = from_index(session(), ListThreads(agent, limit, before))
+    found = _from_index(session(), ListThreads(agent, limit, before))
     rows = [("THREAD", "LAST", "MESSAGES", "BETWEEN", "SUBJECT"), *map(_row, found.threads)]
     more = f"\nMore with --before {found.next}" if found.next else ""
     show(found, lambda: table(rows) + more if found.threads else "No conversations.")
@@ -122,7 +115,7 @@ def thread(id: str, limit: int, before: int | None) -> None:
 
     ID is that of any message in it, a thread's name with or without its #, or @AGENT for your mail with that agent.
     """
-    found = from_index(session(), ShowThread(id, limit, before))
+    found = _from_index(session(), ShowThread(id, limit, before))
     lines = [f"Earlier ones with --before {found.next}"] * bool(found.next)
-    lines += [f"{one.at.astimezone():%F %H:%M}  {_heading(one)}\n{indented(one.text)}" for one in found.messages]
+    lines += [f"{one.at.astimezone():%F %H:%M}  {heading(one)}\n{indented(one.text)}" for one in found.messages]
     show(found, lambda: "\n".join(lines) or "No messages.")

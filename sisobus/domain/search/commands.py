@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from sisobus.domain.command import MEMBERS, READERS, THE_TOP, Command, Seq
+from sisobus.domain.command import MEMBERS, READERS, THE_TOP, Command, Seconds, Seq
 from sisobus.domain.messages.commands import Message
 
 Kind = Literal["intent", "message", "report", "brief", "handoff", "rejection", "verdict", "notice", "checkpoint"]
@@ -94,9 +94,7 @@ class Search(Command[Hits]):
     all: bool = False
     limit: Limit = 20
     cursor: Annotated[str, Meta(pattern=r"^[0-9]{1,19}-[a-z0-9_-]{1,48}\Z")] | None = None
-
-    def patience(self) -> float:
-        return INDEXING_SECONDS
+    wait: Seconds = INDEXING_SECONDS
 
 
 class ListThreads(Command[Threads]):
@@ -108,9 +106,7 @@ class ListThreads(Command[Threads]):
     agent: Name | None = None
     limit: Limit = 20
     before: Seq | None = None
-
-    def patience(self) -> float:
-        return INDEXING_SECONDS
+    wait: Seconds = INDEXING_SECONDS
 
 
 class ShowThread(Command[Conversation]):
@@ -127,6 +123,4 @@ class ShowThread(Command[Conversation]):
     id: Name
     limit: Limit = 50
     before: Seq | None = None
-
-    def patience(self) -> float:
-        return INDEXING_SECONDS
+    wait: Seconds = INDEXING_SECONDS

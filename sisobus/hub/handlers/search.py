@@ -37,8 +37,8 @@ READ_BYTES = limits.MIB
 PAGE_BYTES = 8 * limits.MIB
 
 
-def _deadline() -> float:
-    return asyncio.get_running_loop().time() + commands.INDEXING_SECONDS
+def _deadline(wait: float) -> float:
+    return asyncio.get_running_loop().time() + max(wait, 1)  # Even an index that is up to date takes a moment.
 
 
 async def _look(writer: Writer, deadline: float, lookup: Callable[[sqlite3.Connection], R]) -> R:
@@ -69,7 +69,7 @@ def _hits(team: str, records: list[Record], query: Query) -> list[Hit]:
 
 @handles(commands.Search)
 async def search(command: commands.Search, call: Call) -> Hits:
-    writers, query, deadline = await call.writers(command.all), parse(command.query), _deadline()
+    writers, query, deadline = await call.writers(command.all), parse(command.query), _deadline(command.wait)
     if not query.wanted:
         return Hits([])
     place, _, last_team = (command.cursor or f"{LAST_PLACE}-").partition("-")
@@ -96,7 +96,9 @@ async def _messages(wanted: Iterable[Sized], writer: Writer) -> AsyncIterator[Me
 
 @handles(commands.ListThreads)
 async def list_threads(query: commands.ListThreads, call: Call) -> Threads:
-    found = await _look(call.writer, _deadline(), partial(lookups.summaries, query, await _sight(call.writer, call)))
+    found = await _look(
+        call.writer, _deadline(query.wait), partial(lookups.summaries, query, await _sight(call.writer, call))
+    )
     page = found[: query.limit]
     ends = _messages(sorted({end for one in page for end in (one.first, one.last)}), call.writer)
     lines = {message.seq: replace(message, text=first_line(message.text)) async for message in ends}
@@ -123,7 +125,9 @@ async def show_thread(query: commands.ShowThread, call: Call) -> Conversation:
         thread = id = its
     else:
         thread = id = f"#{id.removeprefix('#')}"  # A shell takes an unquoted # for a comment.
-    found = await _look(call.writer, _deadline(), partial(lookups.posts, thread, sight, query.before, query.limit + 1))
+    found = await _look(
+        call.writer, _deadline(query.wait), partial(lookups.posts, thread, sight, query.before, query.limit + 1)
+    )
     if not found and query.before is None and not id.startswith("@"):
         if named:
             raise between_others(named)

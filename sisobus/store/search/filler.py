@@ -59,7 +59,7 @@ def _end_with_the_hub() -> None:
 def main() -> None:
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
     threading.Thread(target=_end_with_the_hub, daemon=True).start()
-    os.nice(5)
+    os.nice(1)  # Behind the hub, but someone may be waiting for it on a busy machine.
     gc.disable()  # Nothing here makes cycles.
     try:
         asyncio.run(fill(order))

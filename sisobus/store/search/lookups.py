@@ -81,7 +81,7 @@ def summaries(query: ListThreads, sight: Sight, db: sqlite3.Connection) -> list[
     )
     own = "FROM posts WHERE party = ? AND thread = ? AND seq"
     for thread, first, last, count, latest in rows:
-        members = [name for name, seq in msgspec.json.decode(latest).items() if seq > sight.after]
+        members = sorted(name for name, seq in msgspec.json.decode(latest).items() if seq > sight.after)
         if query.agent not in (None, *members):
             continue
         if first <= sight.after:  # A namesake was in it too.

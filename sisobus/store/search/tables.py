@@ -15,7 +15,7 @@ import msgspec
 
 from sisobus.domain.event import EPOCH, Record
 from sisobus.domain.messages.events import Mail
-from sisobus.domain.names import EVERYONE
+from sisobus.domain.names import BUS, EVERYONE, OPERATOR
 from sisobus.domain.search.reading import audience
 from sisobus.domain.search.texts import pair, text_of, thread_of
 from sisobus.domain.search.words import composed, folded
@@ -118,7 +118,7 @@ def add(path: Path, after: Head, records: Sequence[Record]) -> bool:
             texts.append((place_of(text.at, seq), seq, size, EVERYONE in readers, words))
         if isinstance(event, Mail) and (thread := thread_of(event)):
             posts.append((ANYONE, pair(event.sender, event.to), seq, size))
-            for party in {ANYONE, *readers}:
+            for party in {ANYONE, *readers} - {OPERATOR, BUS}:  # The one reads as anyone, the other never.
                 posts.append((party, thread, seq, size))
                 summary = threads.get((party, thread)) or threads.setdefault((party, thread), _Summary(seq))
                 summary.last = summary.members[event.sender] = summary.members[event.to] = seq
