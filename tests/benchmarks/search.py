@@ -7,11 +7,12 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from sisobus.domain.errors import NotNow
+from sisobus.domain.errors import NotNow, Refused
 from sisobus.domain.search.commands import ListThreads, Search, ShowThread
 from tests.support.installation import Installation
 
@@ -44,6 +45,11 @@ def _build(bus):
             assert error.code == "still_working"
 
 
+def _broadest(bus):
+    with suppress(Refused):  # On a long log it meets the time limit.
+        bus.call(Search("w*"))
+
+
 def main(site, messages):
     chance, bus = random.Random(1), site.client("shop")
     bus.new_team("shop")
@@ -64,7 +70,6 @@ def main(site, messages):
         ("that, by an agent with few hits", lin, Search("w0x")),
         ("a phrase of common words", bus, Search('"w0x w1x w2x"')),
         ("a prefix of 111 words", bus, Search("w123*")),
-        ("a prefix of every word", bus, Search("w*")),
         ("threads", bus, ListThreads()),
         ("threads of an agent with few", bus, ListThreads("zero")),
         ("a thread", bus, ShowThread("early")),
@@ -72,7 +77,7 @@ def main(site, messages):
     ]:
         times = [_milliseconds(lambda: caller.call(query)) for _ in range(5)]  # noqa: B023
         print(f"{label:36} {statistics.median(times):7.1f} ms", flush=True)
-    _sends_during("three of the slowest search", bus, lambda: [bus.call(Search("w*")) for _ in range(3)])
+    _sends_during("a prefix of every word", bus, lambda: _broadest(bus))
     for _ in range(20):
         ada.send("lin", "한글 é filler " * 60_000 + "haystack")
     _sends_during("20 hits of 1 MB each", bus, lambda: _build(bus) and bus.call(Search("haystack")))

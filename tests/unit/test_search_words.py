@@ -1,18 +1,22 @@
 """A query against real FTS5, and the snippet that goes with each match."""
 
+import asyncio
 import random
+import threading
 import unicodedata
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
+from sisobus.domain.errors import Refused
 from sisobus.domain.messages.events import MessageStored
 from sisobus.domain.search.commands import Search
 from sisobus.domain.search.reading import Sight
 from sisobus.domain.search.snippets import CHARACTERS, snippet
 from sisobus.domain.search.words import parse
 from sisobus.domain.state import Head
-from sisobus.store.search import lookups, tables
+from sisobus.store.search import keeper, lookups, tables
 
 TEXTS = [
     "Fix LABS-13 in src/login_page.py, not LABS-130.",
@@ -86,3 +90,18 @@ def test_a_snippet_of_a_long_text_is_where_the_words_meet():
     line = "".join(part.text for part in parts)
     assert [part.text for part in parts if part.match] == ["alpha", "beta"]
     assert line[0] == line[-1] == "…" and "\n" not in line and len(line) <= CHARACTERS + 2
+
+
+def test_a_lookup_that_runs_too_long_is_refused_and_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "LOOKUP_SECONDS", 0.5)
+    log, ended = SimpleNamespace(team="labs"), threading.Event()
+
+    def endless(db):
+        try:
+            db.execute("WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i FROM n) SELECT count(*) FROM n")
+        finally:
+            ended.set()
+
+    with pytest.raises(Refused, match="stopped at its limit"):
+        asyncio.run(keeper.Keeper(log, tmp_path).look(0, float("inf"), endless))
+    assert ended.wait(30)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
-from sisobus.domain.errors import NotNow, error_for
+from sisobus.domain.errors import NotNow, Refused, error_for
 from sisobus.domain.event import Record
 from sisobus.domain.state import Head
 from sisobus.store.reader import Reader
@@ -24,6 +24,8 @@ FILE = "search.sqlite"
 SHORT_EVENTS = 1000
 SHORT_BYTES = 1 << 20
 """A stretch within both is added in the hub, in less time than a filler takes to start."""
+LOOKUP_SECONDS = 8
+"""Less than a client waits before it takes the hub for dead."""
 FOLLOW_EVENTS = 20_000
 """How far an index that exists may fall behind unasked. Fewer starts more fillers; more delays the next search."""
 
@@ -152,12 +154,14 @@ class Keeper:
                 return lookup(db), reached
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(LOOKUPS, run)
-        except asyncio.CancelledError:  # The caller has gone.
-            for db in running:
+            return await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(LOOKUPS, run), LOOKUP_SECONDS)
+        except TimeoutError:
+            advice = "Make any prefix* longer, or ask again when the hub is less busy."
+            raise Refused("too_slow", f"The search was stopped at its limit of {LOOKUP_SECONDS} s. {advice}") from None
+        finally:
+            for db in running:  # It is closed by now, unless nobody wants its answer any more.
                 with suppress(sqlite3.ProgrammingError):
                     db.interrupt()
-            raise
 
 
 async def _change(work: Callable[[], R]) -> R:

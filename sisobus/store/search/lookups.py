@@ -10,10 +10,12 @@ from sisobus.domain.names import EVERYONE
 from sisobus.domain.search.commands import ListThreads, Search
 from sisobus.domain.search.reading import Sight
 from sisobus.domain.search.words import Phrase, Query
-from sisobus.store.search.tables import ANYONE, ECHO, LAST_PLACE, place_of, tag
+from sisobus.store.search.tables import ANYONE, ECHO, LAST_PLACE, NO_PARTIES, place_of, tag
 
 Sized = tuple[int, int]
 """An event's seq and the bytes of its body."""
+
+_HAS_MANY = "SELECT 1 FROM threads WHERE party = ? LIMIT 1 OFFSET 2000"
 
 
 class Summary(Struct, frozen=True):
@@ -74,10 +76,20 @@ def summaries(query: ListThreads, sight: Sight, db: sqlite3.Connection) -> list[
     """Most recently active first: one more than the limit, if there are that many."""
     party, found = sight.name or ANYONE, list[Summary]()
     member = "" if query.agent is None else msgspec.json.encode(query.agent).decode()
+    source = "threads AS t WHERE"
+    if query.agent not in (None, EVERYONE, *NO_PARTIES) and not db.execute(_HAS_MANY, (query.agent,)).fetchone():
+        # Going back through all threads would take long to meet those of an agent that has few.
+        source = "threads AS its CROSS JOIN threads AS t ON t.thread = its.thread WHERE its.party = :agent AND"
     rows = db.execute(
-        "SELECT thread, first, last, count, members FROM threads "
-        "WHERE party = ? AND last > ? AND last < ? AND instr(members, ?) ORDER BY last DESC",
-        (party, sight.after, LAST_PLACE if query.before is None else query.before, member),
+        f"SELECT t.thread, t.first, t.last, t.count, t.members FROM {source} t.party = :party "
+        "AND t.last > :after AND t.last < :before AND instr(t.members, :member) ORDER BY t.last DESC",
+        {
+            "party": party,
+            "agent": query.agent,
+            "member": member,
+            "after": sight.after,
+            "before": LAST_PLACE if query.before is None else query.before,
+        },
     )
     own = "FROM posts WHERE party = ? AND thread = ? AND seq"
     for thread, first, last, count, latest in rows:

@@ -27,6 +27,8 @@ _VERSION = zlib.crc32(f"{FORMAT} {FOLD_VERSION} {unicodedata.unidata_version}".e
 
 ANYONE = ""
 """The party that has every message, for those who read everything."""
+NO_PARTIES = frozenset({OPERATOR, BUS})
+"""The one reads as `ANYONE`, and the other never reads."""
 ECHO = "§echo"
 SEQ_BITS = 21
 LAST_PLACE = (1 << 63) - 1
@@ -118,7 +120,7 @@ def add(path: Path, after: Head, records: Sequence[Record]) -> bool:
             texts.append((place_of(text.at, seq), seq, size, EVERYONE in readers, words))
         if isinstance(event, Mail) and (thread := thread_of(event)):
             posts.append((ANYONE, pair(event.sender, event.to), seq, size))
-            for party in {ANYONE, *readers} - {OPERATOR, BUS}:  # The one reads as anyone, the other never.
+            for party in {ANYONE, *readers} - NO_PARTIES:
                 posts.append((party, thread, seq, size))
                 summary = threads.get((party, thread)) or threads.setdefault((party, thread), _Summary(seq))
                 summary.last = summary.members[event.sender] = summary.members[event.to] = seq
