@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from prompt_toolkit import PromptSession  # type: ignore[import-not-found, unused-ignore]
-from prompt_toolkit.application import in_terminal  # type: ignore[import-not-found, unused-ignore]
-from prompt_toolkit.application.current import set_app  # type: ignore[import-not-found, unused-ignore]
-from prompt_toolkit.key_binding import KeyBindings  # type: ignore[import-not-found, unused-ignore]
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.application.current import set_app
+from prompt_toolkit.key_binding import KeyBindings
 
 
 class Prompt:

@@ -1,11 +1,11 @@
 """The methods of both clients. Each takes the fields of its command, and `key=` if that is a write."""
 
-from sisobus.client.afar import from_afar
 import os
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
 
+from sisobus.client.afar import from_afar
 from sisobus.client.session import Session
 from sisobus.domain.agents import commands as agents
 from sisobus.domain.browser import commands as browser
@@ -20,10 +20,12 @@ from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
 from sisobus.domain.jobs import commands as jobs
 from sisobus.domain.leases import commands as leases
+from sisobus.domain.links import commands as links
 from sisobus.domain.messages import commands as messages
 from sisobus.domain.pages import commands as pages
 from sisobus.domain.plane import commands as plane
 from sisobus.domain.publishing import commands as publishing
+from sisobus.domain.search import commands as searching
 from sisobus.domain.subscriptions import commands as subscriptions
 from sisobus.domain.tasks import commands as tasks
 from sisobus.domain.teams import commands as teams
@@ -162,6 +164,7 @@ class Methods:
     plane_status = Method(plane.ShowPlane)
 
     page_link = Method(pages.LinkToPage)
+    console_link = Method(pages.LinkToConsole)
     render_page = Method(pages.RenderPage)
     log_out = Method(installation.LogOut)
     publish = Method(_publish)
@@ -225,6 +228,15 @@ class Methods:
     revoke_token = Method(installation.RevokeToken)
     info = Method(installation.ShowInfo)
     down = Method(installation.Down)
+
+    search = Method(searching.Search)
+    list_threads = Method(searching.ListThreads)
+    thread = Method(searching.ShowThread)
+
+    add_link = Method(links.AddLink)
+    accept_link = Method(links.AcceptLink)
+    remove_link = Method(links.RemoveLink)
+    list_links = Method(links.ListLinks)
 
     create_subscription = Method(subscriptions.CreateSubscription)
     remove_subscription = Method(subscriptions.RemoveSubscription)

@@ -25,6 +25,8 @@ Paths = Annotated[Sequence[Line], Meta(max_length=200)]
 OPERATORS = frozenset({"operator"})
 AGENTS = frozenset({"zero", "owner", "arm"})
 WORKERS = frozenset({"worker"})
+PEERS = frozenset({"link"})
+"""The hubs of linked installations."""
 MEMBERS = OPERATORS | AGENTS
 LEADS = OPERATORS | {"zero", "owner"}
 READERS = OPERATORS | WORKERS | {"read"}
@@ -44,14 +46,15 @@ THE_HUB = Caller(BUS, "operator")
 
 
 class Command(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A request to the hub whose result is an `R`. One that is not a `Write` only reads."""
+    """A request to the hub whose result is an `R`. One that is not a `Write` only reads.
+
+    A command's docstring is what a model reads about it as an MCP tool, and often only the first line.
+    """
 
     route: ClassVar[str]
     allowed: ClassVar[frozenset[str]]
     system: ClassVar[bool] = False
     """Whether it is about the installation rather than one team."""
-    tool: ClassVar[bool] = False
-    """Whether it is also an MCP tool. Its docstring is then what a model reads about it."""
     harmless: ClassVar[bool] = False
     """It runs no program and destroys nothing, so an agent's harness need not ask before it."""
 

@@ -22,7 +22,7 @@ from sisobus.domain.turns.state import Turns
 from sisobus.domain.usage.state import Usage
 from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 7
+FOLD_VERSION = 8
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 

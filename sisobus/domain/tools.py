@@ -5,18 +5,13 @@ line each in a shared tool. A harness asks for permission by tool, so `more` hol
 """
 
 from collections.abc import Collection
-from typing import Any
 
-from sisobus.domain.catalogue import COMMANDS
-from sisobus.domain.command import THE_TOP, WORKERS, Command
+from sisobus.domain.catalogue import PUBLIC
+from sisobus.domain.command import THE_TOP
 from sisobus.domain.names import TOP
 from sisobus.domain.state import State
 
-BY_NAME: dict[str, type[Command[Any]]] = {
-    route.replace("/", "_").replace("-", "_"): command
-    for route, command in sorted(COMMANDS.items())
-    if command.allowed != WORKERS
-}
+BY_NAME = {route.replace("/", "_").replace("-", "_"): command for route, command in PUBLIC.items()}
 
 EVERYDAY = ("send", "report", "inbox", "ack", "orient", "status", "handoff")
 EVERYDAY_FOR_LEADS = ("task_add", "brief", "spawn", "await", "accept", "reject", "close")

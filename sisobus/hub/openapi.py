@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from sisobus.domain.catalogue import COMMANDS
+from sisobus.domain.catalogue import PUBLIC
 from sisobus.domain.command import WORKERS, Command
 from sisobus.domain.errors import Damaged, Denied, NotNow, Refused, Unauthenticated
 
 _FAILURES = {
     Refused.status: "The command was not carried out, and asking again unchanged will not help.",
     Unauthenticated.status: "The token is missing, wrong or retired.",
-    Denied.status: "The caller may not do this, or it is over a limit.",
+    Denied.status: "The caller may not do this, it is over a limit, or the request is from a foreign host or site.",
     Damaged.status: "The team's log is damaged.",
     NotNow.status: "Not now. A write may or may not be stored: repeat it under its `key`.",
 }
@@ -56,7 +56,7 @@ def _stream(name: str, description: str, kind: str, *parameters: tuple[str, str,
 
 @cache
 def document() -> str:
-    commands = [command for _, command in sorted(COMMANDS.items()) if command.allowed != WORKERS]
+    commands = list(PUBLIC.values())
     types = [kind for command in commands for kind in (command, command.result_type())]
     (failure, *shapes), schemas = msgspec.json.schema_components(
         [Failure, *types], ref_template="#/components/schemas/{name}"

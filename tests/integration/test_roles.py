@@ -5,18 +5,21 @@ import pytest
 from msgspec import inspect
 
 from sisobus import Refused
-from sisobus.domain.catalogue import COMMANDS
+from sisobus.domain.catalogue import COMMANDS, PUBLIC
 from sisobus.domain.tools import BY_NAME, tool_of
 
-ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics", "page")
+ROLES = ("operator", "top", "zero", "owner", "arm", "read", "notify", "metrics", "page", "console", "link")
 MAY = {
     "operator": """agent/add agent/token attach dead-letters/retry down info replay/adopt replay/checkpoint team/apply
         team/new team/template team/upgrade token/create token/revoke budget/raise history/import intent/capture
         intent/restore browse/cookies browse/check page/link page/logout publish publish/check publish/cancel
-        companion/import subscription/create subscription/remove""",
+        companion/import subscription/create subscription/remove
+        link/add link/accept link/remove console/link""",
     "operator read": """dead-letters history/list log state team/list team/show why page/render page/status
         publish/show companion/chronicle companion/intents companion/tasks companion/overview companion/upkeep
         subscription/list subscription/take subscription/ack""",
+    "operator top zero read": "link/list",
+    "link": "link/push link/pull",
     "operator top": "team/resume",
     "operator top zero": "team/pause",
     "operator zero": """intent/add intent/dismiss intent/relay task/import task/wave team/dissolve workspace/clean
@@ -28,9 +31,9 @@ MAY = {
     "operator zero owner arm": """ack lease/release orient send send-many signal task/block task/done task/fail
         task/release task/reopen term/capture term/kill term/list term/new term/prune term/send browse/open
         browse/snapshot browse/click browse/type browse/screenshot browse/close""",
-    "operator zero owner arm read": "browse/show inbox lease/list message workspace/list",
+    "operator zero owner arm read": "browse/show inbox lease/list message workspace/list thread/list thread/show",
     "operator top zero owner arm read": """approvals budget/list digest intent/list intent/show status task/list
-        task/show plane/status""",
+        task/show plane/status search""",
     "zero": "intent/hear",
     "zero owner arm": "checkpoint handoff hook lease/take plan task/claim",
     "zero owner arm notify": "report",
@@ -83,7 +86,8 @@ def is_admitted(refusal, route):
 def test_every_command_as_every_role(own, new_team, surface):
     team = new_team(own)
     team.operator.new_team("top")
-    tokens = {scope: team.operator.create_token(scope, scope).token for scope in ("read", "notify", "metrics", "page")}
+    tokens = {scope: team.operator.create_token(scope, scope).token for scope in ROLES[5:-1]}
+    tokens["link"] = team.operator.accept_link("peer").token
     tokens |= {"top": own.client("top").agent_token("zero").token, "operator": None}
     tokens |= dict(zip(("zero", "owner", "arm"), team.tokens.values(), strict=True))
     clients, found = {role: own.client(team.name, tokens[role]) for role in ROLES}, {}
@@ -92,6 +96,7 @@ def test_every_command_as_every_role(own, new_team, surface):
         if route == "team/dissolve":
             command.confidence = 0.6  # So it is held, and there is still a team to ask.
         if route == "down":  # Everyone has just been logged out.
-            clients["page"] = own.client(team.name, team.operator.create_token("again", "page").token)
+            for scope in ("page", "console"):
+                clients[scope] = own.client(team.name, team.operator.create_token("again", scope).token)
         found[route] = {role for role in reversed(ROLES) if is_admitted(surface(clients[role], command), route)}
-    assert found == TABLE
+    assert found == (TABLE if surface is by_http else TABLE | dict.fromkeys(COMMANDS.keys() - PUBLIC, set()))

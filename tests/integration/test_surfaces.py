@@ -6,12 +6,10 @@ import json
 import urllib.request
 
 from sisobus.client.methods import Method, Methods
-from sisobus.domain.catalogue import COMMANDS
-from sisobus.domain.command import AGENTS, WORKERS
+from sisobus.domain.catalogue import PUBLIC
+from sisobus.domain.command import AGENTS
 from sisobus.domain.tools import BY_NAME, tools_for
 from tests.support.tools import ROOT
-
-PUBLIC = {route: command for route, command in COMMANDS.items() if command.allowed != WORKERS}
 
 
 def route_of(method):

@@ -126,7 +126,6 @@ class Spawn(Write[Spawned]):
     allowed = LEADS
     work = "starts"
     needs = "spawn"
-    tool = True
 
     name: str
     harness: Harness | None = None
@@ -162,7 +161,6 @@ class Resume(Write[Spawned]):
     route = "resume"
     allowed = LEADS | THE_TOP
     work = "starts"
-    tool = True
 
     name: str
 
@@ -175,7 +173,6 @@ class Park(Write[Parked]):
 
     route = "park"
     allowed = LEADS | THE_TOP
-    tool = True
     harmless = True
 
     name: str
@@ -190,7 +187,6 @@ class Close(Write[Closed]):
     route = "close"
     allowed = LEADS | THE_TOP
     work = "finishes"
-    tool = True
 
     name: str | None = None
     all: bool = False
@@ -204,7 +200,6 @@ class ShowScreen(Command[Screen]):
 
     route = "screen"
     allowed = LEADS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     name: str

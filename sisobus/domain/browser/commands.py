@@ -79,7 +79,6 @@ class OpenPage(PageWrite[Page]):
 
     route = "browse/open"
     allowed = MEMBERS
-    tool = True
 
     url: Annotated[str, Meta(max_length=16_000)]
 
@@ -92,7 +91,6 @@ class TakeSnapshot(PageRead[Snapshot]):
 
     route = "browse/snapshot"
     allowed = MEMBERS
-    tool = True
     harmless = True
 
     offset: Annotated[int, Meta(ge=0, le=10**9)] = 0
@@ -104,7 +102,6 @@ class Click(PageWrite[Page]):
     route = "browse/click"
     allowed = MEMBERS
     needs = "run"
-    tool = True
 
     target: Line
 
@@ -118,7 +115,6 @@ class TypeText(PageWrite[None]):
     route = "browse/type"
     allowed = MEMBERS
     needs = "run"
-    tool = True
 
     target: Line
     text: str
@@ -134,7 +130,6 @@ class TakeScreenshot(PageWrite[Screenshot]):
 
     route = "browse/screenshot"
     allowed = MEMBERS
-    tool = True
 
     full_page: bool = False
 
@@ -144,7 +139,6 @@ class ShowScreenshot(Command[Screenshot]):
 
     route = "browse/show"
     allowed = MEMBERS | READERS
-    tool = True
 
     id: str
 
@@ -154,7 +148,6 @@ class ClosePage(PageWrite[None]):
 
     route = "browse/close"
     allowed = MEMBERS
-    tool = True
     harmless = True
 
 

@@ -29,7 +29,6 @@ class ListApprovals(Command[list[ApprovalView]]):
 
     route = "approvals"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     id: str | None = None
@@ -41,7 +40,6 @@ class Decide(Write[ApprovalView]):
     route = "approve"
     allowed = LEADS
     work = "finishes"
-    tool = True
 
     id: str
     deny: bool = False
@@ -53,7 +51,6 @@ class SubmitPlan(Write[Asked]):
 
     route = "plan"
     allowed = AGENTS
-    tool = True
     harmless = True
 
     text: str
@@ -65,7 +62,6 @@ class Signal(Write[Asked]):
 
     route = "signal"
     allowed = MEMBERS
-    tool = True
     harmless = True
 
     kind: Literal["integrity", "concern"]

@@ -89,7 +89,6 @@ class AddIntent(Write[Stored]):
 
     route = "intent/add"
     allowed = ROOTS
-    tool = True
     harmless = True
 
     text: str
@@ -103,7 +102,6 @@ class ListIntents(Command[list[Intent]]):
 
     route = "intent/list"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     missed: bool = False
@@ -118,7 +116,6 @@ class ShowIntent(Command[Trace]):
 
     route = "intent/show"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     id: str
@@ -133,7 +130,6 @@ class DismissIntents(Write[Ruled]):
 
     route = "intent/dismiss"
     allowed = ROOTS
-    tool = True
     harmless = True
 
     reason: str
@@ -156,7 +152,6 @@ class RelayIntent(Write[Stored]):
 
     route = "intent/relay"
     allowed = ROOTS
-    tool = True
     harmless = True
 
     id: str

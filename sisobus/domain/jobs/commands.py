@@ -66,7 +66,6 @@ class Brief(Write[Briefed]):
     allowed = LEADS | THE_TOP
     work = "starts"
     needs = "spawn"
-    tool = True
     harmless = True
 
     to: str
@@ -92,7 +91,6 @@ class Handoff(Write[Stored]):
     route = "handoff"
     allowed = AGENTS
     work = "finishes"
-    tool = True
     harmless = True
 
     text: str
@@ -118,7 +116,6 @@ class Accept(Write[Accepted]):
     route = "accept"
     allowed = LEADS | THE_TOP
     work = "finishes"
-    tool = True
 
     name: str
     keep: bool = False
@@ -134,7 +131,6 @@ class Reject(Write[Stored]):
     route = "reject"
     allowed = LEADS | THE_TOP
     work = "finishes"
-    tool = True
     harmless = True
 
     name: str
@@ -146,7 +142,6 @@ class SaveCheckpoint(Write[Stored]):
 
     route = "checkpoint"
     allowed = AGENTS
-    tool = True
     harmless = True
 
     text: str
@@ -157,7 +152,6 @@ class ListSchedules(Command[list[Scheduled]]):
 
     route = "schedule/list"
     allowed = LEADS | READERS
-    tool = True
     harmless = True
 
 
@@ -166,7 +160,6 @@ class CancelSchedule(Write[None]):
 
     route = "schedule/cancel"
     allowed = LEADS
-    tool = True
 
     id: str
 

@@ -13,7 +13,6 @@ class TakeLease(Write[list[Lease]]):
     allowed = AGENTS
     work = "starts"
     needs = "edit"
-    tool = True
     harmless = True
 
     paths: Paths
@@ -25,7 +24,6 @@ class ReleaseLease(Write[list[str]]):
 
     route = "lease/release"
     allowed = MEMBERS
-    tool = True
     harmless = True
 
     paths: Paths = ()
@@ -37,5 +35,4 @@ class ListLeases(Command[list[Lease]]):
 
     route = "lease/list"
     allowed = MEMBERS | READERS
-    tool = True
     harmless = True

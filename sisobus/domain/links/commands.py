@@ -117,5 +117,4 @@ class ListLinks(Command[list[LinkStatus]]):
     route = "link/list"
     allowed = READERS | {"zero"}
     system = True
-    tool = True
     harmless = True

@@ -8,10 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from sisobus.domain.command import OPERATORS, Command, Seq, Write
+from sisobus.domain.command import OPERATORS, PEERS, Command, Seq, Write
 from sisobus.domain.names import NAME
-
-PEERS = frozenset({"link"})
 
 LETTERS = 500
 DIGEST_LINES = 200

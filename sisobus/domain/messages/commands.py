@@ -71,7 +71,6 @@ class Send(Write[Stored]):
 
     route = "send"
     allowed = MEMBERS
-    tool = True
     harmless = True
 
     to: str
@@ -101,7 +100,6 @@ class Report(Write[Stored]):
 
     route = "report"
     allowed = AGENTS | {"notify"}
-    tool = True
     harmless = True
 
     text: str
@@ -112,7 +110,6 @@ class ReadInbox(Write[list[Message]]):
 
     route = "inbox"
     allowed = MEMBERS | READERS
-    tool = True
     harmless = True
 
     name: str | None = None
@@ -127,7 +124,6 @@ class Ack(Write[Acked]):
 
     route = "ack"
     allowed = MEMBERS
-    tool = True
     harmless = True
 
     ids: Annotated[list[str], Meta(max_length=limits.INBOX_MESSAGES)]
@@ -138,7 +134,6 @@ class ShowMessage(Command[Trail]):
 
     route = "message"
     allowed = MEMBERS | READERS
-    tool = True
     harmless = True
 
     id: str

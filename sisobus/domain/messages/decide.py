@@ -28,9 +28,10 @@ from sisobus.domain.messages.events import (
     NoticeIssued,
     ReportPublished,
 )
-from sisobus.domain.messages.queries import check_party, inbox_name, unread, visible
+from sisobus.domain.messages.queries import inbox_name, unread, visible
 from sisobus.domain.names import BUS, OPERATOR, ZERO, check_name, some
 from sisobus.domain.registry import Context, Outcome, decides
+from sisobus.domain.search.reading import sight_of
 from sisobus.domain.state import State
 
 
@@ -96,7 +97,7 @@ def send(command: Send, state: State, context: Context) -> list[Record]:
     if command.reply_to is None:
         return [(message, body)]
     original = cited_mail(command.reply_to, state, context)
-    check_party(context.caller, original)
+    sight_of(context.caller, state).check(original)
     as_reply(message, original)
     if original.seq not in unread(state, sender):
         return [(message, body)]

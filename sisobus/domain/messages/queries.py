@@ -105,11 +105,6 @@ def message_from(mail: Mail, body: bytes) -> Message:
     )
 
 
-def check_party(caller: Caller, mail: Mail) -> None:
-    if caller.role not in READERS and caller.name != mail.sender and caller.name not in mail.concerns():
-        raise Denied("not_allowed", f"{id_of(mail)} is between others. Ask its sender for a copy.")
-
-
 def trail_of(mail: Mail, body: bytes, later: Sequence[Event]) -> Trail:
     steps = [Step("stored", mail.at, mail.seq, mail.sender)]
     steps += filter(None, (_step(mail, event) for event in later))

@@ -38,7 +38,6 @@ class PickIntents(Write[list[Picked]]):
 
     route = "plane/add"
     allowed = ROOTS
-    tool = True
     harmless = True
 
     ids: Annotated[Sequence[Line], Meta(min_length=1, max_length=1000)]
@@ -56,7 +55,6 @@ class TakeItem(Write[TaskView]):
 
     route = "plane/take"
     allowed = ROOTS
-    tool = True
     harmless = True
 
     item: Line

@@ -83,7 +83,6 @@ class Search(Command[Hits]):
 
     route = "search"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     query: Annotated[str, Meta(max_length=1000)]
@@ -117,7 +116,6 @@ class ShowThread(Command[Conversation]):
 
     route = "thread/show"
     allowed = MEMBERS | READERS
-    tool = True
     harmless = True
 
     id: Name

@@ -47,7 +47,6 @@ class AddTask(Write[TaskView]):
     route = "task/add"
     allowed = LEADS
     needs = "task"
-    tool = True
     harmless = True
 
     title: str
@@ -91,7 +90,6 @@ class ClaimTask(TaskCommand):
     route = "task/claim"
     allowed = AGENTS
     work = "starts"
-    tool = True
     harmless = True
 
 
@@ -101,7 +99,6 @@ class FinishTask(TaskCommand):
     route = "task/done"
     allowed = MEMBERS
     work = "finishes"
-    tool = True
     harmless = True
 
 
@@ -111,7 +108,6 @@ class BlockTask(TaskCommand):
     route = "task/block"
     allowed = MEMBERS
     work = "finishes"
-    tool = True
     harmless = True
 
     reason: str
@@ -123,7 +119,6 @@ class FailTask(TaskCommand):
     route = "task/fail"
     allowed = MEMBERS
     work = "finishes"
-    tool = True
 
     reason: str
 
@@ -134,7 +129,6 @@ class DropTask(TaskCommand):
     route = "task/drop"
     allowed = LEADS
     work = "finishes"
-    tool = True
 
     reason: str
 
@@ -145,7 +139,6 @@ class ReopenTask(TaskCommand):
     route = "task/reopen"
     allowed = MEMBERS
     work = "finishes"
-    tool = True
     harmless = True
 
 
@@ -155,7 +148,6 @@ class ReorderTask(TaskCommand):
     route = "task/after"
     allowed = LEADS
     work = "finishes"
-    tool = True
     harmless = True
 
     after: Few = ()
@@ -167,7 +159,6 @@ class ReleaseTask(TaskCommand):
     route = "task/release"
     allowed = MEMBERS
     work = "finishes"
-    tool = True
 
 
 class AssignTask(TaskCommand):
@@ -177,7 +168,6 @@ class AssignTask(TaskCommand):
     allowed = LEADS
     work = "starts"
     needs = "spawn"
-    tool = True
     harmless = True
 
     name: str
@@ -194,7 +184,6 @@ class SendWave(Write[Wave]):
     allowed = ROOTS
     work = "starts"
     needs = "spawn"
-    tool = True
 
     model: str | None = None
     here: str = ""
@@ -212,7 +201,6 @@ class ListTasks(Command[list[TaskView]]):
 
     route = "task/list"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     status: TaskStatus | None = None
@@ -227,7 +215,6 @@ class ShowTask(Command[TaskView]):
 
     route = "task/show"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     id: str

@@ -80,7 +80,6 @@ class ShowStatus(Command[Status]):
 
     route = "status"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
 
@@ -148,7 +147,6 @@ class PauseTeam(Write[Status]):
 
     route = "team/pause"
     allowed = ROOTS | THE_TOP
-    tool = True
 
     wait: Seconds = 0
 
@@ -173,7 +171,6 @@ class DissolveTeam(Write[Dissolved]):
     route = "team/dissolve"
     allowed = ROOTS
     work = "finishes"
-    tool = True
 
     force: bool = False
     lessons: Notes = ()
@@ -198,7 +195,6 @@ class ReadDigest(Command[list[Change]]):
 
     route = "digest"
     allowed = MEMBERS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     since: Seq | None = None
@@ -216,7 +212,6 @@ class Orient(Command[Orientation]):
 
     route = "orient"
     allowed = AGENTS | OPERATORS
-    tool = True
     harmless = True
 
     name: str | None = None

@@ -23,7 +23,6 @@ class Await(Write[Awaited]):
 
     route = "await"
     allowed = LEADS
-    tool = True
     harmless = True
 
     name: str

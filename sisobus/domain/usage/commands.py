@@ -29,7 +29,6 @@ class ShowCost(Command[Cost]):
 
     route = "cost"
     allowed = LEADS | READERS | THE_TOP
-    tool = True
     harmless = True
 
     by: Grouping = "model"

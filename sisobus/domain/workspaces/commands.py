@@ -19,7 +19,6 @@ class ListWorkspaces(Command[list[WorkspaceView]]):
 
     route = "workspace/list"
     allowed = MEMBERS | READERS
-    tool = True
     harmless = True
 
 
