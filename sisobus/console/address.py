@@ -31,20 +31,18 @@ View = Literal[
 
 
 class Address(Struct, frozen=True, omit_defaults=True):
-    """A command that is built in the hub is not checked as one from outside is, so the bounds are here."""
-
     team: Name | None = None
     view: View = "agents"
     id: Annotated[str, Meta(max_length=200)] = ""
     status: TaskStatus | None = None
     only: Literal["missed", "set-aside"] | None = None
-    q: Annotated[str, Meta(max_length=1000)] = ""
+    q: str = ""
     kind: Kind | None = None
     agent: Name | None = None
     seq: Seq | None = None
     skip: Annotated[int, Meta(ge=0, le=10**9)] = 0
     before: Seq | None = None
-    cursor: Annotated[str, Meta(max_length=20_000)] | None = None
+    cursor: str | None = None
 
     @classmethod
     def parse(cls, query: Mapping[str, str]) -> "Address":

@@ -23,7 +23,8 @@ from sisobus.pages.prose import prose
 from sisobus.pages.templates import render
 
 FIELD_CHARACTERS = 200
-_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body", "id", "v", "commit", "key", "fingerprint", "count"}
+_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body"}
+_BOOKKEEPING = {"id", "v", "commit", "key", "fingerprint", "count", "size", "token_hash"}
 
 
 def _need(team: str, need: str) -> tuple[str, str | None]:
@@ -55,8 +56,8 @@ def _fields(entry: Entry) -> dict[str, str]:
             return ", ".join(f"{name}: {flat(inner)}" for name, inner in value.items())
         return ", ".join(map(flat, value[:FIELD_CHARACTERS])) if isinstance(value, (list, tuple)) else str(value)
 
-    shown = {name: value for name, value in entry.items() if name not in _SHOWN_APART and value not in (None, (), "")}
-    return {name: first_line(flat(value), FIELD_CHARACTERS) for name, value in shown.items()}
+    names = [name for name in entry if name not in _SHOWN_APART | _BOOKKEEPING and entry[name] not in (None, (), "")]
+    return {name: first_line(flat(entry[name]), FIELD_CHARACTERS) for name in names}
 
 
 def page(template: str, at: Address, values: Values, compressed: bool) -> bytes:

@@ -92,7 +92,9 @@ class ConsoleVisit(Visit):
 
         async def ask(command: Command[R]) -> R:
             await asyncio.sleep(0)  # Sends have their turn between one command and the next.
-            return cast(R, await execute(self.host, replace(command, team=command.team or at.team), caller))
+            # By way of JSON, so that what came from the address is held to the command's own bounds.
+            checked = wire.decode(command.route, wire.encode(replace(command, team=command.team or at.team)))
+            return cast(R, await execute(self.host, checked, caller))
 
         try:
             at = Address.parse(self.request.query_params)

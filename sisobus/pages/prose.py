@@ -32,10 +32,10 @@ def _pieces(text: str, passages: Sequence[str]) -> list[str]:
     return [*pieces, text[done:]]
 
 
-def prose(text: str, marked: Sequence[str] = ()) -> Prose:
+def prose(text: str, marked: Sequence[str] = (), folds: bool = True) -> Prose:
     shown = text[:MOST_CHARACTERS]
     pieces, preview = _pieces(shown, marked), ""
-    if len(shown) > OPEN_CHARACTERS or shown.count("\n") >= OPEN_LINES:
+    if folds and (len(shown) > OPEN_CHARACTERS or shown.count("\n") >= OPEN_LINES):
         source = (pieces[1] if len(pieces) > 1 else shown).strip()
         start = start_of(source, PREVIEW_CHARACTERS)
         if len(start) < PREVIEW_CHARACTERS // 2:  # It has one very long word.

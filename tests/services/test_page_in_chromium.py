@@ -3,43 +3,15 @@
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from sisobus.domain.browser.commands import OpenPage, TakeScreenshot
 from sisobus.domain.text import printable
-from tests.support import camofox, tools
+from tests.support import camofox
 from tests.support.lookalike import Lookalike
 from tests.support.pages import PREFIX, link, proxy, say, write_everywhere
+from tests.support.tabs import DESKTOP, ESCAPES, HOSTILE, PHONE, fits
 from tests.support.transcripts import lines, reply
-
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
-HOSTILE = "\"'><img src=x onerror=alert(1)></script><script>alert(2)</script><!-- {{ 7*7 }} &amp; </li></details>"
-ESCAPES = "\x1b]0;title\x07\x1b[2J\u202eright"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    program = tools.need(tools.chromium(), "Chromium is not installed")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
-        yield browser
-
-
-@pytest.fixture
-def tab(chromium):
-    """It fails the test if a script breaks, the policy blocks anything, or a request goes to another host."""
-    with chromium.new_context(viewport=DESKTOP) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-        page.on("request", lambda one: one.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(one.url))
-        yield page
-        assert faults == []
-
-
-def fits(tab):
-    return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_logging_in_bookmarking_and_logging_out_under_a_prefix(team, tab):

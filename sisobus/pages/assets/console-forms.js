@@ -28,6 +28,8 @@ function fill(form, draft) {
 }
 
 function shelve(form, unanswered) {
+  // A button that comes back later, as Park does, is a new request.
+  if (!draftOf(form).some(Boolean)) return sessionStorage.removeItem(shelfOf(form));
   try {
     sessionStorage.setItem(shelfOf(form), JSON.stringify({ draft: draftOf(form), unanswered }));
   } catch {
@@ -103,7 +105,8 @@ async function run(form) {
   }
   if (!problem) succeed(form, result, draft);
   else if (refusal && form.isConnected && form.closest("dialog")?.open !== false) {
-    Object.assign(refusal, { hidden: false, textContent: problem }).scrollIntoView({ block: "nearest" });
+    Object.assign(refusal, { hidden: false, textContent: problem });
+    refusal.nextElementSibling.scrollIntoView({ block: "nearest" });
   } else toast(problem, true);
 }
 

@@ -58,7 +58,7 @@ function refresh() {
   }));
 }
 
-// It hangs up at the first event, so a flood costs one page of the log for each view that is fetched.
+// It hangs up at the first new event, so a flood costs one page of the log for each view that is fetched.
 function listen(address) {
   return new Promise((resolve) => {
     const feed = new EventSource(address);
@@ -69,12 +69,13 @@ function listen(address) {
       setTimeout(resolve, after);
     };
     const now = () => end(0);
-    let timer = setTimeout(now, POLL_MILLISECONDS); // A proxy may hold a stream back.
-    feed.onopen = () => {
+    // The first event is the last one that the view has. Unless that comes, a proxy is holding the stream back.
+    let timer = setTimeout(now, POLL_MILLISECONDS);
+    feed.onmessage = () => {
       clearTimeout(timer);
       timer = setTimeout(now, QUIET_MILLISECONDS);
+      feed.onmessage = now;
     };
-    feed.onmessage = now;
     feed.onerror = () => end(POLL_MILLISECONDS);
     document.addEventListener("visibilitychange", now);
   });
@@ -137,6 +138,10 @@ addEventListener("click", (event) => {
   event.preventDefault();
   travel(seq);
 });
+for (const kind of ["online", "offline"]) addEventListener(kind, refresh);
 
+if (performance.getEntriesByType("navigation")[0]?.type === "navigate") {
+  document.querySelector("[data-opens-at-end] > :last-child")?.scrollIntoView({ block: "center" });
+}
 follow();
 watchScreen();
