@@ -1,6 +1,7 @@
 """A team's state at an earlier event. Someone who moves back and forth in time folds the log only once."""
 
 import asyncio
+import zlib
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from weakref import WeakKeyDictionary
@@ -12,7 +13,7 @@ from sisobus.domain.state import Head, State
 from sisobus.store.reader import Reader
 
 MILESTONES = 32
-"""More make each move shorter, and each is as large as a snapshot."""
+"""More make each move shorter, and each is a compressed snapshot in memory."""
 LEAST_SPACING = 2000
 IDLE_SECONDS = 300
 
@@ -31,7 +32,7 @@ class _Trail:
             self.forget()
         nearest = max((at for at in self._milestones if at <= seq), default=0)
         if not nearest <= self._state.seq <= seq:
-            saved = self._milestones.get(nearest)
+            saved = await asyncio.to_thread(zlib.decompress, self._milestones[nearest]) if nearest else None
             self._state = msgspec.msgpack.decode(saved, type=State) if saved else State(reader.team)
         state, spacing = self._state, max(LEAST_SPACING, head // MILESTONES)
         async with aclosing(reader.pages(state.seq, seq)) as pages:
@@ -40,7 +41,7 @@ class _Trail:
                 if state.seq > self._furthest.seq:
                     self._furthest = state.head
                 if state.seq >= max(self._milestones, default=0) + spacing:
-                    self._milestones[state.seq] = msgspec.msgpack.encode(state)
+                    self._milestones[state.seq] = await asyncio.to_thread(zlib.compress, msgspec.msgpack.encode(state), 1)
         return state
 
 

@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 
 import sisobus.pages
+from sisobus import Refused
 from sisobus.console.actions import OFFERED
 from sisobus.console.address import View
 from sisobus.console.views import PAGE
@@ -129,6 +130,8 @@ def test_every_link_leads_to_a_view_in_which_text_stays_text(team, console):
     hostile = "<img src=x onerror=alert(1)>\"'{{ 7*7 }}"
     write_everywhere(team, hostile, f"{hostile}\x1b[2J\u202e")
     team.ada.handoff(hostile, hostile, hostile)
+    with pytest.raises(Refused, match="A2"):
+        team.lin.handoff(hostile, hostile, hostile, confidence=0.6)
     make_dead_letter(team)
     waiting, seen, views = [f"./console?team={team.name}&view=search&q=onerror"], set(), set()
     while waiting:
@@ -139,6 +142,7 @@ def test_every_link_leads_to_a_view_in_which_text_stays_text(team, console):
         waiting += {one for one in found - seen if "seq=" not in one and "status=" not in one}
         seen |= found
     assert views == set(get_args(View)) - {"screen"}
+    assert "waits for ada" in console.text("approvals")
     assert all(hostile in console.text(view) for view in ("tasks", "approvals", "intents", "inbox", "threads"))
 
 

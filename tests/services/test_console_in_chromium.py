@@ -1,5 +1,6 @@
 """The console's main flows in headless Chromium."""
 
+import json
 import re
 import shlex
 import sys
@@ -52,6 +53,19 @@ def test_logging_in_acting_and_logging_out_under_a_prefix_on_another_port(team, 
         expect(tab.locator("h1")).to_have_text("Log in")
 
 
+def test_a_page_on_another_port_cannot_act_though_the_browser_sends_the_cookie(team, console):
+    address, before = console.url.partition("?")[0], team.seq()
+    with proxy(team.operator.info().url) as base:
+        console.goto(base.removesuffix(PREFIX))  # Any page of that server will do.
+        assert console.evaluate("localStorage.length") == 0
+        how = {"method": "POST", "mode": "no-cors", "credentials": "include"}
+        how["body"] = json.dumps({"team": team.name, "key": "from-elsewhere"})
+        with console.expect_response(f"{address}?run=team/pause") as answer:
+            console.evaluate("([to, how]) => fetch(to, how).catch(() => {})", [f"{address}?run=team/pause", how])
+    assert "-console=" in answer.value.request.all_headers()["cookie"]
+    assert (answer.value.status, team.seq()) == (403, before)
+
+
 def test_the_overview_and_the_tree_follow_the_team(team, console, tmp_path):
     ada = Lookalike(team, tmp_path, "ada")
     ada.write(lines(reply(output=80_000, model="claude-opus-4-5", cache_read_input_tokens=51_000)))
@@ -63,6 +77,17 @@ def test_the_overview_and_the_tree_follow_the_team(team, console, tmp_path):
     team.lin.plan("Drop the table.")
     card.get_by_role("link", name="lin has a plan").click()
     expect(console.locator("#escalated")).to_contain_text("Drop the table.")
+
+
+def test_raising_a_budget_that_is_used_up(team, console, tmp_path):
+    team.apply("budgets: {owner: 1}")
+    go(console, "approvals")
+    Lookalike(team, tmp_path, "ada").write(lines(reply(output=80_000, model="claude-opus-4-5")))
+    expect(console.locator("#budgets")).to_contain_text("ada has used $2.00 of $1.00")
+    press(console, "Raise")
+    console.keyboard.type("7.5\n")
+    expect(console.locator("#budgets")).to_have_count(0)
+    assert next(one.limit for one in team.operator.list_budgets() if one.scope == "agent:ada") == 7.5
 
 
 def test_spawning_watching_messaging_and_closing_an_agent(team, console, tmp_path):

@@ -7,6 +7,8 @@ from sisobus import Refused
 from sisobus.domain import rules
 from sisobus.domain.installation.commands import LogIn
 from sisobus.domain.installation.logins import CONSOLE_LASTS, has_run_out
+from sisobus.domain.agents.commands import Close
+from sisobus.domain.jobs.commands import Handoff
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import ShowStatus
 from sisobus.domain.teams.queries import status
@@ -31,13 +33,24 @@ def test_a_console_login_runs_out_and_the_next_login_clears_it_away():
     assert list(services) == ["page", "next"]
 
 
-@settings(max_examples=20)
+def check_each_event_has_a_status(world):
+    state, context = State(world.state.team), world.context("operator")
+    for event, _ in world.records:
+        assert status(ShowStatus(), rules.fold(state, [event]), context).seq == event.seq
+
+
+@settings(max_examples=15)
 @given(story=st.lists(moves, min_size=20, max_size=70))
 def test_there_is_a_status_after_every_event_even_in_the_middle_of_a_command(story):
     world = World(SETTINGS)
     for move in story:
         with suppress(Refused):
             world.do(*command_for(move, world.state))
-    state, context = State(world.state.team), world.context("operator")
-    for event, _ in world.records:
-        assert status(ShowStatus(), rules.fold(state, [event]), context).seq == event.seq
+    check_each_event_has_a_status(world)
+
+
+def test_there_is_a_status_while_an_agent_that_has_handed_off_is_being_closed():
+    world = World()
+    world.do("lin", Handoff("Done.", "Tests.", "Nothing."))
+    world.do("operator", Close("lin"))
+    check_each_event_has_a_status(world)

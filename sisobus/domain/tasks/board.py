@@ -93,20 +93,21 @@ def views(ids: Sequence[str], state: State, context: Context, whole: bool = Fals
     return [replace(view, plane=key) if (key := state.plane.key_of_task(view.id)) else view for view in found]
 
 
-def _statuses(query: ListTasks, state: State, dissolved: Container[int]) -> Iterator[tuple[str, TaskStatus]]:
-    ends = state.board.ends
-    wanted = query.ended if query.status in (None, "completed", "dissolved") else 0
+def _newest_first(query: ListTasks, state: State, dissolved: Container[int]) -> Iterator[str]:
+    ends, only_ended = state.board.ends, query.status in ("completed", "dissolved")
+    wanted = query.ended if query.status is None or only_ended else 0
     oldest = min(sorted(filter(None, ends))[-wanted:], default=0) if wanted else state.seq + 1
     for number in range(len(ends), 0, -1):
-        if not (end := ends[number - 1]):
-            yield (id := f"T{number}"), state.board.open[id].status
-        elif end >= oldest:
-            yield f"T{number}", "dissolved" if end in dissolved else "completed"
+        if end := ends[number - 1]:
+            if end >= oldest and query.status in (None, "dissolved" if end in dissolved else "completed"):
+                yield f"T{number}"
+        elif not only_ended and query.status in (None, state.board.open[f"T{number}"].status):
+            yield f"T{number}"
 
 
 def list_tasks(query: ListTasks, dissolved: Container[int], state: State, context: Context) -> list[TaskView]:
     """`dissolved` has the events that dissolved a task, so that only the text of those on the page is read."""
-    newest_first = (id for id, status in _statuses(query, state, dissolved) if query.status in (None, status))
+    newest_first = _newest_first(query, state, dissolved)
     stop = None if query.limit is None else query.skip + query.limit
     if query.label is None:
         return views(list(islice(newest_first, query.skip, stop)), state, context)[::-1]

@@ -66,7 +66,9 @@ def _needs_operator(state: State) -> list[str]:
         return name not in state.agents or state.agents[name].state in ("pulling", "gone")
 
     approvals = [one for one in state.gates.waiting.values() if is_away(one.request.reviewer)]
-    handoffs = [job for job in state.jobs.values() if job.handoff and is_away(state.agents[job.agent].parent)]
+    # In the middle of a command, where `status --at` may look, a job can outlast its agent.
+    handoffs = [job for job in state.jobs.values() if job.handoff and job.agent in state.agents]
+    handoffs = [job for job in handoffs if is_away(state.agents[job.agent].parent)]
     handoffs = [job for job in handoffs if _note(state.agents[job.agent], job, state) == "handed off"]
     letters, mail = len(dead_letters(state)), len(unread(state, OPERATOR))
     failed = [task.id for task in state.board.open.values() if task.failed]
