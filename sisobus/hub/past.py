@@ -41,7 +41,9 @@ class _Trail:
                 if state.seq > self._furthest.seq:
                     self._furthest = state.head
                 if state.seq >= max(self._milestones, default=0) + spacing:
-                    self._milestones[state.seq] = await asyncio.to_thread(zlib.compress, msgspec.msgpack.encode(state), 1)
+                    self._milestones[state.seq] = await asyncio.to_thread(
+                        zlib.compress, msgspec.msgpack.encode(state), 1
+                    )
         return state
 
 

@@ -102,7 +102,9 @@ def test_a_bad_form_is_refused_with_the_reason(team, console):
     ]:
         answer = console.run(route, **fields)
         assert answer.status_code == 400 and words in answer.json()["error"]["message"]
-    assert console.post("/console?run=send", content=b'{"\xff', headers={"sisobus-proof": console.proof}).is_client_error
+    assert console.post(
+        "/console?run=send", content=b'{"\xff', headers={"sisobus-proof": console.proof}
+    ).is_client_error
     assert team.seq() == before
     assert console.run("task/add", title="A cart", labels="bug 'front end'").json()["labels"] == ["bug", "front end"]
 
@@ -116,10 +118,11 @@ def test_a_bad_address_is_explained(console):
     for view, query, status in [
         ("nowhere", {}, 400),
         ("agents", {"team": "<b>"}, 404),
+        ("thread", {}, 400),
         ("tasks", {"skip": "-1"}, 400),
         ("history", {"seq": "9" * 30}, 400),
         ("search", {"q": "cart", "cursor": "x"}, 400),
-        *[(view, {"id": id}, 404) for view in ("agent", "task", "thread", "intent") for id in ("", "<b>\0")],
+        *[(view, {"id": id}, 404) for view in ("agent", "task", "thread", "intent") for id in ("x", "<b>\0")],
     ]:
         answer = console.view(view, **query)
         assert (answer.status_code, 'id="problem"' in answer.text) == (status, True), (view, query)

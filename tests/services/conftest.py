@@ -24,5 +24,3 @@ def tab(chromium):
         page.on("request", lambda one: one.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(one.url))
         yield page
         assert faults == []
-
-

@@ -8,10 +8,10 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.tabs import DESKTOP, ESCAPES, HOSTILE, PHONE, fits
 from tests.support.console import console_link, make_dead_letter
 from tests.support.lookalike import Lookalike
 from tests.support.pages import PREFIX, proxy, write_everywhere
+from tests.support.tabs import DESKTOP, ESCAPES, HOSTILE, PHONE, fits
 from tests.support.transcripts import lines, reply
 from tests.support.waiting import until
 
@@ -58,10 +58,11 @@ def test_a_page_on_another_port_cannot_act_though_the_browser_sends_the_cookie(t
     with proxy(team.operator.info().url) as base:
         console.goto(base.removesuffix(PREFIX))  # Any page of that server will do.
         assert console.evaluate("localStorage.length") == 0
-        how = {"method": "POST", "mode": "no-cors", "credentials": "include"}
-        how["body"] = json.dumps({"team": team.name, "key": "from-elsewhere"})
-        with console.expect_response(f"{address}?run=team/pause") as answer:
-            console.evaluate("([to, how]) => fetch(to, how).catch(() => {})", [f"{address}?run=team/pause", how])
+        body = json.dumps({"team": team.name, "key": "from=elsewhere"}).partition("=")
+        field = f"<input name='{body[0]}' value='{body[2]}'>"
+        console.set_content(f"<form method=post enctype=text/plain action='{address}?run=team/pause'>{field}</form>")
+        with console.expect_navigation() as answer:
+            console.locator("input").press("Enter")
     assert "-console=" in answer.value.request.all_headers()["cookie"]
     assert (answer.value.status, team.seq()) == (403, before)
 

@@ -7,5 +7,3 @@ ESCAPES = "\x1b]0;title\x07\x1b[2J\u202eright"
 
 def fits(tab):
     return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-

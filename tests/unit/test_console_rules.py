@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from sisobus import Refused
 from sisobus.domain import rules
+from sisobus.domain.agents.commands import Close
 from sisobus.domain.installation.commands import LogIn
 from sisobus.domain.installation.logins import CONSOLE_LASTS, has_run_out
-from sisobus.domain.agents.commands import Close
 from sisobus.domain.jobs.commands import Handoff
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import ShowStatus

@@ -126,7 +126,8 @@ function travel(seq) {
   } catch {
     return; // Safari allows only so many a second. `change` comes at the end of the drag.
   }
-  refresh();
+  byId("time").setAttribute("aria-busy", "true");
+  refresh().then(() => address.href === location.href && byId("time")?.removeAttribute("aria-busy"));
 }
 
 for (const kind of ["input", "change"]) {
@@ -140,8 +141,8 @@ addEventListener("click", (event) => {
 });
 for (const kind of ["online", "offline"]) addEventListener(kind, refresh);
 
-if (performance.getEntriesByType("navigation")[0]?.type === "navigate") {
-  document.querySelector("[data-opens-at-end] > :last-child")?.scrollIntoView({ block: "center" });
-}
+const latest = document.querySelector("[data-opens-at-end] > :last-child");
+const isNewVisit = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+if (isNewVisit && latest?.getBoundingClientRect().bottom > innerHeight) latest.scrollIntoView({ block: "center" });
 follow();
 watchScreen();
