@@ -7,6 +7,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.application.current import set_app
 from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.output.vt100 import Vt100_Output
 
 
 class Prompt:
@@ -29,8 +30,11 @@ class Prompt:
         keys.add("enter")(enter)
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         keys.add("c-c")(interrupt)
-        self._session: Any = PromptSession(f"{name}> ", key_bindings=keys, erase_when_done=True, enable_suspend=True)
-        self._session.output.enable_cpr = False  # Asking where the cursor is stalls at a terminal that does not say.
+        self._session: PromptSession[str] = PromptSession(
+            f"{name}> ", key_bindings=keys, erase_when_done=True, enable_suspend=True
+        )
+        if isinstance(output := self._session.output, Vt100_Output):
+            output.enable_cpr = False  # Asking where the cursor is stalls at a terminal that does not say.
 
     async def run(self) -> None:
         try:

@@ -1,5 +1,4 @@
 import shlex
-from typing import get_args
 
 import click
 
@@ -75,7 +74,7 @@ def token() -> None:
 
 @token.command()
 @click.argument("name")
-@click.option("--scope", type=click.Choice(get_args(Scope)), required=True)
+@click.option("--scope", type=click.Choice(["metrics", "read", "notify", "page", "operator"]), required=True)
 @key_option
 def create(name: str, scope: Scope, key: str | None) -> None:
     """Print a new token. It is shown only this once.

@@ -15,6 +15,7 @@ from sisobus.domain.effects import commands as effects
 from sisobus.domain.errors import Refused
 from sisobus.domain.gates import commands as gates
 from sisobus.domain.history import commands as history
+from sisobus.domain.history import past
 from sisobus.domain.imports import commands as imports
 from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
@@ -246,6 +247,7 @@ class Methods:
 
     read_log = Method(history.ReadLog)
     state = Method(history.ShowState)
+    status_at = Method(past.ShowPastStatus)
     why = Method(history.Why)
 
     # The steps of `export`, `import`, `history import`, `intent capture`, `replay`, `doctor` and the harnesses' hooks.

@@ -89,7 +89,7 @@ class Dialler(Generic[C]):
             return None
 
     def _from_a_hub(self, status: int, answer: bytes) -> tuple[int, bytes]:
-        if self.url and status != 200 and not answer.startswith(b'{"error"'):
+        if self.url and status >= 300 and not answer.startswith((b'{"error"', b'{"jsonrpc"')):
             raise (NotNow if status >= 500 or status == 429 else Refused)(
                 "not_a_hub",
                 f"What answers at {self.url} says HTTP {status}, and is not the hub. Check the address and its prefix, "

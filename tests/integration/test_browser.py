@@ -15,7 +15,7 @@ import pytest
 
 from sisobus.domain.browser.commands import CheckBrowser, Click, OpenPage, TakeScreenshot, TakeSnapshot, TypeText
 from sisobus.domain.errors import Refused
-from tests.integration.test_mcp import call, connect
+from tests.integration.test_mcp import call, connect, tool_and_arguments
 from tests.support import camofox, tools
 from tests.support.camofox import schema
 from tests.support.waiting import running, until
@@ -182,10 +182,10 @@ async def test_only_a_team_with_a_browser_has_its_tools_and_a_screenshot_is_a_pi
     async with connect(team.site, new_team(team.site).tokens["ada"]) as other:
         assert not [tool for tool in (await other.list_tools()).tools if tool.name.startswith("browse")]
     async with connect(team.site, team.tokens["ada"]) as client:
-        assert "browse_click" in [tool.name for tool in (await client.list_tools()).tools]
+        assert "browse" in [tool.name for tool in (await client.list_tools()).tools]
         assert await call(client, "browse_open", url=SHOP) == {"url": SHOP, "status": 200}
-        facts, picture = (await client.call_tool("browse_screenshot", {})).content
-        _, instead = (await client.call_tool("browse_screenshot", {"full_page": True})).content
+        facts, picture = (await client.call_tool("browse", {"command": "browse_screenshot"})).content
+        _, instead = (await client.call_tool(*tool_and_arguments("browse_screenshot", {"full_page": True}))).content
     assert hashlib.sha256(b64decode(picture.data)).hexdigest() == json.loads(facts.text)["sha256"]
     assert "too large" in instead.text
 

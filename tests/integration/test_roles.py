@@ -17,8 +17,8 @@ MAY = {
         link/add link/accept link/remove console/link""",
     "operator read": """dead-letters history/list log state team/list team/show why page/render page/status
         publish/show companion/chronicle companion/intents companion/tasks companion/overview companion/upkeep
-        subscription/list subscription/take subscription/ack""",
-    "operator top zero read": "link/list",
+        status/at subscription/list subscription/take subscription/ack""",
+    "operator zero read": "link/list",
     "link": "link/push link/pull",
     "operator top": "team/resume",
     "operator top zero": "team/pause",
@@ -99,4 +99,4 @@ def test_every_command_as_every_role(own, new_team, surface):
             for scope in ("page", "console"):
                 clients[scope] = own.client(team.name, team.operator.create_token("again", scope).token)
         found[route] = {role for role in reversed(ROLES) if is_admitted(surface(clients[role], command), route)}
-    assert found == (TABLE if surface is by_http else TABLE | dict.fromkeys(COMMANDS.keys() - PUBLIC, set()))
+    assert found == (TABLE if surface is by_http else TABLE | {route: set() for route in COMMANDS.keys() - PUBLIC})

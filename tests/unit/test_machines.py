@@ -7,7 +7,16 @@ from sisobus.cli.main import cli
 from sisobus.client.remote import parse
 from sisobus.client.ssh import Server
 
-PATHS_HERE = {"intent capture", "cost", "render", "import", "browse cookies", "browse screenshot", "browse show"}
+PATHS_HERE = {
+    "send-many",
+    "intent capture",
+    "cost",
+    "render",
+    "import",
+    "browse cookies",
+    "browse screenshot",
+    "browse show",
+}
 PATHS_SENT = {"spawn", "term new", "publish", "lease take", "lease release"}
 """These send a path as it is, and refuse a relative one."""
 

@@ -101,6 +101,7 @@ class ListThreads(Command[Threads]):
 
     route = "thread/list"
     allowed = MEMBERS | READERS
+    harmless = True
 
     agent: Name | None = None
     limit: Limit = 20

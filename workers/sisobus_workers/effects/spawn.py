@@ -115,7 +115,7 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
 def _wake_mcp(url: str, token: str) -> None:
     """The hub loads its MCP server on first use. A harness would not wait that long, and begin with no tools."""
     with Session(token=token, url=url) as hub:
-        hub.post("/mcp", b"{}", hub.timeout)
+        hub.post("/mcp/stdio", b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}', hub.timeout)
 
 
 def _check_time(job: Job) -> None:
