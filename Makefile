@@ -18,23 +18,21 @@ demo: $(READY)
 # There are more workers than cores because many tests wait on timers. With bytecode off, each would compile every test.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadgroup --no-loadscope-reorder
 
-FAULTS := tests/faults tests/plane/test_sync_faults.py tests/integration/test_hub.py
-
 test: $(READY)
 	$(BIN)/python -m tests.support.tools
-	$(PYTEST) --numprocesses 6 $(addprefix --ignore ,tests/e2e tests/services $(FAULTS)) $(ARGS)
+	$(PYTEST) --numprocesses 6 --ignore tests/e2e --ignore tests/services -m 'not faults' $(ARGS)
 
-# Starting, stopping and killing the hub, its workers and Redis.
+# The tests that start, stop and kill an installation of their own.
 test-faults: $(READY)
 	$(BIN)/python -m tests.support.tools
-	$(PYTEST) --numprocesses 5 $(FAULTS) $(ARGS)
+	$(PYTEST) --numprocesses 5 --ignore tests/e2e --ignore tests/services -m faults $(ARGS)
 
-# The real Claude Code, Codex and pi, on a mock model.
+# The real Claude Code, Codex and pi, on a mock model, and schemathesis. Each runs in a sandbox.
 test-harnesses: $(READY)
 	$(BIN)/python -m tests.support.tools harnesses
 	$(PYTEST) --numprocesses 5 tests/e2e --ignore tests/e2e/test_install.py $(ARGS)
 
-# The real Chromium, wrangler and camofox server.
+# The real Chromium, wrangler, camofox server and sshd.
 test-services: $(READY)
 	$(BIN)/python -m tests.support.tools services
 	$(PYTEST) --numprocesses 3 tests/services $(ARGS)

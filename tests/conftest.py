@@ -37,6 +37,9 @@ def pytest_collection():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        breaks = {"own", "battered"} & {*item.fixturenames} and item.path.name not in ("test_docs.py", "test_roles.py")
+        if breaks or "faults" in (item.path.parent.name, item.path.stem.rpartition("_")[2]):
+            item.add_marker(pytest.mark.faults)
         # A group runs on one worker, so only one pays for that installation, or for a hub's import of the MCP SDK.
         if "battered" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("battered"))
