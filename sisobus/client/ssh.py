@@ -24,11 +24,13 @@ GREETING = b"sisobus-relay-1 "
 GREETING_SECONDS = 120
 """Someone may have to type a passphrase, and the hub there may have to start."""
 SSH_FAILED, NO_PROGRAM = 255, (126, 127)
+ONLY_A_PIPE = ("-T", "-x", "-oClearAllForwardings=yes")
+"""With the forwardings of the user's config, a second connection would fail on the ports of the first."""
 
 # The shell of `ssh HOST COMMAND` reads no profile, so it lacks the folders into which pipx, uv and Homebrew install.
 _PROGRAM = 'env "PATH=$PATH:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin" sisobus'
 _LASTING = re.compile(
-    "Permission denied|Too many authentication failures|Host key verification failed|not known|"
+    "Permission denied|Too many authentication failures|Host key verification failed|"
     "[Bb]ad configuration option|Can't open user config file"
 )
 
@@ -68,9 +70,7 @@ class Server:
         return [*ssh, "--", self.destination, " ".join([program, *map(_quoted, relay)])]
 
     def line(self, seconds: float, start: Start) -> Line:
-        # With the forwardings of the user's config, a second connection would fail on the ports of the first.
-        options = ("-T", "-x", "-oClearAllForwardings=yes")
-        return Line(self.open(self.command([f"--start={start}"], *options, seconds=seconds)))
+        return Line(self.open(self.command([f"--start={start}"], *ONLY_A_PIPE, seconds=seconds)))
 
     def open(self, command: list[str]) -> socket.socket:
         """The relay's input and output, once it has greeted. ssh and the relay end when this is closed."""
@@ -99,8 +99,8 @@ class Server:
 
     def _fail(self, status: int, complaints: IO[bytes]) -> Greeting:
         complaints.seek(0)
-        said = " ".join(complaints.read().decode(errors="replace").split())[-400:].rstrip(".")
-        if status == SSH_FAILED and not _LASTING.search(said):
+        said = last_words(complaints.read())
+        if status == SSH_FAILED and not is_lasting(said) and "not known" not in said:
             raise ConnectionError(said or "ssh failed")
         raise self.refusal(status, said)
 
@@ -118,6 +118,16 @@ class Server:
             f"`sisobus relay` did not run on {self.destination}: {said or f'exit status {status}'}. It needs a key "
             "that has a shell, and the same version of sisobus there.",
         )
+
+
+def last_words(complaints: bytes) -> str:
+    """The end of what ssh wrote to its standard error, as part of a sentence."""
+    return " ".join(complaints.decode(errors="replace").split())[-400:].rstrip(".")
+
+
+def is_lasting(said: str) -> bool:
+    """Whether ssh failed in a way that no other network or later try will mend."""
+    return _LASTING.search(said) is not None
 
 
 def no_ssh(command: list[str], error: OSError) -> Refused:

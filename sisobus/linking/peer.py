@@ -1,7 +1,6 @@
 """A connection to a linked installation: HTTP over TLS, or the same calls through its ssh gate."""
 
 import asyncio
-import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -12,31 +11,19 @@ from msgspec import Raw
 
 from sisobus.client.async_session import AsyncSession
 from sisobus.client.attempts import Attempts
-from sisobus.client.remote import parse
-from sisobus.client.ssh import SSH_FAILED, Server, no_ssh
+from sisobus.client.ssh import SSH_FAILED, is_lasting, last_words, no_ssh
 from sisobus.domain import limits
 from sisobus.domain.command import Command
-from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated, error_for
-from sisobus.domain.links.commands import Access
+from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated
 from sisobus.linking import access as secrets
-from sisobus.linking.frames import Answered, Asked, Route
+from sisobus.linking.frames import Answered, Asked, Route, parting_error
+from sisobus.linking.ssh_command import command_for
 
 R = TypeVar("R")
 
 ANSWER_SECONDS = 20
 """Shorter notices a dead connection sooner; longer lets a large message cross a poorer line."""
 
-# The operator's own config still gives the host, its key and any jump. It must not supply another way in.
-_SSH_SETTINGS = (
-    "BatchMode=yes",
-    "IdentitiesOnly=yes",
-    "IdentityAgent=none",
-    "PreferredAuthentications=publickey",
-    "ControlPath=none",
-    "ClearAllForwardings=yes",
-    "PermitLocalCommand=no",
-    "RemoteCommand=none",
-)
 _AGAIN = "Run `sisobus link add` again."
 _AGAIN_WITH_FILE = f"{_AGAIN} If sshd there does not read ~/.ssh/authorized_keys, give --authorized-keys."
 
@@ -79,15 +66,13 @@ class _GatePeer(Peer):
             return NotNow("bad_answer", f"{self.url} gave an answer that is too long.")
         status = await self._ssh.wait()
         self._complaints.seek(0)
-        return self._ending(status, self._complaints.read(1 << 16).decode(errors="replace").strip())
+        return self._ending(status, self._complaints.read(1 << 16))
 
-    def _ending(self, status: int, complaints: str) -> SisobusError:
-        with suppress(msgspec.DecodeError, KeyError):
-            refusal = msgspec.json.decode(complaints.rpartition("\n")[2], type=dict[str, dict[str, str]])["error"]
-            kind = NotNow if status == 75 else Unauthenticated if refusal["code"] == "bad_token" else Refused
-            return error_for(kind.status, refusal["code"], f"The gate at {self.url} says: {refusal['message']}")
-        said = " ".join(complaints.split())[-300:].rstrip(".")
-        if status == SSH_FAILED and re.search("Permission denied|Host key verification failed", said):
+    def _ending(self, status: int, complaints: bytes) -> SisobusError:
+        if error := parting_error(status, complaints, f"The gate at {self.url} says"):
+            return error
+        said = last_words(complaints)
+        if status == SSH_FAILED and is_lasting(said):
             return Refused("ssh_failed", f"ssh failed: {said}. {_AGAIN_WITH_FILE}")
         if 0 < status < 128:
             return Refused("no_gate", f"What ran at {self.url} is not the gate ({said or status}). {_AGAIN_WITH_FILE}")
@@ -102,7 +87,7 @@ async def connect(address: str, folder: str) -> AsyncIterator[Peer]:
             peer.ca_file = access.ca and secrets.file_for(folder, access.ca)  # Never that of the hub's environment.
             yield peer
         return
-    command, pipe = _ssh_command(address, folder, access), asyncio.subprocess.PIPE
+    command, pipe = await asyncio.to_thread(command_for, address, folder, access), asyncio.subprocess.PIPE
     with tempfile.TemporaryFile() as complaints:
         try:
             ssh = await asyncio.create_subprocess_exec(
@@ -116,13 +101,3 @@ async def connect(address: str, folder: str) -> AsyncIterator[Peer]:
         finally:
             gate.listening.cancel()
             ssh._transport.close()  # type: ignore[attr-defined]  # It kills ssh, and closes pipes that a proxy holds.
-
-
-def _ssh_command(address: str, folder: str, access: Access) -> list[str]:
-    url = parse(address)
-    # ssh splits a setting at spaces, and expands % in a key's path.
-    key = secrets.file_for(folder, access.private_key or "").replace("%", "%%")
-    key = key.replace("\\", "\\\\").replace('"', '\\"')
-    options = ["-T", "-x", "-a", f'-oIdentityFile="{key}"', *[f"-o{setting}" for setting in _SSH_SETTINGS]]
-    port = [f"-p{url.port}"] if url.port else []
-    return [*(access.ssh or ["ssh"]), *options, *port, "--", Server(url).destination, "link"]

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from sisobus import Refused
+from sisobus.domain.links.commands import Access
+from sisobus.linking import access
+from sisobus.linking.ssh_command import command_for
 from tests.support.installation import Installation
 from tests.support.linked import Pair, survives_a_kill
 from tests.support.sshd import Sshd
@@ -120,6 +124,40 @@ def pair(tmp_path):
         yield pair
 
 
+def logins_with(sshd, key):
+    listed = subprocess.run(["ssh-keygen", "-lf", sshd.folder / key], capture_output=True, text=True, check=True)
+    return sshd.log.read_text().count(listed.stdout.split()[1])
+
+
+def test_a_link_goes_the_way_that_the_operators_config_gives_but_never_with_their_key(gate, tmp_path):
+    sshd, own, key = gate.sshd, gate.sshd.key("own"), gate.key("far", "link")
+    (known := tmp_path / 'known "50%" hosts').write_bytes((sshd.folder / "known_hosts").read_bytes())
+    (config := tmp_path / "a 100% config").write_text(
+        f"UserKnownHostsFile {tmp_path}/none '{str(known).replace('%', '%%')}'\n"
+        f"Include {shlex.split(sshd.ssh(own))[-1]}\nHost server\nProxyJump first,{sshd.user}@second:{sshd.port}\n"
+    )
+
+    def run(*ssh):
+        secrets = Access(private_key=key.read_text(), ssh=list(ssh))
+        access.keep(folder := str(tmp_path / '50% "link"'), secrets)
+        command = command_for(f"ssh://{sshd.destination}", folder, secrets)
+        return subprocess.run(command, input=b"?\n", capture_output=True, timeout=60).stderr
+
+    # ssh's own ProxyJump cannot pass on a config whose path has a space.
+    (plain := tmp_path / "config").symlink_to(config)
+    assert b"invalid_request" in run("env", "A=1", "ssh", "-F", str(plain))
+    assert logins_with(sshd, "own") == 2, "the two jumps"
+    lines = sshd.authorized_keys.read_text().splitlines(keepends=True)
+    sshd.authorized_keys.write_text("".join(lines[:-1]))
+    assert b"Permission denied" in run("ssh", f"-F{config}", "-i", str(own), "-J", "first")
+    assert logins_with(sshd, "own") == 3
+
+    (wrapper := tmp_path / "wrapper").write_text(f'#!/bin/sh\nexec {sshd.ssh(own)} -i {own} "$@"\n')
+    wrapper.chmod(0o700)
+    with pytest.raises(Refused, match="a key of yours"):
+        run(str(wrapper))
+
+
 def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pair):
     laptop, server, keys = pair.laptop, pair.server, pair.sshd.authorized_keys
     pair.add()
@@ -138,7 +176,9 @@ def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pai
     keys.write_text(f"{own}\n{line}\n")
     server.site.json("link", "remove", "laptop", "--authorized-keys", str(keys))
     assert keys.read_text() == f"{own}\n"
-    until(lambda: laptop.link().state == "refused")
+    until(lambda: "Permission denied" in laptop.link().trouble)
+    assert laptop.link().state == "refused"
+    assert logins_with(pair.sshd, "me") == 2, "one for each `link add`, though the config still names that key"
     laptop.site.json("link", "remove", "server")
     assert not Path(laptop.site.home.file("links/server")).exists()
 
