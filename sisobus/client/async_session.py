@@ -73,10 +73,8 @@ class AsyncSession(Dialler[AsyncConnection]):
         return self._from_a_hub(*answer)
 
     async def _connection(self, first: bool) -> AsyncConnection:
-        while spare := self._spare():
-            if spare.is_usable():
-                return spare
-            spare.close()
+        if spare := self._spare():
+            return spare
         line = await asyncio.to_thread(self.dial, first)  # It may have to start the hub.
         async with asyncio.timeout(self.timeout):
             return await AsyncConnection.over(line, self.token)

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 from sisobus.client.attempts import Attempts
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
     from sisobus.client.ssh import Start
 
 
-class Closable(Protocol):
+class Reusable(Protocol):
+    def is_usable(self) -> bool: ...
+
     def close(self) -> None: ...
 
 
 R = TypeVar("R")
-C = TypeVar("C", bound=Closable)
+C = TypeVar("C", bound=Reusable)
 
 
 class Dialler(Generic[C]):
@@ -83,10 +86,11 @@ class Dialler(Generic[C]):
     def _spare(self) -> C | None:
         if self._pid != os.getpid():  # A forked child must not share its parent's connections.
             self._idle, self._pid = [], os.getpid()
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
+        with suppress(IndexError):
+            while not (spare := self._idle.pop()).is_usable():
+                spare.close()
+            return spare
+        return None
 
     def _from_a_hub(self, status: int, answer: bytes) -> tuple[int, bytes]:
         if self.url and status >= 300 and not answer.startswith((b'{"error"', b'{"jsonrpc"')):

@@ -1,5 +1,6 @@
 """One kept-alive HTTP connection. `http.client` would add a third to a CLI send, in imports alone."""
 
+import select
 import socket
 from typing import TYPE_CHECKING
 
@@ -64,6 +65,12 @@ class Connection:
     def __init__(self, line: Line, token: str | None) -> None:
         self._socket = line.tls.wrap_socket(line.socket, server_hostname=line.server_name) if line.tls else line.socket
         self._exchange = Exchange(line, token)
+
+    def is_usable(self) -> bool:
+        """A hub says nothing unasked, so whatever there is to read is its farewell."""
+        waiting = select.poll()
+        waiting.register(self._socket, select.POLLIN)
+        return not waiting.poll(0)
 
     def post(self, path: str, body: bytes, seconds: float) -> tuple[int, bytes]:
         self._socket.settimeout(seconds)

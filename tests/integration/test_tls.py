@@ -54,6 +54,14 @@ def test_both_clients_and_the_cli_reach_it_while_loopback_stays_plain(server, la
     assert found.public_url == server.url.replace("127.0.0.1", "bus.example")
 
 
+def test_a_call_with_no_second_try_does_not_use_a_connection_to_a_hub_that_has_gone(server):
+    with Client(url=server.url, **server.how) as bus:
+        bus.status()
+        server.json("down")
+        server.json("up")
+        assert bus.post("/v1/info", b"{}", 30)[0] == 200
+
+
 def test_what_cannot_succeed_is_refused_and_not_tried_again(server):
     async def info(**how):
         async with AsyncClient(**how) as bus:
