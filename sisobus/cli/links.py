@@ -95,6 +95,9 @@ def add(
     check_team(only, [one.team for one in bus.call(ListTeams())])
     if over_ssh:
         bus = _local()
+        same = [one.name for one in bus.call(ListLinks()) if one.address == address]
+        if same and name not in same and not name_there:  # Its key there would be replaced.
+            raise access.linked_already(same[0])
         check_name(name_there := name_there or _name_for(socket.gethostname()), "link")
         secrets = pair(address, name_there, bus.call(ShowInfo()).installation, their_team, keys_file)
     else:

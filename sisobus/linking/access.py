@@ -3,6 +3,8 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 
@@ -37,6 +39,24 @@ def check(address: str, access: Access) -> None:
             raise Refused("invalid_request", "A link over ssh needs its private key. `sisobus link add` makes one.")
     elif access.token is None:
         raise Refused("invalid_request", "A link over https needs the token from `sisobus link accept` there.")
+
+
+def check_unshared(home: Home, access: Access, others: Iterable[str]) -> None:
+    """The peer would take two links with one secret for one, and each of them would store its mail."""
+    for name in others:
+        theirs = None
+        with suppress(Refused):
+            theirs = read(folder_of(home, name))
+        if theirs and (theirs.token, theirs.private_key) == (access.token, access.private_key):
+            raise linked_already(name)
+
+
+def linked_already(name: str) -> Refused:
+    return Refused(
+        "link_exists",
+        f"That is the link {name} already. Mend it with `--name {name}`. A second link needs another name on the "
+        "server too: `--as NAME`, or `sisobus link accept NAME` there.",
+    )
 
 
 def keep(folder: str, access: Access) -> None:

@@ -14,7 +14,7 @@ from sisobus.client.attempts import Attempts
 from sisobus.client.ssh import SSH_FAILED, is_lasting, last_words, no_ssh
 from sisobus.domain import limits
 from sisobus.domain.command import Command
-from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated
+from sisobus.domain.errors import Denied, NotNow, Refused, SisobusError, Unauthenticated
 from sisobus.linking import access as secrets
 from sisobus.linking.frames import Answered, Asked, Route, parting_error
 from sisobus.linking.ssh_command import command_for
@@ -29,12 +29,27 @@ _AGAIN_WITH_FILE = f"{_AGAIN} If sshd there does not read ~/.ssh/authorized_keys
 
 
 class Peer(AsyncSession):
+    proven = True
+    """The address has worked before."""
+
     async def ask(self, command: Command[R]) -> R:
         """Once. Whoever keeps the link up has a better way to wait than a client's."""
         try:
             return await self._try(Attempts(command, None, self.timeout))
-        except Unauthenticated as error:
-            raise Refused(error.code, f"{self.url} does not accept this link's token or key. {_AGAIN}") from error
+        except Refused as error:
+            raise self._for_a_link(error) from error
+
+    def _for_a_link(self, error: Refused) -> SisobusError:
+        """A client's advice is about its own settings, which a link does not use."""
+        if isinstance(error, Unauthenticated):
+            return Refused(error.code, f"{self.url} does not accept this link's token or key. {_AGAIN}")
+        if isinstance(error, Denied):
+            return Refused(error.code, "That token is not a link's. `sisobus link accept NAME` there makes one.")
+        if error.code == "unknown_host" and self.proven:  # As it is for a laptop with no network, or off its VPN.
+            return NotNow(error.code, f"The host in {self.url} is not known on this network.")
+        if error.code == "invalid_setting" and self.ca_file:
+            return Refused(error.code, "--ca-file holds no certificate in PEM form. Give the server's, or its CA's.")
+        return Refused(error.code, error.message.replace("set SISOBUS_CA_FILE", "run `link add` with --ca-file set"))
 
 
 class _GatePeer(Peer):
@@ -80,11 +95,12 @@ class _GatePeer(Peer):
 
 
 @asynccontextmanager
-async def connect(address: str, folder: str) -> AsyncIterator[Peer]:
+async def connect(address: str, folder: str, proven: bool = True) -> AsyncIterator[Peer]:
     access = secrets.read(folder)
     if secrets.scheme_of(address) != "ssh":
         async with Peer(token=access.token or "", url=address, timeout=ANSWER_SECONDS) as peer:
             peer.ca_file = access.ca and secrets.file_for(folder, access.ca)  # Never that of the hub's environment.
+            peer.proven = proven
             yield peer
         return
     command, pipe = await asyncio.to_thread(command_for, address, folder, access), asyncio.subprocess.PIPE

@@ -1,13 +1,17 @@
 """Two installations, linked over TLS. The gate's way is in tests/services, and the crashes in tests/faults."""
 
+import asyncio
 import os
+import socket
 from pathlib import Path
 
 import pytest
 
-from sisobus import Refused
-from sisobus.domain.links.commands import AcceptLink, ListLinks, RemoveLink
+from sisobus import NotNow, Refused
+from sisobus.domain.links.commands import AcceptLink, Access, ListLinks, RemoveLink
 from sisobus.domain.links.protocol import Letter, Pull, Push, Receipt
+from sisobus.linking import access
+from sisobus.linking.peer import connect
 from tests.support.linked import Pair
 from tests.support.waiting import until
 
@@ -90,7 +94,26 @@ def test_nothing_is_stored_for_a_link_whose_first_call_fails(pair):
     assert add("link", "add", url, *ca, stdin=b"sb._system.wrong")["code"] == "bad_token"
     assert add("link", "add", url, stdin=pair.token.encode())["code"] == "bad_certificate"
     assert pair.server.site.refusal("link", "add", url, *ca, stdin=pair.token.encode())["code"] == "own_installation"
+    assert add("link", "add", url, *ca, "--name=twin", stdin=pair.token.encode())["code"] == "link_exists"
+    other = pair.server.operator.create_token("reader", "read").token.encode()
+    assert "link accept" in add("link", "add", url, *ca, stdin=other)["message"]
+    assert "--ca-file" in add("link", "add", url, "--ca-file", __file__, stdin=pair.token.encode())["message"]
     assert pair.laptop.link().name == "server"
+
+
+@pytest.mark.parametrize(("proven", "kind"), [(True, NotNow), (False, Refused)])
+def test_a_host_that_was_known_is_only_away_on_another_network(tmp_path, monkeypatch, proven, kind):
+    def offline(*_):
+        raise socket.gaierror(socket.EAI_NONAME, "not known")
+
+    async def call():
+        async with connect("https://bus.invalid", str(tmp_path), proven) as peer:
+            await peer.ask(Push())
+
+    access.keep(str(tmp_path), Access("token"))
+    monkeypatch.setattr(socket, "getaddrinfo", offline)
+    with pytest.raises(kind, match="not known"):
+        asyncio.run(call())
 
 
 def test_a_peer_reaches_only_its_team_stores_a_letter_once_and_ends_with_its_link(team, new_team):

@@ -168,6 +168,13 @@ def test_a_new_token_ends_the_old_one_and_reaches_no_further():
     assert [one.scope for one in system.state.directory.services.values()] == ["notify"]
 
 
+def test_a_link_that_is_mended_reaches_no_further():
+    system = System()
+    for only in ("labs", None):
+        system.do(RecordLink("server", "ssh://a", only, "cccccc"))
+    assert system.state.links.named["server"].only == "labs"
+
+
 def test_a_pulled_digest_is_kept_once_as_single_lines_with_times_that_can_be_shown():
     system = System()
     system.do(RecordLink("server", "ssh://a", None, "cccccc"))

@@ -50,7 +50,8 @@ def add(command: RecordLink, state: State, context: Context) -> list[Record]:
     old = state.links.named.get(command.name)
     if old and (old.address is None or command.peer not in (None, old.peer)):
         raise _taken(command.name)
-    return [(LinkAdded(command.name, command.address, command.only, command.peer), b"")]
+    only = command.only or (old.only if old else None)  # Mending a link is no reason for it to reach more.
+    return [(LinkAdded(command.name, command.address, only, command.peer), b"")]
 
 
 @decides(AcceptLink, lambda outcome: Accepted(outcome.events[0].name, outcome.token))

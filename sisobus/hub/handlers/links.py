@@ -37,10 +37,11 @@ async def add(command: AddLink, call: Call) -> LinkStatus:
     access.check(command.address, command.access)
     with tempfile.TemporaryDirectory(dir=home.run) as trial:
         access.keep(trial, command.access)
-        async with connect(command.address, trial) as peer:
+        async with connect(command.address, trial, proven=False) as peer:
             greeting = await peer.ask(Push())
     record.peer = greeting.installation
     rules.handle(record, *await call.read())  # Nor does it replace the secrets of the one in its way.
+    access.check_unshared(home, command.access, call.bus.links().keys() - {command.name})
     access.keep(access.folder_of(home, command.name), command.access)
     await call.write(record)
     await letters.return_stranded(call.bus)
