@@ -1,4 +1,4 @@
-"""Links to other installations, and the ssh gate."""
+"""Links to other installations."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from datetime import datetime
 import click
 
 from sisobus.cli.common import Group, key_option, options, read_file, session, show, table
-from sisobus.client.session import Session
+from sisobus.cli.ssh_gate import keys_option, local_session
 from sisobus.config.files import write_private
 from sisobus.config.home import Home
 from sisobus.domain.command import Scope
@@ -18,15 +18,7 @@ from sisobus.domain.installation.commands import CreateToken, ListTeams, RevokeT
 from sisobus.domain.links.commands import AcceptLink, Access, AddLink, LinkStatus, ListLinks, RemoveLink
 from sisobus.domain.links.decide import check_team
 from sisobus.domain.names import check_name, some
-from sisobus.linking import access, keys
-from sisobus.linking import gate as gatekeeper
-
-VERBS = ("notify", "fleet", "link")
-_SCOPES: dict[str, Scope] = {"notify": "notify", "fleet": "read"}
-
-keys_option = click.option(
-    "--authorized-keys", "keys_file", metavar="FILE", help="Where sshd looks. Default: ~/.ssh/authorized_keys."
-)
+from sisobus.linking import access, grants, keys
 
 
 def _name_for(host: str) -> str:
@@ -94,7 +86,7 @@ def add(
     check_name(name := name or _name_for(parse(address).hostname or ""), "link")
     check_team(only, [one.team for one in bus.call(ListTeams())])
     if over_ssh:
-        bus = _local()
+        bus = local_session()
         same = [one.name for one in bus.call(ListLinks()) if one.address == address]
         if same and name not in same and not name_there:  # Its key there would be replaced.
             raise access.linked_already(same[0])
@@ -148,94 +140,7 @@ def remove(name: str, keys_file: str | None, key: str | None) -> None:
     """End a link on this side. Mail that still waits for it bounces."""
     bus = session()
     done = bus.call(RemoveLink(name, key=key))
-    if not bus.url and _forget(bus.home, name, ["link"]) and not _verbs_of(bus.home, name):
-        keys.install(keys_file or keys.default_file(), bus.home, name, None)
+    if not bus.url and grants.forget(bus.home, name, ["link"]) and not grants.verbs_of(bus.home, name):
+        keys.install(keys.file_at(keys_file), bus.home, name, None)
     bounced = f", and bounced {done.bounced:,} of its messages" if done.bounced else ""
     show(done, lambda: f"Removed {name}{bounced}. Remove it on the other side too, or mail will wait there.")
-
-
-def _verbs_of(home: Home, name: str) -> list[str]:
-    return [verb for verb in VERBS if os.path.exists(gatekeeper.token_file(home, name, verb))]
-
-
-def _forget(home: Home, name: str, verbs: list[str]) -> bool:
-    held = [verb for verb in _verbs_of(home, name) if verb in verbs]
-    for verb in held:
-        os.unlink(gatekeeper.token_file(home, name, verb))
-    return bool(held)
-
-
-def _local() -> Session:
-    bus = session()
-    if bus.url:
-        raise Refused("not_local", "This needs the hub's own machine. Run it there, without SISOBUS_URL.")
-    return bus
-
-
-@click.group(cls=Group)
-def gate() -> None:
-    """Give an ssh key a few verbs here, and no shell."""
-
-
-@gate.command()
-@click.argument("name")
-@click.argument("public_key", metavar="PUBLIC_KEY_FILE")
-@click.option("--verb", "verbs", type=click.Choice(VERBS), multiple=True, required=True, help="Repeat it for more.")
-@click.option("--install", is_flag=True, help="Also put the line in authorized_keys, in place of NAME's last.")
-@keys_option
-@click.option("--peer", hidden=True)
-def allow(name: str, public_key: str, verbs: tuple[str, ...], install: bool, keys_file: str | None, peer: str) -> None:
-    """Print the authorized_keys line for a key that may only use these verbs.
-
-    notify stores a report for Agent Zero; fleet prints every team's status; link carries a link's mail.
-    --team keeps the key to one team. PUBLIC_KEY_FILE may be - for standard input.
-    """
-    bus, team, given = _local(), options().team, [verb for verb in VERBS if verb in verbs]
-    check_name(name, "key")
-    check_team(team, [one.team for one in bus.call(ListTeams())])
-    key = keys.public_key(read_file(public_key))
-    line, path = keys.line_for(bus.home, name, given, team, key), os.path.expanduser(keys_file or keys.default_file())
-    if install := install or keys_file is not None:
-        keys.check_unused(path, bus.home, name, key)
-    for verb in reversed(given):  # The link first, since only it can be refused.
-        renew = peer is None and "link" in _verbs_of(bus.home, name)
-        made = bus.call(CreateToken(name, _SCOPES[verb])) if verb in _SCOPES else None
-        token = (made or bus.call(AcceptLink(name, team, peer, renew))).token
-        write_private(gatekeeper.token_file(bus.home, name, verb), token.encode())
-    _forget(bus.home, name, [verb for verb in VERBS if verb not in given])
-    if install:
-        keys.install(path, bus.home, name, line)
-    show({"name": name, "verbs": given, "line": line, "installed": path if install else None}, lambda: line)
-
-
-@gate.command()
-@click.argument("name")
-@keys_option
-def revoke(name: str, keys_file: str | None) -> None:
-    """End a key's tokens and its link, and take its line out of authorized_keys."""
-    bus = _local()
-    if not (verbs := _verbs_of(bus.home, name)):
-        raise Refused("unknown_key", f"The gate has no key {name}. Its name ends its line in authorized_keys.")
-    if "link" in verbs and any(one.name == name for one in bus.call(ListLinks())):
-        bus.call(RemoveLink(name))
-    try:
-        if verbs != ["link"]:
-            bus.call(RevokeToken(name))
-    except Refused as error:
-        if error.code != "unknown_token":  # `token revoke` came first.
-            raise
-    _forget(bus.home, name, verbs)
-    removed = keys.install(keys_file or keys.default_file(), bus.home, name, None)
-    show({"name": name, "line_removed": removed}, lambda: f"Revoked {name}" + ", and removed its line" * removed + ".")
-
-
-@gate.command()
-@click.argument("name")
-@click.argument("verbs", metavar="VERB...", type=click.Choice(VERBS), nargs=-1, required=True)
-@click.option("--home", metavar="DIR", help="The data folder.")
-@click.option("--seconds", type=click.FloatRange(0.1, 3600), default=10, help="How long the input may take.")
-def serve(name: str, verbs: tuple[str, ...], home: str | None, seconds: float) -> None:
-    """What sshd runs for such a key. It does the one verb that SSH_ORIGINAL_COMMAND names, and prints JSON."""
-    options().json = True
-    if (result := gatekeeper.serve(Home(home), name, verbs, options().team, seconds)) is not None:
-        show(result, str)

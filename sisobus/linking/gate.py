@@ -18,12 +18,13 @@ from msgspec import Raw, Struct
 from sisobus.client.session import Session
 from sisobus.config.home import Home
 from sisobus.domain import limits
-from sisobus.domain.errors import Denied, NotNow, Refused, SisobusError, Unauthenticated
+from sisobus.domain.errors import Denied, NotNow, Refused, SisobusError
 from sisobus.domain.installation.commands import ListTeams
 from sisobus.domain.links.protocol import POLL_SECONDS
 from sisobus.domain.messages.commands import Report, Stored
-from sisobus.domain.names import check_name, quoted
+from sisobus.domain.names import quoted
 from sisobus.domain.teams.commands import ShowStatus, Status
+from sisobus.linking import grants
 from sisobus.linking.frames import Answered, Asked, Route
 
 T = TypeVar("T")
@@ -44,12 +45,7 @@ class Fleet(Struct, frozen=True):
     unavailable: list[str]
 
 
-def token_file(home: Home, name: str, verb: str) -> str:
-    check_name(name, "key")
-    return home.file("gate", f"{name}.{verb}")
-
-
-def serve(home: Home, name: str, verbs: Sequence[str], team: str | None, seconds: float) -> Stored | Fleet | None:
+def serve(home: Home, name: str, grant: str, verbs: Sequence[str], team: str | None, seconds: float) -> Stored | Fleet | None:
     verb = os.environ.get("SSH_ORIGINAL_COMMAND")
     if verb is None or verb not in verbs:
         asked = "a login" if verb is None else quoted(verb)
@@ -57,13 +53,7 @@ def serve(home: Home, name: str, verbs: Sequence[str], team: str | None, seconds
     # The caller chooses some of these, and a hub that has to be started would inherit them.
     for variable in [one for one in os.environ if one.startswith(("LC_", "LANG", "SSH_", "SISOBUS_TEAM"))]:
         del os.environ[variable]
-    try:
-        with open(token_file(home, name, verb), errors="replace") as file:
-            bus = Session(token=file.read().strip(), home=home.path)
-    except OSError as error:
-        raise Unauthenticated(
-            "bad_token", "This key was revoked. The operator can run `sisobus gate allow`."
-        ) from error
+    bus = Session(token=grants.token_of(home, name, verb, grant), home=home.path)
     if verb == "notify":
         return _notify(bus, team, seconds)
     if verb == "fleet":

@@ -109,6 +109,18 @@ def test_a_key_without_its_token_is_nobody_and_never_the_operator(gate):
     assert gate.refusal(key, "fleet") == "bad_token"
 
 
+def test_a_line_that_was_left_behind_gets_nothing_from_the_next_key_of_its_name(gate):
+    old = gate.key("cron", "fleet")
+    gate.site.json("gate", "revoke", "cron")
+    new = gate.sshd.key("cron2", authorised=False)
+    allow = ("gate", "allow", "cron", f"{new}.pub")
+    gate.sshd.authorise(gate.site.json(*allow, "--verb=fleet")["line"])
+    assert (gate.refusal(old, "fleet"), gate.ask(new, "fleet")[0]) == ("bad_token", 0)
+    assert gate.site.refusal(*allow, "--verb=link", "--peer=abcdef")["code"] == "link_exists"
+    gate.site.json(*allow, "--verb=fleet", "--team=labs")
+    assert gate.refusal(new, "fleet") == "bad_token", "its line is for every team"
+
+
 def test_the_gate_starts_a_hub_that_died_but_not_one_that_was_stopped(gate):
     key = gate.key("early", "notify", team="labs")
     gate.site.json("down")

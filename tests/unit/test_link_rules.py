@@ -199,11 +199,15 @@ def test_anything_but_one_whole_key_is_refused(text):
 def test_installing_a_line_replaces_its_own_and_keeps_every_other_byte(tmp_path):
     home, real, path = Home(tmp_path / "data"), tmp_path / "dotfiles", tmp_path / "authorized_keys"
     real.write_bytes(before := b"# caf\xe9\r\nssh-rsa AAAA me")
+    real.chmod(0o644)
     path.symlink_to(real)
     for verb in ("fleet", "notify"):
         keys.install(str(path), home, "ci", line := keys.line_for(home, "ci", [verb], None, KEY))
     assert path.is_symlink() and real.read_bytes() == before + f"\n{line}\n".encode()
-    keys.check_unused(str(path), home, "ci", KEY)
-    assert code_of(keys.check_unused, str(path), home, "other", KEY) == "key_in_use"
+    assert real.stat().st_mode & 0o777 == 0o644
+    keys.check_room(str(path), home, "ci", KEY)
+    for unusable in (tmp_path, real / "keys"):
+        assert code_of(keys.check_room, str(unusable), home, "ci", KEY) == "unusable_file"
+    assert code_of(keys.check_room, str(path), home, "other", KEY) == "key_in_use"
     assert keys.install(str(path), home, "ci", None) and real.read_bytes() == before + b"\n"
     assert code_of(keys.line_for, Home(tmp_path / "a\nb"), "ci", ["fleet"], None, KEY) == "unusable_home"
