@@ -1,6 +1,5 @@
 """Links to other installations."""
 
-import os
 import re
 import socket
 import sys
@@ -10,11 +9,8 @@ import click
 
 from sisobus.cli.common import Group, key_option, options, read_file, session, show, table
 from sisobus.cli.ssh_gate import keys_option, local_session
-from sisobus.config.files import write_private
-from sisobus.config.home import Home
-from sisobus.domain.command import Scope
 from sisobus.domain.errors import Refused, SisobusError
-from sisobus.domain.installation.commands import CreateToken, ListTeams, RevokeToken, ShowInfo
+from sisobus.domain.installation.commands import ListTeams, ShowInfo
 from sisobus.domain.links.commands import AcceptLink, Access, AddLink, LinkStatus, ListLinks, RemoveLink
 from sisobus.domain.links.decide import check_team
 from sisobus.domain.names import check_name, some

@@ -115,7 +115,8 @@ def _run_on(server: "Server", name: str, there: There, given: dict[str, Any]) ->
         )
     if _check_paths(name, there, given) and not options().json:
         click.echo(f"sisobus: paths are those of {server.destination}.", err=True)
-    words = ["--", *([f"--team={bus.team}"] if bus.team and not options().team else []), *sys.argv[1:]]
+    # Not as --team, which for a link or a key is a limit that a default must not set.
+    words = [*([f"--usual-team={bus.team}"] if bus.team else []), "--", *sys.argv[1:]]
     # A terminal lets it ask questions and hear Ctrl-C, but merges its output with its errors.
     at_a_terminal = all(map(os.isatty, (0, 1) if name == "attach" else (0, 1, 2))) and not options().json
     piped = "-" in given.values()
@@ -125,7 +126,7 @@ def _run_on(server: "Server", name: str, there: There, given: dict[str, Any]) ->
         reading = ["-T"] if piped or there.reads_input else ["-T", "-n"]
     if name == "attach" and not at_a_terminal:
         found = bus.attach(given["name"])
-        command = server.command(["--", *[word for word in words[1:] if word != "--json"]], "-t")
+        command = server.command([word for word in words if word != "--json"], "-t")
         show(
             {"command": command, "place": found.place},
             lambda: f"This is not a terminal. In one, run: {shlex.join(command)}",

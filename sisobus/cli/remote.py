@@ -60,9 +60,10 @@ def _carry(hub: socket.socket) -> None:
 @click.command(hidden=True)
 @click.argument("words", nargs=-1)
 @click.option("--home", metavar="DIR", help="The data folder.")
+@click.option("--usual-team", metavar="TEAM", help="The caller's SISOBUS_TEAM.")
 @click.option("--start", type=click.Choice(get_args(Start)), default="always", help="A hub that is not running.")
 @click.option("--hold", is_flag=True, help="Only stay until standard input ends, as a tunnel's session.")
-def relay(words: tuple[str, ...], home: str | None, start: Start, hold: bool) -> None:
+def relay(words: tuple[str, ...], home: str | None, usual_team: str | None, start: Start, hold: bool) -> None:
     """Join standard input and output to the hub's socket. With WORDS, run that command on this machine instead."""
     for name in ("SISOBUS_URL", "SISOBUS_TEAM"):  # Dotfiles that both machines share may set these here too.
         os.environ.pop(name, None)
@@ -73,6 +74,8 @@ def relay(words: tuple[str, ...], home: str | None, start: Start, hold: bool) ->
     try:
         if home:
             os.environ["SISOBUS_HOME"] = Home(home).path
+        if usual_team:
+            os.environ["SISOBUS_TEAM"] = usual_team
         if words:
             _become(words)
         hub = Session(autostart=start != "never").dial(first=start == "always").socket

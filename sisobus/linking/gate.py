@@ -45,7 +45,9 @@ class Fleet(Struct, frozen=True):
     unavailable: list[str]
 
 
-def serve(home: Home, name: str, grant: str, verbs: Sequence[str], team: str | None, seconds: float) -> Stored | Fleet | None:
+def serve(
+    home: Home, name: str, grant: str, verbs: Sequence[str], team: str | None, seconds: float
+) -> Stored | Fleet | None:
     verb = os.environ.get("SSH_ORIGINAL_COMMAND")
     if verb is None or verb not in verbs:
         asked = "a login" if verb is None else quoted(verb)

@@ -71,6 +71,23 @@ def test_mail_and_text_arrive_as_they_were_from_the_cli_and_both_clients(laptop)
     assert asyncio.run(send_and_wait())[0][0].sender == "zero"
 
 
+def test_the_commands_that_keep_a_connection_or_read_input_work(laptop):
+    laptop.json("subscription", "create", "audit")
+    laptop.json("send-many", "-", stdin='{"to": "zero", "text": "Grüße"}\n'.encode())
+    assert laptop.run("chat", "zero", stdin=b"Hello.\n").returncode == 0
+    assert [mail.text for mail in laptop.there.inbox("zero")] == ["Grüße", "Hello."]
+    for words in (("search", "grüße"), ("subscription", "take", "audit")):
+        assert "Grüße" in laptop.run(*words).stdout
+    assert (
+        '"report"'
+        in laptop.run(
+            "mcp",
+            stdin=b'{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}\n',
+            token=laptop.there.agent_token("zero").token,
+        ).stdout
+    )
+
+
 def test_an_agent_gets_the_servers_folder_home_and_path_and_the_laptops_brief(laptop, server):
     (laptop.folder / "brief.md").write_text("From the laptop.")
     (work := server.folder / "work").mkdir()
@@ -105,7 +122,8 @@ def test_commands_that_need_the_hubs_files_run_on_the_server(laptop, server):
     laptop.json("kit", "new", str(server.folder / "kit"))
     server.sshd.key("cron", authorised=False)
     allow = ("gate", "allow", "cron", "-", "--verb", "notify")
-    assert server.home.path in laptop.json(*allow, stdin=server.sshd.public_key("cron").encode())["line"]
+    line = laptop.json(*allow, stdin=server.sshd.public_key("cron").encode())["line"]
+    assert server.home.path in line and "--team" not in line
     (laptop.folder / "team.yaml").write_text(f"team: {laptop.there.team}\n")
     assert laptop.refusal("team", "apply", "team.yaml")["code"] == "relative_path"
     assert "team apply - <" in laptop.refusal("team", "apply")["message"]
