@@ -51,7 +51,7 @@ def link() -> None:
 @link.command()
 @click.argument("address")
 @click.option("--name", help="The link's name here. Default: the host's.")
-@click.option("--as", "name_there", metavar="NAME", help="ssh: its name there. Default: this machine's.")
+@click.option("--as", "name_there", metavar="NAME", help="ssh: its name there. Default: as before, or this machine's.")
 @click.option("--their-team", metavar="TEAM", help="ssh: keep it to this team there.")
 @keys_option
 @click.option("--token-file", metavar="FILE", help="https: the token from `link accept`. Default: standard input.")
@@ -86,7 +86,8 @@ def add(
         same = [one.name for one in bus.call(ListLinks()) if one.address == address]
         if same and name not in same and not name_there:  # Its key there would be replaced.
             raise access.linked_already(same[0])
-        check_name(name_there := name_there or _name_for(socket.gethostname()), "link")
+        name_there = name_there or access.name_there(bus.home, name) or _name_for(socket.gethostname())
+        check_name(name_there, "link")
         secrets = pair(address, name_there, bus.call(ShowInfo()).installation, their_team, keys_file)
     else:
         secrets = Access(_token(token_file), read_file(ca_file) if ca_file else None)
@@ -96,6 +97,8 @@ def add(
         if over_ssh:
             error.message += f" The server keeps its half, until `sisobus link remove {name_there}` is run there."
         raise
+    if name_there:
+        access.keep_name_there(bus.home, name, name_there)
     roots = some(f"{team}/zero@{name}" for team in made.teams) or f"TEAM/zero@{name}, once it has a team"
     show(made, lambda: f"Linked to {name}. Agent Zero can write to {roots}.")
 

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -16,6 +17,7 @@ from sisobus.domain.errors import Refused
 from sisobus.domain.links.commands import Access
 
 _FILE = "access.json"
+_NAME_THERE = "name-there"
 
 
 def folder_of(home: Home, link: str) -> str:
@@ -82,6 +84,17 @@ def read(folder: str) -> Access:
         raise Refused(
             "no_access", f"The link's secrets in {folder} cannot be read. Run `sisobus link add` again."
         ) from error
+
+
+def name_there(home: Home, link: str) -> str | None:
+    """Under any other, the server would make a second link, and leave the first one's mail waiting."""
+    with suppress(OSError):
+        return Path(folder_of(home, link), _NAME_THERE).read_text(errors="replace")
+    return None
+
+
+def keep_name_there(home: Home, link: str, name: str) -> None:
+    write_private(os.path.join(folder_of(home, link), _NAME_THERE), name.encode())
 
 
 def forget(home: Home, link: str) -> None:

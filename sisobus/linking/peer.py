@@ -38,6 +38,10 @@ class Peer(AsyncSession):
             return await self._try(Attempts(command, None, self.timeout))
         except Refused as error:
             raise self._for_a_link(error) from error
+        except NotNow as error:
+            if str(self.url) not in error.message:  # Or "the hub" would be taken for this machine's.
+                error.message = f"At {self.url}: {error.message}"
+            raise
 
     def _for_a_link(self, error: Refused) -> SisobusError:
         """A client's advice is about its own settings, which a link does not use."""

@@ -172,9 +172,10 @@ def test_a_link_goes_the_way_that_the_operators_config_gives_but_never_with_thei
 
 def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pair):
     laptop, server, keys = pair.laptop, pair.server, pair.sshd.authorized_keys
-    pair.add()
-    twin = ("link", "add", pair.sshd.destination, "--name=twin", f"--authorized-keys={keys}")
-    assert laptop.site.refusal(*twin, env=pair.client_env)["code"] == "link_exists"
+    again = ("link", "add", pair.sshd.destination, f"--authorized-keys={keys}")
+    laptop.site.json(*again, env=pair.client_env)
+    assert server.link().name == "laptop", "with no --as, and whatever this machine is called now"
+    assert laptop.site.refusal(*again, "--name=twin", env=pair.client_env)["code"] == "link_exists"
     own, line = keys.read_text().splitlines()
     assert line.startswith('restrict,command="') and ' laptop link" ssh-ed25519 ' in line
     keys.write_text(f"{line}\n")
