@@ -3,6 +3,9 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -14,6 +17,7 @@ from sisobus.domain.errors import Refused
 from sisobus.domain.links.commands import Access
 
 _FILE = "access.json"
+_NAME_THERE = "name-there"
 
 
 def folder_of(home: Home, link: str) -> str:
@@ -39,6 +43,24 @@ def check(address: str, access: Access) -> None:
         raise Refused("invalid_request", "A link over https needs the token from `sisobus link accept` there.")
 
 
+def check_unshared(home: Home, access: Access, others: Iterable[str]) -> None:
+    """The peer would take two links with one secret for one, and each of them would store its mail."""
+    for name in others:
+        theirs = None
+        with suppress(Refused):
+            theirs = read(folder_of(home, name))
+        if theirs and (theirs.token, theirs.private_key) == (access.token, access.private_key):
+            raise linked_already(name)
+
+
+def linked_already(name: str) -> Refused:
+    return Refused(
+        "link_exists",
+        f"That is the link {name} already. Mend it with `--name {name}`. A second link needs another name on the "
+        "server too: `--as NAME`, or `sisobus link accept NAME` there.",
+    )
+
+
 def keep(folder: str, access: Access) -> None:
     """ssh and TLS want files of their own. One is named by its content, so none that is in use ever changes."""
     for text in filter(None, (access.private_key, access.ca)):
@@ -62,6 +84,17 @@ def read(folder: str) -> Access:
         raise Refused(
             "no_access", f"The link's secrets in {folder} cannot be read. Run `sisobus link add` again."
         ) from error
+
+
+def name_there(home: Home, link: str) -> str | None:
+    """Under any other, the server would make a second link, and leave the first one's mail waiting."""
+    with suppress(OSError):
+        return Path(folder_of(home, link), _NAME_THERE).read_text(errors="replace")
+    return None
+
+
+def keep_name_there(home: Home, link: str, name: str) -> None:
+    write_private(os.path.join(folder_of(home, link), _NAME_THERE), name.encode())
 
 
 def forget(home: Home, link: str) -> None:

@@ -1,7 +1,6 @@
 """A connection to a linked installation: HTTP over TLS, or the same calls through its ssh gate."""
 
 import asyncio
-import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -12,42 +11,49 @@ from msgspec import Raw
 
 from sisobus.client.async_session import AsyncSession
 from sisobus.client.attempts import Attempts
-from sisobus.client.remote import parse
-from sisobus.client.ssh import SSH_FAILED, Server, no_ssh
+from sisobus.client.ssh import SSH_FAILED, is_lasting, last_words, no_ssh
 from sisobus.domain import limits
 from sisobus.domain.command import Command
-from sisobus.domain.errors import NotNow, Refused, SisobusError, Unauthenticated, error_for
-from sisobus.domain.links.commands import Access
+from sisobus.domain.errors import Denied, NotNow, Refused, SisobusError, Unauthenticated
 from sisobus.linking import access as secrets
-from sisobus.linking.frames import Answered, Asked, Route
+from sisobus.linking.frames import Answered, Asked, Route, parting_error
+from sisobus.linking.ssh_command import command_for
 
 R = TypeVar("R")
 
 ANSWER_SECONDS = 20
 """Shorter notices a dead connection sooner; longer lets a large message cross a poorer line."""
 
-# The operator's own config still gives the host, its key and any jump. It must not supply another way in.
-_SSH_SETTINGS = (
-    "BatchMode=yes",
-    "IdentitiesOnly=yes",
-    "IdentityAgent=none",
-    "PreferredAuthentications=publickey",
-    "ControlPath=none",
-    "ClearAllForwardings=yes",
-    "PermitLocalCommand=no",
-    "RemoteCommand=none",
-)
 _AGAIN = "Run `sisobus link add` again."
 _AGAIN_WITH_FILE = f"{_AGAIN} If sshd there does not read ~/.ssh/authorized_keys, give --authorized-keys."
 
 
 class Peer(AsyncSession):
+    proven = True
+    """The address has worked before."""
+
     async def ask(self, command: Command[R]) -> R:
         """Once. Whoever keeps the link up has a better way to wait than a client's."""
         try:
             return await self._try(Attempts(command, None, self.timeout))
-        except Unauthenticated as error:
-            raise Refused(error.code, f"{self.url} does not accept this link's token or key. {_AGAIN}") from error
+        except Refused as error:
+            raise self._for_a_link(error) from error
+        except NotNow as error:
+            if str(self.url) not in error.message:  # Or "the hub" would be taken for this machine's.
+                error.message = f"At {self.url}: {error.message}"
+            raise
+
+    def _for_a_link(self, error: Refused) -> SisobusError:
+        """A client's advice is about its own settings, which a link does not use."""
+        if isinstance(error, Unauthenticated):
+            return Refused(error.code, f"{self.url} does not accept this link's token or key. {_AGAIN}")
+        if isinstance(error, Denied):
+            return Refused(error.code, "That token is not a link's. `sisobus link accept NAME` there makes one.")
+        if error.code == "unknown_host" and self.proven:  # As it is for a laptop with no network, or off its VPN.
+            return NotNow(error.code, f"The host in {self.url} is not known on this network.")
+        if error.code == "invalid_setting" and self.ca_file:
+            return Refused(error.code, "--ca-file holds no certificate in PEM form. Give the server's, or its CA's.")
+        return Refused(error.code, error.message.replace("set SISOBUS_CA_FILE", "run `link add` with --ca-file set"))
 
 
 class _GatePeer(Peer):
@@ -79,15 +85,13 @@ class _GatePeer(Peer):
             return NotNow("bad_answer", f"{self.url} gave an answer that is too long.")
         status = await self._ssh.wait()
         self._complaints.seek(0)
-        return self._ending(status, self._complaints.read(1 << 16).decode(errors="replace").strip())
+        return self._ending(status, self._complaints.read(1 << 16))
 
-    def _ending(self, status: int, complaints: str) -> SisobusError:
-        with suppress(msgspec.DecodeError, KeyError):
-            refusal = msgspec.json.decode(complaints.rpartition("\n")[2], type=dict[str, dict[str, str]])["error"]
-            kind = NotNow if status == 75 else Unauthenticated if refusal["code"] == "bad_token" else Refused
-            return error_for(kind.status, refusal["code"], f"The gate at {self.url} says: {refusal['message']}")
-        said = " ".join(complaints.split())[-300:].rstrip(".")
-        if status == SSH_FAILED and re.search("Permission denied|Host key verification failed", said):
+    def _ending(self, status: int, complaints: bytes) -> SisobusError:
+        if error := parting_error(status, complaints, f"The gate at {self.url} says"):
+            return error
+        said = last_words(complaints)
+        if status == SSH_FAILED and is_lasting(said):
             return Refused("ssh_failed", f"ssh failed: {said}. {_AGAIN_WITH_FILE}")
         if 0 < status < 128:
             return Refused("no_gate", f"What ran at {self.url} is not the gate ({said or status}). {_AGAIN_WITH_FILE}")
@@ -95,14 +99,15 @@ class _GatePeer(Peer):
 
 
 @asynccontextmanager
-async def connect(address: str, folder: str) -> AsyncIterator[Peer]:
+async def connect(address: str, folder: str, proven: bool = True) -> AsyncIterator[Peer]:
     access = secrets.read(folder)
     if secrets.scheme_of(address) != "ssh":
         async with Peer(token=access.token or "", url=address, timeout=ANSWER_SECONDS) as peer:
             peer.ca_file = access.ca and secrets.file_for(folder, access.ca)  # Never that of the hub's environment.
+            peer.proven = proven
             yield peer
         return
-    command, pipe = _ssh_command(address, folder, access), asyncio.subprocess.PIPE
+    command, pipe = await asyncio.to_thread(command_for, address, folder, access), asyncio.subprocess.PIPE
     with tempfile.TemporaryFile() as complaints:
         try:
             ssh = await asyncio.create_subprocess_exec(
@@ -116,13 +121,3 @@ async def connect(address: str, folder: str) -> AsyncIterator[Peer]:
         finally:
             gate.listening.cancel()
             ssh._transport.close()  # type: ignore[attr-defined]  # It kills ssh, and closes pipes that a proxy holds.
-
-
-def _ssh_command(address: str, folder: str, access: Access) -> list[str]:
-    url = parse(address)
-    # ssh splits a setting at spaces, and expands % in a key's path.
-    key = secrets.file_for(folder, access.private_key or "").replace("%", "%%")
-    key = key.replace("\\", "\\\\").replace('"', '\\"')
-    options = ["-T", "-x", "-a", f'-oIdentityFile="{key}"', *[f"-o{setting}" for setting in _SSH_SETTINGS]]
-    port = [f"-p{url.port}"] if url.port else []
-    return [*(access.ssh or ["ssh"]), *options, *port, "--", Server(url).destination, "link"]

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from sisobus import Refused
+from sisobus.domain.links.commands import Access
+from sisobus.linking import access
+from sisobus.linking.ssh_command import command_for
 from tests.support.installation import Installation
 from tests.support.linked import Pair, survives_a_kill
 from tests.support.sshd import Sshd
@@ -105,6 +109,18 @@ def test_a_key_without_its_token_is_nobody_and_never_the_operator(gate):
     assert gate.refusal(key, "fleet") == "bad_token"
 
 
+def test_a_line_that_was_left_behind_gets_nothing_from_the_next_key_of_its_name(gate):
+    old = gate.key("cron", "fleet")
+    gate.site.json("gate", "revoke", "cron")
+    new = gate.sshd.key("cron2", authorised=False)
+    allow = ("gate", "allow", "cron", f"{new}.pub")
+    gate.sshd.authorise(gate.site.json(*allow, "--verb=fleet")["line"])
+    assert (gate.refusal(old, "fleet"), gate.ask(new, "fleet")[0]) == ("bad_token", 0)
+    assert gate.site.refusal(*allow, "--verb=link", "--peer=abcdef")["code"] == "link_exists"
+    gate.site.json(*allow, "--verb=fleet", "--team=labs")
+    assert gate.refusal(new, "fleet") == "bad_token", "its line is for every team"
+
+
 def test_the_gate_starts_a_hub_that_died_but_not_one_that_was_stopped(gate):
     key = gate.key("early", "notify", team="labs")
     gate.site.json("down")
@@ -120,9 +136,46 @@ def pair(tmp_path):
         yield pair
 
 
+def logins_with(sshd, key):
+    listed = subprocess.run(["ssh-keygen", "-lf", sshd.folder / key], capture_output=True, text=True, check=True)
+    return sshd.log.read_text().count(listed.stdout.split()[1])
+
+
+def test_a_link_goes_the_way_that_the_operators_config_gives_but_never_with_their_key(gate, tmp_path):
+    sshd, own, key = gate.sshd, gate.sshd.key("own"), gate.key("far", "link")
+    (known := tmp_path / 'known "50%" hosts').write_bytes((sshd.folder / "known_hosts").read_bytes())
+    (config := tmp_path / "a 100% config").write_text(
+        f"UserKnownHostsFile {tmp_path}/none '{str(known).replace('%', '%%')}'\n"
+        f"Include {shlex.split(sshd.ssh(own))[-1]}\nHost server\nProxyJump first,{sshd.user}@second:{sshd.port}\n"
+    )
+
+    def run(*ssh):
+        secrets = Access(private_key=key.read_text(), ssh=list(ssh))
+        access.keep(folder := str(tmp_path / '50% "link"'), secrets)
+        command = command_for(f"ssh://{sshd.destination}", folder, secrets)
+        return subprocess.run(command, input=b"?\n", capture_output=True, timeout=60).stderr
+
+    # ssh's own ProxyJump cannot pass on a config whose path has a space.
+    (plain := tmp_path / "config").symlink_to(config)
+    assert b"invalid_request" in run("env", "A=1", "ssh", "-F", str(plain))
+    assert logins_with(sshd, "own") == 2, "the two jumps"
+    lines = sshd.authorized_keys.read_text().splitlines(keepends=True)
+    sshd.authorized_keys.write_text("".join(lines[:-1]))
+    assert b"Permission denied" in run("ssh", f"-F{config}", "-i", str(own), "-J", "first")
+    assert logins_with(sshd, "own") == 3
+
+    (wrapper := tmp_path / "wrapper").write_text(f'#!/bin/sh\nexec {sshd.ssh(own)} -i {own} "$@"\n')
+    wrapper.chmod(0o700)
+    with pytest.raises(Refused, match="a key of yours"):
+        run(str(wrapper))
+
+
 def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pair):
     laptop, server, keys = pair.laptop, pair.server, pair.sshd.authorized_keys
-    pair.add()
+    again = ("link", "add", pair.sshd.destination, f"--authorized-keys={keys}")
+    laptop.site.json(*again, env=pair.client_env)
+    assert server.link().name == "laptop", "with no --as, and whatever this machine is called now"
+    assert laptop.site.refusal(*again, "--name=twin", env=pair.client_env)["code"] == "link_exists"
     own, line = keys.read_text().splitlines()
     assert line.startswith('restrict,command="') and ' laptop link" ssh-ed25519 ' in line
     keys.write_text(f"{line}\n")
@@ -138,7 +191,9 @@ def test_link_add_leaves_one_restricted_key_that_needs_the_operators_no_more(pai
     keys.write_text(f"{own}\n{line}\n")
     server.site.json("link", "remove", "laptop", "--authorized-keys", str(keys))
     assert keys.read_text() == f"{own}\n"
-    until(lambda: laptop.link().state == "refused")
+    until(lambda: "Permission denied" in laptop.link().trouble)
+    assert laptop.link().state == "refused"
+    assert logins_with(pair.sshd, "me") == 2, "one for each `link add`, though the config still names that key"
     laptop.site.json("link", "remove", "server")
     assert not Path(laptop.site.home.file("links/server")).exists()
 
