@@ -50,6 +50,8 @@ async def _unless_abandoned(work: Coroutine[Any, Any, Any], receive: Receive) ->
 async def _serve_command(host: Host, scope: Scope, receive: Receive, send: Send) -> None:
     try:
         credential = await authenticate(host, scope)
+        if scope["query_string"]:  # Left unread, a `key` there would let a retry be stored twice.
+            raise wire.invalid_request("a command's fields, `team` and `key` too, go in its JSON body, not after `?`")
         command = wire.decode(_ROUTES[scope["path"]], await read_body(receive))
         work = execute(host, command, credential)
         status, body = 200, wire.encode(await (_unless_abandoned(work, receive) if command.patience() else work))

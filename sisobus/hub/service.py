@@ -45,6 +45,8 @@ logger = logging.getLogger(__name__)
 
 WATCH_SECONDS = 0.5
 HANDSHAKE_SECONDS = 10
+PARTING_SECONDS = 2
+"""How long a stopping hub waits for its answers to be read. More delays `down`; less cuts off a slow reader."""
 
 
 class Hub:
@@ -284,7 +286,7 @@ class _Server(uvicorn.Server):
             server_header=False,
             date_header=False,
             timeout_keep_alive=3600,
-            timeout_graceful_shutdown=2,
+            timeout_graceful_shutdown=PARTING_SECONDS + 2,
         )
         super().__init__(config)
         self._public = public
@@ -296,3 +298,12 @@ class _Server(uvicorn.Server):
             serve = asyncio.get_running_loop().create_server
             tls: dict[str, Any] = {"ssl": public.tls, "ssl_handshake_timeout": HANDSHAKE_SECONDS} if public.tls else {}
             self.servers.append(await serve(protocol, sock=public.socket, backlog=listeners.BACKLOG, **tls))
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # A request whose caller has stalled then ends as if that had hung up. uvicorn would cancel it, as a fault.
+        asyncio.get_running_loop().call_later(PARTING_SECONDS, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()

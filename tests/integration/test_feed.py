@@ -2,6 +2,8 @@
 
 import http.client
 import json
+from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlencode
 
 from sisobus.domain.history.commands import ReadLog
@@ -12,7 +14,8 @@ class Feed:
     def __init__(self, team, token=None, last=None, **asked):
         self.token = team.operator.create_token(team.name, "read").token if token is None else token
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        self.connection = http.client.HTTPConnection(team.operator.info().url.removeprefix("http://"), timeout=30)
+        self.address = team.operator.info().url.removeprefix("http://")
+        self.connection = http.client.HTTPConnection(self.address, timeout=30)
         path = f"/v1/events?{urlencode({'team': team.name} | asked, doseq=True)}"
         self.connection.request("GET", path, headers=headers | ({"Last-Event-ID": last} if last else {}))
         self.response = self.connection.getresponse()
@@ -119,3 +122,20 @@ def test_a_feed_says_why_it_ends(own, new_team):
     with Feed(team, since="now") as feed:
         own.json("down")
         assert feed.ending() == "hub_stopping"
+
+
+def test_callers_that_have_stalled_leave_no_fault_in_the_log_of_a_stopping_hub(own, new_team):
+    team = new_team(own)
+    with Feed(team, since="now") as feed, closing(http.client.HTTPConnection(feed.address)) as sender:
+        headers = {"Authorization": f"Bearer {team.tokens['ada']}", "Content-Length": "100"}
+        sender.request("POST", "/v1/report", b"{", headers)
+        for _ in range(12):  # More than the sockets between can hold.
+            team.ada.report("x" * 2**20)
+        own.json("down")
+    log = Path(own.home.file("hub.log")).read_text()
+    assert "Traceback" not in log and "uvicorn" not in log
+
+
+def test_a_command_does_not_take_its_fields_in_the_address_as_the_feed_does(team):
+    status, answer = team.ada.post("/v1/report?key=once", b'{"text": "Done."}', 30)
+    assert (status, json.loads(answer)["error"]["code"], team.zero.inbox()) == (400, "invalid_request", [])
