@@ -16,7 +16,7 @@ from sisobus.client.attempts import new_key
 from sisobus.client.transport import Line
 from sisobus.domain.command import Command
 from sisobus.domain.errors import NotNow, Refused
-from sisobus.domain.history.commands import FOLLOW_SECONDS, Entry, ReadLog
+from sisobus.domain.history.commands import Entry, ReadLog
 from sisobus.domain.messages.commands import Ack, Message, Send
 from sisobus.domain.messages.events import AnyMail
 from sisobus.domain.messages.queries import message_from
@@ -41,6 +41,11 @@ _NEWS = {
 
 class News(Struct, frozen=True):
     news: str
+
+
+def trouble_in(error: NotNow) -> str:
+    """Without the advice to repeat under a key, which a chat has no way to take."""
+    return error.message.partition(" The command may")[0]
 
 
 class Staying(AsyncSession):
@@ -88,7 +93,7 @@ class Chat:
                 raise NotNow("not_yet", f"All is stored, and {self.name} has not answered yet. {advice}") from None
 
     async def follow(self) -> None:
-        query: ReadLog | None = ReadLog(self._seen, agent=self.name, wait=FOLLOW_SECONDS)
+        query: ReadLog | None = ReadLog(self._seen, agent=self.name)
         while query:
             page = await self._insist(query)
             async with self._moved:  # So that the chat does not end between showing mail and acking it.
@@ -98,7 +103,7 @@ class Chat:
                 self._moved.notify_all()
             if any(entry["type"] == "agent.closed" and entry["agent"] == self.name for entry in page.events):
                 raise Refused("agent_closed", f"{self.name} was closed. `sisobus status` lists the agents.")
-            query = query.after(page)
+            query = query.after(page, follow=True)
 
     async def watch(self) -> None:
         """Workers look for a dialog only while someone awaits the agent. What they see comes back by the log."""
@@ -147,7 +152,7 @@ class Chat:
             except NotNow as error:
                 if not self._away and error.code != "not_yet":
                     self._away = True
-                    await self.tell(News(f"{error.message.partition(' The command may')[0]} The chat goes on trying."))
+                    await self.tell(News(f"{trouble_in(error)} The chat goes on trying."))
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             if self._away:

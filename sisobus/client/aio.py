@@ -14,9 +14,9 @@ class AsyncClient(AsyncSession, Methods):
         self, since: Since = 0, type: str | None = None, agent: str | None = None, follow: bool = False
     ) -> AsyncIterator[Entry]:
         """The events after seq `since`. With `follow`, it goes on to yield new ones as they are stored."""
-        query: ReadLog | None = ReadLog.first(since, type, agent, follow)
+        query: ReadLog | None = ReadLog(since, type=type, agent=agent)
         while query:
             page = await self.call(query)
             for entry in page.events:
                 yield entry
-            query = query.after(page)
+            query = query.after(page, follow)

@@ -14,8 +14,8 @@ class Client(Session, Methods):
         self, since: Since = 0, type: str | None = None, agent: str | None = None, follow: bool = False
     ) -> Iterator[Entry]:
         """The events after seq `since`. With `follow`, it goes on to yield new ones as they are stored."""
-        query: ReadLog | None = ReadLog.first(since, type, agent, follow)
+        query: ReadLog | None = ReadLog(since, type=type, agent=agent)
         while query:
             page = self.call(query)
             yield from page.events
-            query = query.after(page)
+            query = query.after(page, follow)

@@ -57,6 +57,23 @@ async def test_it_follows_the_log_through_a_killed_hub(battered, new_team):
         assert (await anext(events))["body"] == "After."
 
 
+async def test_following_from_now_misses_nothing_that_is_stored_while_the_reader_is_cut_off(team):
+    class CutOff(AsyncClient):
+        """Its first wait is broken off, and a report is stored before it asks again."""
+
+        missed = None
+
+        async def post(self, path, request, *how):
+            if b'"wait"' in request and not self.missed:
+                self.missed = team.ada.report("Meanwhile.")
+                raise ConnectionResetError
+            return await super().post(path, request, *how)
+
+    async with CutOff(team.name, home=team.site.home.path) as reader:
+        event = await asyncio.wait_for(anext(reader.log("now", "report", follow=True)), 20)
+    assert event["body"] == "Meanwhile."
+
+
 async def test_with_no_hub_a_write_gives_the_key_to_repeat_it_with(tmp_path):
     with pytest.raises(NotNow) as raised:
         await AsyncClient(home=tmp_path, autostart=False, timeout=0.05).send("zero", "Hello.")

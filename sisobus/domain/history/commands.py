@@ -56,13 +56,11 @@ class ReadLog(Command[Page]):
     agent: str | None = None
     wait: Seconds = 0
 
-    @classmethod
-    def first(cls, since: Since, type: str | None, agent: str | None, follow: bool) -> "ReadLog":
-        return cls(since, None, type, agent, FOLLOW_SECONDS if follow else 0)
-
-    def after(self, page: Page) -> "ReadLog | None":
-        """What to ask next. A reader that waits is never done."""
-        return structs.replace(self, since=page.seq, commit=page.commit) if page.more or self.wait else None
+    def after(self, page: Page, follow: bool) -> "ReadLog | None":
+        """What to ask next. A first page must not wait: asked again after a crash, its `now` would skip events."""
+        if not (page.more or follow):
+            return None
+        return structs.replace(self, since=page.seq, commit=page.commit, wait=FOLLOW_SECONDS if follow else 0)
 
 
 class ShowState(Command[StateView]):
