@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import os
 import sys
 import threading
@@ -9,7 +10,7 @@ from typing import Any
 
 import click
 
-from sisobus.cli.chatting import Chat, News, Staying
+from sisobus.cli.chatting import Chat, News, Staying, trouble_in
 from sisobus.cli.common import Command, decode, indented, options, seconds_option, session, show
 from sisobus.client.session import Session
 from sisobus.domain import limits
@@ -59,6 +60,17 @@ async def _until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
+async def _say_line(chat: Chat, line: bytes, number: int) -> None:
+    try:
+        if (text := decode(line.removesuffix(b"\n").removesuffix(b"\r"), "utf-8-sig")).strip():
+            await chat.say(text, patient=False)
+    except NotNow as error:
+        doubt = f"Line {number} may or may not be stored: see `sisobus thread @{chat.name}`. No later one was sent."
+        raise NotNow(error.code, f"{trouble_in(error)} {doubt}") from error
+    except Refused as error:
+        raise type(error)(error.code, f"{error.message} Nothing from line {number} on was sent.") from error
+
+
 async def _piped(chat: Chat, wait: float) -> None:
     loop, lines, room = asyncio.get_running_loop(), asyncio.Queue[bytes | OSError](), threading.Semaphore()
 
@@ -73,11 +85,11 @@ async def _piped(chat: Chat, wait: float) -> None:
                 loop.call_soon_threadsafe(lines.put_nowait, error)
 
     threading.Thread(target=read, daemon=True).start()
+    numbers = itertools.count(1)
     while line := await lines.get():
         if isinstance(line, OSError):
             raise line
-        if (text := decode(line.removesuffix(b"\n").removesuffix(b"\r"), "utf-8-sig")).strip():
-            await chat.say(text, patient=False)
+        await _say_line(chat, line, next(numbers))
         room.release()
     await chat.finish(wait)
 

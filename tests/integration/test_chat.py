@@ -63,3 +63,9 @@ def test_piped_lines_are_messages_and_wait_waits_for_the_answer(team):
     assert team.run("chat", "ada", "--wait", "0.01", stdin=b"four").returncode == 75
     assert team.refusal("chat", "adda")["code"] == "unknown_agent"
     assert team.refusal("chat", "ada", token=team.tokens["zero"])["code"] == "not_allowed"
+
+
+def test_piped_input_that_is_refused_says_from_which_line_on(team):
+    refusal = team.site.run("--team", team.name, "chat", "ada", stdin=b"one\n\ncaf\xe9\nfour\n")
+    assert refusal.returncode == 1 and "Nothing from line 3 on was sent." in refusal.stderr
+    assert [message.text for message in team.ada.inbox()] == ["one"]

@@ -253,3 +253,14 @@ def test_a_file_of_messages_is_sent_whole_or_not_at_all(team, tmp_path):
     assert "Line 4 of -" in team.refusal("send-many", "-", stdin="\n".join([*lines, "{"]).encode())["message"]
     assert len(team.json("send-many", tmp_path / "mail")) == 2
     assert [message.text for message in team.zero.inbox() + team.ada.inbox()] == ["one\u2028é", "two"]
+
+
+def test_a_file_of_messages_that_passes_a_limit_says_where(team):
+    fine = b'{"to": "zero", "text": "one"}\r'
+    for content, reason in (
+        (fine + b'{"to": "zero", "text": ""}', "Line 2 of -: The text is empty"),
+        (fine * 2 + b'{"to": "zero", "text": "%s"}' % (b"x" * (MIB + 1)), "Line 3 of -: The text is over"),
+        (fine * 10_001, "holds 10,001 messages, and the limit is 10,000"),
+    ):
+        assert reason in team.refusal("send-many", "-", stdin=content)["message"]
+    assert team.zero.inbox() == []
