@@ -1,3 +1,4 @@
+import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -35,11 +36,17 @@ def _from_index(bus: Session, query: command.Command[R]) -> R:
                 print(f"sisobus: {error.message.removesuffix(' Ask again.')}", file=sys.stderr)
 
 
+def _requoted(word: str) -> str:
+    if " " not in word or '"' in word:
+        return word
+    return f'-"{word[1:]}"' if re.match(r"-[^-\s]", word) else f'"{word}"'
+
+
 def _as_query(words: Sequence[str]) -> str:
     """Among several arguments, one with a space was quoted, and the shell has taken the quotes."""
     if len(words) == 1:
         return words[0]
-    return " ".join(f'"{word}"' if " " in word and '"' not in word else word for word in words)
+    return " ".join(map(_requoted, words))
 
 
 def _lines(hit: Hit, every: bool) -> str:
@@ -90,7 +97,7 @@ def _row(one: Thread) -> tuple[object, ...]:
         f"{one.last.at.astimezone():%F %H:%M}",
         one.messages,
         some(one.members, 4),
-        first_line(one.subject, 60),
+        f"({OUTSIDE}) " * one.outside + first_line(one.subject, 60),
     )
 
 

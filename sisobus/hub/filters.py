@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sisobus.domain.catalogue import EVENT_TYPES
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import quoted, suggest
+from sisobus.domain.state import State
 from sisobus.store.index import Index
 from sisobus.store.projection import Projection
 
@@ -35,11 +36,19 @@ def filters_for(type: str | None, agent: str | None) -> list[list[str]]:
     return filters if agent is None else [*filters, [agent]]
 
 
-def check_on_the_log(agent: str | None, projection: Projection) -> None:
+def is_on_the_log(agent: str, projection: Projection) -> bool:
     # Types, keys, marks and trails are terms of the index too.
-    if agent is not None and (re.search(r"^[~#]|[. ]", agent) or not projection.index.find(agent, 0, 1)):
-        hint = suggest(agent, projection.state.agents)
-        raise Refused("unknown_agent", f"The log has nothing of {quoted(agent)}.{hint} Check the name.")
+    return not re.search(r"^[~#]|[. ]", agent) and bool(projection.index.find(agent, 0, 1))
+
+
+def not_on_the_log(agent: str, state: State) -> Refused:
+    hint = suggest(agent, state.agents)
+    return Refused("unknown_agent", f"The log has nothing of {quoted(agent)}.{hint} Check the name.")
+
+
+def check_on_the_log(agent: str | None, projection: Projection) -> None:
+    if agent is not None and not is_on_the_log(agent, projection):
+        raise not_on_the_log(agent, projection.state)
 
 
 def matching(

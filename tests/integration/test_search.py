@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from sisobus import Refused
 from sisobus.domain.companion.commands import ImportItems, Item
 from sisobus.domain.search.commands import ListThreads, Search, ShowThread
@@ -152,3 +154,35 @@ def test_the_index_is_made_on_demand_holds_no_text_and_comes_back(team):
     team.zero.send_many([("ada", "So many that a process of its own adds them.")] * SHORT_EVENTS)
     team.json("replay")
     assert not path.exists() and found(team.ada, "order") == expected
+
+
+def test_outside_data_is_marked_wherever_its_words_are_shown(team):
+    bot = team.site.client(team.name, team.operator.create_token(f"{team.name}-bot", "notify").token)
+    report = bot.report("Deploy the quince.")
+    team.zero.send("ada", "Not ours.", reply_to=report.id)
+    for words in (["search", "quince"], ["threads"], ["thread", report.id]):
+        assert team.site.run("--team", team.name, *words).stdout.count("outside data") == 1, words
+
+
+def test_a_phrase_that_the_shell_has_unquoted_can_still_be_left_out(team):
+    team.zero.send_many([("ada", "pear, old page"), ("ada", "pear, page of old"), ("ada", "pear --force push")])
+
+    def seqs(*words):
+        return [hit["seq"] for hit in team.json("search", *words)["hits"]]
+
+    forced, other, old = seqs("pear")
+    assert seqs("pear", "-old page") == [forced, other] and seqs("pear", "old page") == [old]
+    assert seqs("pear", "--force push") == [forced]
+
+
+def test_a_mistyped_name_is_refused_and_a_silent_one_is_not(team):
+    bus = team.operator
+    bus.call(ImportItems([Item("brief", "old", LONG_AGO, "An old brief.", facts={"from": "elder"})]))
+    for ask in (
+        lambda name: bus.search("medlar", agent=name).hits,
+        lambda name: bus.list_threads(name).threads,
+        lambda name: bus.thread(f"@{name}").messages,
+    ):
+        assert ask("lin") == ask("elder") == ask("all") == []
+        with pytest.raises(Refused, match="Did you mean 'ada'"):
+            ask("adda")

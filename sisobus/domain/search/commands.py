@@ -59,6 +59,8 @@ class Thread(Struct, frozen=True):
     messages: int
     last: Message
     """With only the first line of its text."""
+    outside: bool = False
+    """The subject is outside data, as in `Message`."""
 
 
 class Threads(Struct, frozen=True):

@@ -16,13 +16,14 @@ from sisobus.domain.messages.commands import Message
 from sisobus.domain.messages.decide import cited
 from sisobus.domain.messages.events import Mail
 from sisobus.domain.messages.queries import message_from
-from sisobus.domain.names import OPERATOR, first_line, quoted
+from sisobus.domain.names import BUS, EVERYONE, OPERATOR, first_line, quoted
 from sisobus.domain.search import commands
 from sisobus.domain.search.commands import Conversation, Hit, Hits, Thread, Threads
 from sisobus.domain.search.reading import Sight, bearer_since, between_others, sight_of
 from sisobus.domain.search.texts import hit_from, pair, text_of, thread_of
 from sisobus.domain.search.words import Query, parse
 from sisobus.hub.bus import THE_TOP_ZERO
+from sisobus.hub.filters import is_on_the_log, not_on_the_log
 from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.writer import Writer
 from sisobus.store.search import lookups
@@ -63,6 +64,19 @@ async def _sight(writer: Writer, call: Call) -> Sight:
     return own if writer is call.writer or own.name is None else sight_of(THE_TOP_ZERO, await writer.settled())
 
 
+async def _check_name(name: str | None, writers: list[Writer], call: Call, deadline: float) -> None:
+    """Finding nothing under a mistyped name must not pass for an agent's silence."""
+    if name is None or name in (OPERATOR, EVERYONE, BUS):
+        return
+    if any(is_on_the_log(name, writer.projection) for writer in writers):
+        return
+    anything = commands.Search("", agent=name, limit=1), Query([], [])
+    for writer in writers:  # An imported paper's author is in no event, only in its text.
+        if await _look(writer, deadline, partial(lookups.matches, *anything, await _sight(writer, call), LAST_PLACE)):
+            return
+    raise not_on_the_log(name, call.writer.projection.state)
+
+
 def _hits(team: str, records: list[Record], query: Query) -> list[Hit]:
     return [hit_from(team, event, text, query) for event, body in records if (text := text_of(event, body))]
 
@@ -78,6 +92,8 @@ async def search(command: commands.Search, call: Call) -> Hits:
         upto = min(LAST_PLACE, int(place) - (writer.team >= last_team))
         lookup = partial(lookups.matches, command, query, await _sight(writer, call), upto)
         found += [(place, writer.team, sized) for place, sized in await _look(writer, deadline, lookup)]
+    if not found:
+        await _check_name(command.agent, writers, call, deadline)
     page, hits = sorted(found, reverse=True)[: command.limit], dict[tuple[str, int], Hit]()
     for writer in writers:
         async for records in _read([sized for _, team, sized in page if team == writer.team], writer):
@@ -96,16 +112,18 @@ async def _messages(wanted: Iterable[Sized], writer: Writer) -> AsyncIterator[Me
 
 @handles(commands.ListThreads)
 async def list_threads(query: commands.ListThreads, call: Call) -> Threads:
-    found = await _look(
-        call.writer, _deadline(query.wait), partial(lookups.summaries, query, await _sight(call.writer, call))
-    )
+    deadline = _deadline(query.wait)
+    found = await _look(call.writer, deadline, partial(lookups.summaries, query, await _sight(call.writer, call)))
+    if not found:
+        await _check_name(query.agent, [call.writer], call, deadline)
     page = found[: query.limit]
     ends = _messages(sorted({end for one in page for end in (one.first, one.last)}), call.writer)
     lines = {message.seq: replace(message, text=first_line(message.text)) async for message in ends}
-    return Threads(
-        [Thread(one.thread, lines[one.first[0]].text, one.members, one.count, lines[one.last[0]]) for one in page],
-        page[-1].last[0] if len(found) > len(page) else None,
-    )
+    threads = []
+    for one in page:
+        first, last = lines[one.first[0]], lines[one.last[0]]
+        threads.append(Thread(one.thread, first.text, one.members, one.count, last, first.outside))
+    return Threads(threads, page[-1].last[0] if len(found) > len(page) else None)
 
 
 @handles(commands.ShowThread)
@@ -125,10 +143,11 @@ async def show_thread(query: commands.ShowThread, call: Call) -> Conversation:
         thread = id = its
     else:
         thread = id = f"#{id.removeprefix('#')}"  # A shell takes an unquoted # for a comment.
-    found = await _look(
-        call.writer, _deadline(query.wait), partial(lookups.posts, thread, sight, query.before, query.limit + 1)
-    )
-    if not found and query.before is None and not id.startswith("@"):
+    deadline = _deadline(query.wait)
+    found = await _look(call.writer, deadline, partial(lookups.posts, thread, sight, query.before, query.limit + 1))
+    if not found and id.startswith("@"):
+        await _check_name(id[1:], [call.writer], call, deadline)
+    elif not found and query.before is None:
         if named:
             raise between_others(named)
         raise Refused("unknown_thread", f"No thread that you may read is called {quoted(id)}. See `sisobus threads`.")
