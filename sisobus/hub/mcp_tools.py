@@ -64,6 +64,14 @@ class _Choice(msgspec.Struct, forbid_unknown_fields=True):
     team: str | None = None
 
 
+def _misdirected(name: str, offered: dict[str, list[str]]) -> Refused:
+    known = [one for names in offered.values() for one in names]
+    if name in known:
+        return Refused("unknown_tool", f"Call {name} through the tool `{tool_of(name)}`.")
+    hint = "" if name in BY_NAME or name in SHARED else suggest(name, known)
+    return Refused("unknown_tool", f"You have no command {quoted(name)}.{hint} Your tools are: {', '.join(offered)}.")
+
+
 def command_for(tool: str, given: dict[str, Any], offered: dict[str, list[str]], team: str | None) -> Command[Any]:
     """One of another role's is left for `execute` to refuse, which puts that on the record."""
     name = tool
@@ -73,15 +81,9 @@ def command_for(tool: str, given: dict[str, Any], offered: dict[str, list[str]],
         except msgspec.ValidationError as error:
             raise wire.invalid_request(str(error)) from error
         name, given, team = choice.command, choice.arguments, choice.team or team
-    if name not in BY_NAME:
-        known = [one for names in offered.values() for one in names]
-        raise Refused(
-            "unknown_tool",
-            f"There is no command {quoted(name)}.{suggest(name, known)} Your tools are: {', '.join(offered)}.",
-        )
     # Or a tool that is approved ahead would be a way around the prompt for one that is not.
-    if (right := tool_of(name)) != tool:
-        raise Refused("unknown_tool", f"Call {name} through the tool `{right}`.")
+    if name not in BY_NAME or tool_of(name) != tool:
+        raise _misdirected(name, offered)
     try:
         command = wire.decode(BY_NAME[name].route, wire.encode({"team": team} | given))
     except Refused as error:

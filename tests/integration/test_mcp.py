@@ -129,6 +129,12 @@ async def test_a_bad_call_is_a_tool_error_and_stores_nothing(team, tool, argumen
     assert team.seq() == before
 
 
+async def test_a_caller_is_pointed_to_another_tool_only_for_a_command_that_it_has(team):
+    async with connect(team.site, team.tokens["ada"]) as ada:
+        assert "through the tool `manage`" in (await refusal(ada, "more", command="task_drop"))["message"]
+        assert "You have no command 'down'" in (await refusal(ada, "more", command="down"))["message"]
+
+
 async def test_a_tool_has_no_power_that_its_caller_lacks(team, new_team):
     reader = team.operator.create_token(f"{team.name}-reader", "read").token
     async with connect(team.site, reader, query=f"?team={team.name}") as outsider:
@@ -245,8 +251,8 @@ async def test_the_top_agent_zero_reaches_other_teams_and_terminals_show_where_t
         assert (await call(ada, "term_new", name="t", args=["cat"], cwd=str(own.folder)))["running"]
 
 
-def bridge(team, name, mode):
-    env = team.site.env | {"SISOBUS_TOKEN": team.tokens[name]}
+def bridge(team, name, mode, **env):
+    env |= team.site.env | {"SISOBUS_TOKEN": team.tokens[name]}
     return Client(StdioServerParameters(command="sisobus", args=["mcp"], env=env), mode=mode)
 
 
@@ -265,6 +271,16 @@ async def test_the_stdio_bridge_carries_calls_waits_and_cancellations(team, mode
             await asyncio.wait_for(call(ada, "inbox", wait=60, take=True), 0.5)
         await call(ada, "inbox", wait=0.2)
         assert nobody_takes_adas_mail(team)
+
+
+async def test_the_stdio_bridge_loses_no_call_to_a_hub_that_was_restarted_on_its_port(battered, new_team):
+    team = new_team(battered)
+    async with bridge(team, "ada", "auto", SISOBUS_URL=team.operator.info().url) as ada:
+        await call(ada, "report", text="Before.")
+        battered.kill("hub")
+        battered.json("up")
+        await call(ada, "report", text="After.")
+    assert [message.text for message in team.zero.inbox()] == ["Before.", "After."]
 
 
 def test_the_stdio_bridge_answers_bad_lines_and_a_bad_token_and_ends_with_its_input(team):
