@@ -11,14 +11,16 @@ if TYPE_CHECKING:
 __all__ = ["AsyncClient", "Client", "NotNow", "Refused", "SisobusError"]
 
 
-def __getattr__(name: str) -> object:
-    # Lazy, so that importing one small module of the package does not pay for the client.
-    if name == "Client":
-        from sisobus.client.sync import Client
+if not TYPE_CHECKING:  # A type checker would take any mistyped name for one that this gives.
 
-        return Client
-    if name == "AsyncClient":
-        from sisobus.client.aio import AsyncClient
+    def __getattr__(name: str) -> object:
+        # Lazy, so that importing one small module of the package does not pay for the client.
+        if name == "Client":
+            from sisobus.client.sync import Client
 
-        return AsyncClient
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            return Client
+        if name == "AsyncClient":
+            from sisobus.client.aio import AsyncClient
+
+            return AsyncClient
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

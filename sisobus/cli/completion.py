@@ -24,4 +24,6 @@ def completion(shell: str | None) -> None:
     if shell not in SHELLS or not (kind := get_completion_class(shell)):
         raise click.UsageError(f"Name the shell: {', '.join(SHELLS)}.")
     script = kind(click.get_current_context().find_root().command, {}, "sisobus", "_SISOBUS_COMPLETE").source()
+    # Or bash would no longer complete a path, as it does for a command that has no script.
+    script = script.replace("complete -o nosort", "complete -o default -o nosort")
     show({"shell": shell, "script": script}, lambda: script)

@@ -111,9 +111,9 @@ _new_team = _from_here(installation.NewTeam)
 _publish, _check_publish = _from_here(publishing.Publish), _from_here(publishing.CheckPublish)
 
 
-def _ack(*ids: str, key: str | None = None) -> messages.Ack:
+def _ack(*ids: str, team: str | None = None, key: str | None = None) -> messages.Ack:
     """Mark messages as received, which takes them out of the inbox."""
-    return messages.Ack(list(ids), key=key)
+    return messages.Ack(list(ids), team=team, key=key)
 
 
 class Methods:

@@ -12,3 +12,8 @@ def test_bash_completes_commands_options_and_choices_and_starts_no_hub(own):
     assert offered("spawn", "ada", "--harness", "co") == ["codex", "command"]
     assert own.refusal("completion", exit=2)["message"] == "Name the shell: bash, zsh, fish."
     assert not (own.folder / "data").exists()
+
+
+def test_bash_goes_on_completing_paths(own):
+    script = 'eval "$(sisobus completion bash)"; complete -p sisobus'
+    assert "-o default" in subprocess.check_output(["bash", "-c", script], env=own.env, text=True)
