@@ -51,6 +51,10 @@ def global_options() -> list[click.Parameter]:
 class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        for parameter in self.params:
+            shown = (parameter.metavar or parameter.human_readable_name).strip("[].")
+            if parameter.type is click.STRING and shown in ("FILE", "DIR", "PATH"):
+                parameter.type = click.Path(readable=False)  # It checks nothing, but a shell then completes it.
         self.params += global_options()
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -22,9 +22,9 @@ class _Request(msgspec.Struct):
 
 
 class _Bridge:
-    def __init__(self, team: str | None) -> None:
-        self._printing = threading.Lock()
-        self._path = "/mcp/stdio" + (f"?{urlencode({'team': team})}" if team else "")
+    def __init__(self, hub: Session) -> None:
+        self._hub, self._printing = hub, threading.Lock()
+        self._path = "/mcp/stdio" + (f"?{urlencode({'team': hub.team})}" if hub.team else "")
         self._open: dict[threading.Thread, int | str] = {}
 
     def take(self, line: bytes) -> None:
@@ -61,9 +61,7 @@ class _Bridge:
     def _ask(self, line: bytes) -> list[bytes]:
         if len(line) > limits.REQUEST_BYTES:
             raise limits.request_too_large()
-        # A call cannot be repeated safely, so it must not go down a kept connection to a hub that has since died.
-        with Session() as hub:
-            _, body = hub.post(self._path, line, limits.WAIT_SECONDS)
+        _, body = self._hub.post(self._path, line, limits.WAIT_SECONDS)
         if not body.startswith(b"{"):
             return [row[5:].strip() for row in body.splitlines() if row.startswith(b"data:")]
         if "jsonrpc" not in (answer := msgspec.json.decode(body)):
@@ -74,7 +72,7 @@ class _Bridge:
 @click.command(cls=Command)
 def mcp() -> None:
     """Serve MCP on standard input and output, for a client that cannot use the hub's /mcp."""
-    bridge = _Bridge(session().team)
+    bridge = _Bridge(session())
     for line in sys.stdin.buffer:
         if line.strip():
             bridge.take(line)

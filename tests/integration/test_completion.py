@@ -14,6 +14,11 @@ def test_bash_completes_commands_options_and_choices_and_starts_no_hub(own):
     assert not (own.folder / "data").exists()
 
 
+def test_zsh_is_told_which_words_are_paths(own):
+    asking = {"_SISOBUS_COMPLETE": "zsh_complete", "COMP_WORDS": "sisobus spawn ada --brief ", "COMP_CWORD": "4"}
+    assert own.run(env=asking).stdout.split()[0] == "file"
+
+
 def test_bash_goes_on_completing_paths(own):
     script = 'eval "$(sisobus completion bash)"; complete -p sisobus'
     assert "-o default" in subprocess.check_output(["bash", "-c", script], env=own.env, text=True)
