@@ -1,12 +1,12 @@
 """Filling in a view's template."""
 
 import gzip
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, get_args
 
+from sisobus.console import needs
 from sisobus.console.address import Address
 from sisobus.console.views import PAGE, Values
 from sisobus.domain.agents.state import Harness
@@ -25,21 +25,6 @@ from sisobus.pages.templates import render
 FIELD_CHARACTERS = 200
 _SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body"}
 _BOOKKEEPING = {"id", "v", "commit", "key", "fingerprint", "count", "size", "token_hash"}
-
-
-def _need(team: str, need: str) -> tuple[str, str | None]:
-    """A need ends in the command that meets it. Where a view does the same, this gives the words and that view."""
-    at = Address(team)
-    found = re.fullmatch(r"(.*): `sisobus (\S+) ?([^`]*)`", need, re.DOTALL)
-    words, verb, rest = found.groups() if found else ("", "", "")
-    places = {
-        **dict.fromkeys(("approve", "accept", "budget"), at.to("approvals")),
-        **dict.fromkeys(("attach", "resume"), at.to("agent", id=rest)),
-        "dead-letters": at.to("dead-letters"),
-        "task": at.to("tasks", status="failed"),
-        "inbox": at.to("inbox"),
-    }
-    return (words, places[verb]) if verb in places else (need, None)
 
 
 def _answerable(messages: Sequence[Message]) -> tuple[str, str]:
@@ -79,7 +64,8 @@ def page(template: str, at: Address, values: Values, compressed: bool) -> bytes:
         fields=_fields,
         first_line=first_line,
         item_url=partial(item_url, manifest and manifest.tracker),
-        need=_need,
+        need=needs.placed,
+        decisions=needs.decisions,
         prose=prose,
         time_of=datetime.fromisoformat,
         when=partial(when, now.date()),

@@ -1,10 +1,11 @@
 """What each view shows. Every value is the answer to a declared command, and no list is longer than a page."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from sisobus.console import handoffs
 from sisobus.console.address import Address, View
-from sisobus.domain.command import Command
+from sisobus.console.asking import Ask
 from sisobus.domain.effects.commands import ListDeadLetters
 from sisobus.domain.errors import SisobusError
 from sisobus.domain.gates.commands import ListApprovals
@@ -12,7 +13,7 @@ from sisobus.domain.history.commands import ReadLog, Why
 from sisobus.domain.history.past import ShowPastStatus
 from sisobus.domain.installation.commands import ListTeams
 from sisobus.domain.intents.commands import ListIntents, ShowIntent
-from sisobus.domain.messages.commands import Message, ReadInbox
+from sisobus.domain.messages.commands import ReadInbox
 from sisobus.domain.names import check_known
 from sisobus.domain.search.commands import ListThreads, Search, ShowThread
 from sisobus.domain.tasks.commands import ListTasks, ShowTask, TaskView
@@ -35,12 +36,6 @@ _COLUMNS: dict[str, tuple[TaskStatus, ...]] = {
     "Blocked or failed": ("failed", "blocked"),
     "Completed": ("completed",),
 }
-
-
-class Ask(Protocol):
-    """Runs a command in the team that is shown, unless it names another."""
-
-    def __call__(self, command: Command[R], /) -> Awaitable[R]: ...
 
 
 def _page(items: Sequence[R], at: Address) -> Values:
@@ -66,26 +61,16 @@ async def agents(ask: Ask, at: Address, status: Status) -> Values:
     return {"changes": (await ask(ReadDigest(limit=CHANGES)))[::-1]}
 
 
-async def _handoff_of(name: str, ask: Ask, status: Status) -> Message | None:
-    if not any(one.name == name and one.note == "handed off" for one in status.agents):
-        return None
-    for thread in (await ask(ListThreads(name, MESSAGES))).threads:
-        for message in (await ask(ShowThread(thread.id, MESSAGES))).messages[::-1]:
-            if (message.kind, message.sender) == ("handoff", name):
-                return message
-    return None
-
-
 async def agent(ask: Ask, at: Address, status: Status) -> Values:
     members = {one.name: one for one in status.agents}
     check_known(at.id, members, "agent")
     if members[at.id].state == "unstarted":
-        return {"agent": members[at.id], "conversation": None, "threads": [], "handoff": None}
+        return {"agent": members[at.id], "conversation": None, "threads": [], "handoffs": []}
     return {
         "agent": members[at.id],
         "conversation": await ask(ShowThread(f"@{at.id}", 5)),
         "threads": (await ask(ListThreads(at.id, COLUMN))).threads,
-        "handoff": await _handoff_of(at.id, ask, status),
+        "handoffs": await handoffs.waiting(at.id, ask, status),
     }
 
 
@@ -116,15 +101,15 @@ async def tasks(ask: Ask, at: Address, status: Status) -> Values:
 
 async def task(ask: Ask, at: Address, status: Status) -> Values:
     one = await ask(ShowTask(at.id))
-    holder = next((member.name for member in status.agents if member.task == one.id), "")
-    return {"task": one, "handoff": await _handoff_of(holder, ask, status)}
+    waiting = await handoffs.waiting(one.assignee, ask, status)
+    return {"task": one, "handoffs": [handoff for handoff in waiting if handoff.task == one.id]}
 
 
 async def approvals(ask: Ask, at: Address, status: Status) -> Values:
     waiting = sorted(await ask(ListApprovals()), key=lambda one: one.reviewer != "operator")
-    handed_off = [one for one in status.agents if one.note == "handed off"]
+    handed_off = handoffs.senders(status)
     return _page(waiting, at) | {
-        "handoffs": [(one, await _handoff_of(one.name, ask, status)) for one in handed_off[:COLUMN]],
+        "handoffs": [one for name in handed_off[:COLUMN] for one in await handoffs.waiting(name, ask, status)],
         "further": handed_off[COLUMN:],
         "budgets": [one for one in await ask(ListBudgets()) if one.state == "stopped"],
     }

@@ -149,6 +149,24 @@ def test_every_link_leads_to_a_view_in_which_text_stays_text(team, console):
     assert all(hostile in console.text(view) for view in ("tasks", "approvals", "intents", "inbox", "threads"))
 
 
+def test_a_verdict_is_on_the_job_whose_handoff_is_shown(team, console):
+    def hand_off(text):
+        job = team.operator.brief("ada", "Build it.").job
+        return job, team.ada.handoff(text, "Tests.", "Nothing.")
+
+    _, accepted = hand_off("Long since accepted.")
+    team.operator.accept("ada", keep=True)
+    jobs = [hand_off(text)[0] for text in ("The second.", "The third.")]
+    team.zero.send("ada", "Thank you.", reply_to=accepted.id)
+    team.operator.brief("ada", "And one more.")
+    shown = console.text("approvals")
+    assert "Long since" not in shown and re.search("The second.*{}.*The third.*{}".format(*jobs), shown)
+    for view, id, expected in (("approvals", "", jobs), ("agent", "ada", jobs), ("task", "T3", jobs[1:])):
+        forms = re.findall(r'run=accept".*?name="name" value="(.*?)"', console.view(view, id=id).text, re.DOTALL)
+        assert forms == expected
+    assert re.search(r"Approvals <span[^>]*>2<", console.view().text)
+
+
 def test_long_lists_come_a_page_at_a_time_with_nothing_left_out(team, console):
     count = PAGE + 5
     team.operator.call(ImportTasks([Issue(f"https://example.com/{n}", f"Item {n}.") for n in range(count + 2)]))
