@@ -165,6 +165,37 @@ def test_a_thread_updates_around_a_draft_and_a_lost_answer_doubles_nothing(team,
     expect(console.locator("#inbox")).to_contain_text("Nothing unread")
 
 
+def test_a_draft_outlasts_its_login(team, console):
+    console.goto(f"{console.url}&view=thread&id=@ada")
+    console.get_by_label("Message").fill("Half a thought")
+    console.context.clear_cookies()
+    team.operator.add_task("It makes the view ask again")
+    console.get_by_label("Code or token").fill(console_link(team).code)
+    press(console, "Log in")
+    expect(console.get_by_label("Message")).to_have_value("Half a thought")
+
+
+def test_a_double_click_or_a_held_key_acts_once(team, console):
+    team.ada.send_many([("operator", "One."), ("operator", "Two.")])
+    team.ada.handoff("It is built.", "Tests.", "Nothing.")
+    go(console, "inbox")
+    marks = console.get_by_role("button", name="Mark read")
+    marks.first.click()
+    expect(marks).to_have_count(1)
+    console.evaluate("window.submits = 0; addEventListener('submit', () => submits++)")
+    marks.hover()
+    console.mouse.down(click_count=2)
+    console.mouse.up(click_count=2)
+    assert console.evaluate("submits") == 0
+    go(console, "approvals")
+    console.evaluate("window.submits = 0; addEventListener('submit', () => submits++)")
+    console.get_by_role("button", name="Accept").focus()
+    for _ in range(3):
+        console.keyboard.down("Enter")
+    expect(console.get_by_role("dialog")).to_be_visible()
+    assert console.evaluate("submits") == 0
+
+
 def test_by_keyboard_alone_a_message_becomes_an_intent_and_that_a_task(team, console):
     def tab_to(name):
         label = "(one) => (one.labels?.[0] ?? one).innerText.trim()"

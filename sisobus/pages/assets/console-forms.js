@@ -18,8 +18,10 @@ function toast(text, isRefusal) {
   if (!isRefusal) toastTimer = setTimeout(() => (byId("toast").hidden = true), TOAST_MILLISECONDS);
 }
 
+// By value, since a login spells the address anew. Every page of a thread is one place.
+const PLACE = ["team", "view", "id"].map((name) => new URLSearchParams(location.search).get(name));
 // A form's `id`, `name` and `action` properties may be its fields.
-const shelfOf = (form) => `sisobus-draft ${location.pathname}${location.search} ${form.getAttribute("id")}`;
+const shelfOf = (form) => `sisobus-draft ${location.pathname} ${PLACE} ${form.getAttribute("id")}`;
 const typedIn = (form) => [...form.querySelectorAll("textarea, select, input:not([type=hidden])")];
 const draftOf = (form) => typedIn(form).map((field) => (field.type === "checkbox" ? field.checked : field.value));
 
@@ -123,13 +125,18 @@ addEventListener("input", ({ target }) => {
   }
   shelve(target.form, unanswered.get(target.form));
 });
-addEventListener("click", ({ target }) => {
+addEventListener("click", (event) => {
+  const { target } = event;
+  // By a double click's second half another button may be in that place: the next row's, or Resume for Park.
+  if (event.detail > 1 && target.matches("button")) return event.preventDefault();
   if (target.dataset.opens) byId(target.dataset.opens).showModal();
   if (target.matches("[data-closes]")) target.closest("dialog").close();
   if (target.matches("#toast button")) byId("toast").hidden = true;
 });
 addEventListener("keydown", (event) => {
   const { key, target } = event;
+  // An Enter that is held down would open a dialog and confirm it.
+  if (key === "Enter" && event.repeat && !target.matches("textarea")) return event.preventDefault();
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea")) target.form.requestSubmit();
   else if (key === "/" && !target.matches("textarea, select, input, dialog *") && byId("words")) byId("words").focus();
   else return;

@@ -44,7 +44,7 @@ async function fetchView() {
     else if (response.ok) location.reload(); // The hub was upgraded.
     warn(null);
   } catch {
-    warn("The hub cannot be reached, so this may be out of date.");
+    warn("The hub cannot be reached, so this may be out of date. If it has stopped, run `sisobus up`.");
   }
 }
 
