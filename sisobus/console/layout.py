@@ -13,26 +13,26 @@ from sisobus.domain.agents.state import Harness
 from sisobus.domain.history.commands import Entry
 from sisobus.domain.jobs.handoffs import account_in
 from sisobus.domain.messages.commands import Message
-from sisobus.domain.names import BUS, OPERATOR, first_line
+from sisobus.domain.names import EVERYONE, first_line
 from sisobus.domain.search.commands import Kind
 from sisobus.domain.tasks.state import TaskStatus
+from sisobus.domain.teams.commands import Member
 from sisobus.domain.usage.spend import dollars
 from sisobus.domain.usage.stops import whose
-from sisobus.pages.parts import children_of, commands_in, item_url, when
+from sisobus.pages.parts import children_of, commands_in, item_url, short_ids, when
 from sisobus.pages.prose import prose
 from sisobus.pages.templates import render
 
 FIELD_CHARACTERS = 200
-_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body"}
+_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body", "outside"}
 _BOOKKEEPING = {"id", "v", "commit", "key", "fingerprint", "count", "size", "token_hash"}
 
 
-def _answerable(messages: Sequence[Message]) -> tuple[str, str]:
-    """Whom a reply is likely for, and the id of the message that it answers."""
-    last = next((one for one in messages[::-1] if one.sender not in (OPERATOR, BUS)), messages[-1])
-    if last.sender in (OPERATOR, BUS):
-        return "" if last.to == OPERATOR else last.to, last.id
-    return last.sender, last.id
+def _answerable(messages: Sequence[Message], agents: Sequence[Member]) -> tuple[str, str]:
+    """Which of the team's agents a reply is likely for, and the id of the message that it answers."""
+    names, newest = {one.name for one in agents}, messages[::-1]
+    likely = [(one.sender, one.id) for one in newest] + [(one.to, one.id) for one in newest]
+    return next((pair for pair in likely if pair[0] in names or pair[0] == EVERYONE), ("", newest[0].id))
 
 
 def _fields(entry: Entry) -> dict[str, str]:
@@ -67,6 +67,7 @@ def page(template: str, at: Address, values: Values, compressed: bool) -> bytes:
         need=needs.placed,
         decisions=needs.decisions,
         prose=prose,
+        short_ids=short_ids,
         time_of=datetime.fromisoformat,
         when=partial(when, now.date()),
         whose=whose,

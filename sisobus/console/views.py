@@ -1,6 +1,8 @@
 """What each view shows. Every value is the answer to a declared command, and no list is longer than a page."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from sisobus.console import handoffs
@@ -13,12 +15,13 @@ from sisobus.domain.history.commands import ReadLog, Why
 from sisobus.domain.history.past import ShowPastStatus
 from sisobus.domain.installation.commands import ListTeams
 from sisobus.domain.intents.commands import ListIntents, ShowIntent
+from sisobus.domain.links.commands import ListLinks
 from sisobus.domain.messages.commands import ReadInbox
 from sisobus.domain.names import check_known
 from sisobus.domain.search.commands import ListThreads, Search, ShowThread
 from sisobus.domain.tasks.commands import ListTasks, ShowTask, TaskView
 from sisobus.domain.tasks.state import TaskStatus
-from sisobus.domain.teams.commands import ReadDigest, ShowSetup, ShowStatus, Status
+from sisobus.domain.teams.commands import Change, ReadDigest, ShowSetup, ShowStatus, Status
 from sisobus.domain.usage.commands import ListBudgets
 
 R = TypeVar("R")
@@ -28,6 +31,7 @@ PAGE = 40
 MESSAGES = 20
 COLUMN = 8
 CHANGES = 8
+LINKED_CHANGES = 3
 NEARBY_EVENTS = 9
 _EVERY = 10**9
 _COLUMNS: dict[str, tuple[TaskStatus, ...]] = {
@@ -46,6 +50,14 @@ def _newest_first(one_too_many: Sequence[R]) -> Values:
     return {"rows": one_too_many[::-1][:PAGE], "more": len(one_too_many) > PAGE}
 
 
+async def _links(ask: Ask) -> Values:
+    links, pulled = await ask(ListLinks()), defaultdict[str, list[Change]](list)
+    with suppress(SisobusError):  # It reads every team, and the card of one that is damaged says so.
+        for change in reversed(await ask(ReadDigest(limit=LINKED_CHANGES, all=True)) if links else []):
+            pulled[change.team].append(change)
+    return {"links": links, "pulled": dict(pulled)}
+
+
 async def teams(ask: Ask, at: Address) -> Values:
     async def status_of(team: str) -> Status | SisobusError:
         try:
@@ -54,7 +66,8 @@ async def teams(ask: Ask, at: Address) -> Values:
             return error
 
     page = _page(await ask(ListTeams()), at)
-    return page | {"rows": [(one.team, await status_of(one.team)) for one in page["rows"]]}
+    rows = [(one.team, await status_of(one.team)) for one in page["rows"]]
+    return page | {"rows": rows} | await _links(ask)
 
 
 async def agents(ask: Ask, at: Address, status: Status) -> Values:

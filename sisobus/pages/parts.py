@@ -15,6 +15,11 @@ def commands_in(text: str) -> list[str]:
     return re.split(r"`(sisobus [^`]*|[A-Z_]+=\.\.\.)`", text)
 
 
+def short_ids(line: str) -> str:
+    """A message's id is its event's number and a long check, which only a command needs."""
+    return re.sub(r"\bm([0-9]+)-[0-9a-f]{14}\b", r"#\1", line)
+
+
 def children_of(agents: Sequence[Member]) -> dict[str | None, list[Member]]:
     names, children = {agent.name for agent in agents}, defaultdict[str | None, list[Member]](list)
     for agent in agents:

@@ -12,7 +12,7 @@ from sisobus.domain.tasks.commands import TaskView
 from sisobus.domain.usage.spend import dollars
 from sisobus.pages.chart import chart
 from sisobus.pages.facts import Facts
-from sisobus.pages.parts import children_of, commands_in, item_url, when
+from sisobus.pages.parts import children_of, commands_in, item_url, short_ids, when
 from sisobus.pages.prose import prose
 from sisobus.pages.templates import render
 
@@ -77,5 +77,6 @@ def team_page(facts: Facts, today: date) -> str:
         item_url=partial(item_url, facts.tracker),
         dollars=dollars,
         prose=prose,
+        short_ids=short_ids,
         account=account_in,
     )

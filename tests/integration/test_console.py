@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from typing import get_args
 
 import pytest
@@ -12,9 +13,12 @@ from sisobus.console.actions import OFFERED
 from sisobus.console.address import View
 from sisobus.console.views import PAGE
 from sisobus.domain.history.past import ShowPastStatus
+from sisobus.domain.ids import seq_of
 from sisobus.domain.tasks.commands import ImportTasks, Issue
 from tests.support.console import Visitor, console_link, make_dead_letter
+from tests.support.linked import Pair
 from tests.support.pages import link, say, write_everywhere
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -165,6 +169,30 @@ def test_a_verdict_is_on_the_job_whose_handoff_is_shown(team, console):
         forms = re.findall(r'run=accept".*?name="name" value="(.*?)"', console.view(view, id=id).text, re.DOTALL)
         assert forms == expected
     assert re.search(r"Approvals <span[^>]*>2<", console.view().text)
+
+
+def test_needs_and_the_digest_are_in_plain_words(team, console):
+    intent = team.operator.add_intent("Add a cart.")
+    team.ada.send("operator", "Hello.")
+    make_dead_letter(team)
+    shown = console.text()
+    assert "1 dead letter 2 unread messages" in shown and f"Intent #{seq_of(intent.id)}: Add a cart." in shown
+
+
+def test_what_came_over_a_link_is_marked_and_a_reply_goes_to_this_team(tmp_path):
+    with Pair(tmp_path, "tls") as pair:
+        pair.server.operator.add_task("Ship it")
+        pair.server.zero.send("top/zero@laptop", "Half way.")
+        [mail] = pair.laptop.mail(1)
+        with Visitor(SimpleNamespace(name="top", operator=pair.laptop.operator)) as console:
+            console.log_in()
+            until(lambda: "outside data T1 added: Ship it" in console.text(team=""))
+            assert "Link to server connected labs@server" in console.text(team="")
+            places = {"threads": {}, "thread": {"id": mail.id}, "search": {"q": "half"}, "history": {"seq": mail.seq}}
+            for view, query in places.items():
+                assert all(words in console.text(view, **query) for words in ("labs/zero@server", "outside data")), view
+            form = dict(re.findall(r'name="(to|reply_to)" value="(.*?)"', console.view("thread", id=mail.id).text))
+            assert form == {"to": "zero", "reply_to": mail.id} and console.run("send", text="Ask.", **form).is_success
 
 
 def test_long_lists_come_a_page_at_a_time_with_nothing_left_out(team, console):

@@ -81,10 +81,10 @@ def _needs_operator(state: State) -> list[str]:
         *[f"{name} {turns.snag}: `sisobus attach {name}`" for name, turns in state.turns.items() if turns.snag],
         ZERO in state.agents and state.agents[ZERO].state == "gone" and "Agent Zero is gone: `sisobus resume zero`",
         (state.plane.trouble or None) if state.manifest.tracker else None,
-        letters and f"Dead letters, {letters}: `sisobus dead-letters`",
-        failed and f"Failed, {some(failed)}: `sisobus task list --status failed`",
-        kept and f"Workspaces that could not be removed, {some(kept)}: `sisobus workspace list`",
-        mail and f"Unread mail, {mail}: `sisobus inbox`",
+        letters and f"{letters:,} dead letter{'s' * (letters > 1)}: `sisobus dead-letters`",
+        failed and f"{some(failed)} failed: `sisobus task list --status failed`",
+        kept and f"Could not remove the workspace of {some(kept)}: `sisobus workspace list`",
+        mail and f"{mail:,} unread message{'s' * (mail > 1)}: `sisobus inbox`",
     ]
     return [need for need in needs if isinstance(need, str)]
 
