@@ -40,7 +40,9 @@ def test_logging_in_acting_and_logging_out_under_a_prefix_on_another_port(team, 
     with proxy(team.operator.info().url) as base:
         made = console_link(team, base)
         assert tab.goto(made.bookmark).status == 401
+        expect(tab.get_by_label("Code or token")).to_be_focused()
         tab.keyboard.type(f"{made.code}\n")
+        expect(tab.locator("h1")).to_have_text("Agents")
         expect(tab).to_have_url(made.bookmark)
         [cookie] = tab.context.cookies()
         assert (cookie["path"], tab.evaluate("document.cookie")) == (PREFIX.rstrip("/"), "")

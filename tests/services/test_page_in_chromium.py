@@ -18,6 +18,7 @@ def test_logging_in_bookmarking_and_logging_out_under_a_prefix(team, tab):
     with proxy(team.operator.info().url) as base:
         made = link(team, base)
         assert tab.goto(made.bookmark).status == 401
+        expect(tab.get_by_label("Code or token")).to_be_focused()
         tab.keyboard.type("wrong\n")
         expect(tab.get_by_role("alert")).to_contain_text("not valid")
         tab.get_by_label("Code or token").fill(made.code.lower())
