@@ -12,7 +12,7 @@ from sisobus.domain.messages.commands import Message
 from sisobus.domain.messages.events import HandoffRejected, HandoffSubmitted
 from sisobus.domain.teams.commands import Status
 
-_TYPES = ",".join(map(type_of, (HandoffSubmitted, HandoffAccepted, HandoffRejected)))
+_TYPES = ",".join([type_of(HandoffSubmitted), type_of(HandoffAccepted), type_of(HandoffRejected)])
 
 
 class Waiting(Struct, frozen=True):
