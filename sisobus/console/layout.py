@@ -1,53 +1,38 @@
 """Filling in a view's template."""
 
 import gzip
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, get_args
 
+from sisobus.console import needs
 from sisobus.console.address import Address
 from sisobus.console.views import PAGE, Values
 from sisobus.domain.agents.state import Harness
 from sisobus.domain.history.commands import Entry
 from sisobus.domain.jobs.handoffs import account_in
 from sisobus.domain.messages.commands import Message
-from sisobus.domain.names import BUS, OPERATOR, first_line
+from sisobus.domain.names import EVERYONE, first_line
 from sisobus.domain.search.commands import Kind
 from sisobus.domain.tasks.state import TaskStatus
+from sisobus.domain.teams.commands import Member
 from sisobus.domain.usage.spend import dollars
 from sisobus.domain.usage.stops import whose
-from sisobus.pages.parts import children_of, commands_in, item_url, when
+from sisobus.pages.parts import children_of, commands_in, item_url, short_ids, when
 from sisobus.pages.prose import prose
 from sisobus.pages.templates import render
 
 FIELD_CHARACTERS = 200
-_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body"}
+_SHOWN_APART = {"seq", "type", "at", "actor", "cause", "body", "outside"}
 _BOOKKEEPING = {"id", "v", "commit", "key", "fingerprint", "count", "size", "token_hash"}
 
 
-def _need(team: str, need: str) -> tuple[str, str | None]:
-    """A need ends in the command that meets it. Where a view does the same, this gives the words and that view."""
-    at = Address(team)
-    found = re.fullmatch(r"(.*): `sisobus (\S+) ?([^`]*)`", need, re.DOTALL)
-    words, verb, rest = found.groups() if found else ("", "", "")
-    places = {
-        **dict.fromkeys(("approve", "accept", "budget"), at.to("approvals")),
-        **dict.fromkeys(("attach", "resume"), at.to("agent", id=rest)),
-        "dead-letters": at.to("dead-letters"),
-        "task": at.to("tasks", status="failed"),
-        "inbox": at.to("inbox"),
-    }
-    return (words, places[verb]) if verb in places else (need, None)
-
-
-def _answerable(messages: Sequence[Message]) -> tuple[str, str]:
-    """Whom a reply is likely for, and the id of the message that it answers."""
-    last = next((one for one in messages[::-1] if one.sender not in (OPERATOR, BUS)), messages[-1])
-    if last.sender in (OPERATOR, BUS):
-        return "" if last.to == OPERATOR else last.to, last.id
-    return last.sender, last.id
+def _answerable(messages: Sequence[Message], agents: Sequence[Member]) -> tuple[str, str]:
+    """Which of the team's agents a reply is likely for, and the id of the message that it answers."""
+    names, newest = {one.name for one in agents}, messages[::-1]
+    likely = [(one.sender, one.id) for one in newest] + [(one.to, one.id) for one in newest]
+    return next((pair for pair in likely if pair[0] in names or pair[0] == EVERYONE), ("", newest[0].id))
 
 
 def _fields(entry: Entry) -> dict[str, str]:
@@ -79,8 +64,10 @@ def page(template: str, at: Address, values: Values, compressed: bool) -> bytes:
         fields=_fields,
         first_line=first_line,
         item_url=partial(item_url, manifest and manifest.tracker),
-        need=_need,
+        need=needs.placed,
+        decisions=needs.decisions,
         prose=prose,
+        short_ids=short_ids,
         time_of=datetime.fromisoformat,
         when=partial(when, now.date()),
         whose=whose,

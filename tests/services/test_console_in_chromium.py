@@ -40,7 +40,9 @@ def test_logging_in_acting_and_logging_out_under_a_prefix_on_another_port(team, 
     with proxy(team.operator.info().url) as base:
         made = console_link(team, base)
         assert tab.goto(made.bookmark).status == 401
+        expect(tab.get_by_label("Code or token")).to_be_focused()
         tab.keyboard.type(f"{made.code}\n")
+        expect(tab.locator("h1")).to_have_text("Agents")
         expect(tab).to_have_url(made.bookmark)
         [cookie] = tab.context.cookies()
         assert (cookie["path"], tab.evaluate("document.cookie")) == (PREFIX.rstrip("/"), "")
@@ -163,6 +165,37 @@ def test_a_thread_updates_around_a_draft_and_a_lost_answer_doubles_nothing(team,
     go(console, "inbox")
     press(console, "Mark these 13 read")
     expect(console.locator("#inbox")).to_contain_text("Nothing unread")
+
+
+def test_a_draft_outlasts_its_login(team, console):
+    console.goto(f"{console.url}&view=thread&id=@ada")
+    console.get_by_label("Message").fill("Half a thought")
+    console.context.clear_cookies()
+    team.operator.add_task("It makes the view ask again")
+    console.get_by_label("Code or token").fill(console_link(team).code)
+    press(console, "Log in")
+    expect(console.get_by_label("Message")).to_have_value("Half a thought")
+
+
+def test_a_double_click_or_a_held_key_acts_once(team, console):
+    team.ada.send_many([("operator", "One."), ("operator", "Two.")])
+    team.ada.handoff("It is built.", "Tests.", "Nothing.")
+    go(console, "inbox")
+    marks = console.get_by_role("button", name="Mark read")
+    marks.first.click()
+    expect(marks).to_have_count(1)
+    console.evaluate("window.submits = 0; addEventListener('submit', () => submits++)")
+    marks.hover()
+    console.mouse.down(click_count=2)
+    console.mouse.up(click_count=2)
+    assert console.evaluate("submits") == 0
+    go(console, "approvals")
+    console.evaluate("window.submits = 0; addEventListener('submit', () => submits++)")
+    console.get_by_role("button", name="Accept").focus()
+    for _ in range(3):
+        console.keyboard.down("Enter")
+    expect(console.get_by_role("dialog")).to_be_visible()
+    assert console.evaluate("submits") == 0
 
 
 def test_by_keyboard_alone_a_message_becomes_an_intent_and_that_a_task(team, console):
