@@ -1,37 +1,23 @@
-"""Where in the console each of `Status.needs_operator` is met. A need ends in the command that meets it."""
-
-import re
+"""Where in the console each of `Status.needs_operator` is met."""
 
 from sisobus.console.address import Address
-from sisobus.domain.teams.commands import Status
+from sisobus.domain.teams.commands import Need, Status
 
-_DECISIONS = ("approve", "accept", "budget")
-
-
-def _parts(need: str) -> tuple[str, ...]:
-    """Its words, and the verb and the arguments of its command."""
-    found = re.fullmatch(r"(.*): `sisobus (\S+) ?([^`]*)`", need, re.DOTALL)
-    return found.groups() if found else (need, "", "")
+_DECISIONS = ("approval", "handoff", "budget")
 
 
-def placed(team: str, need: str) -> tuple[str, str | None]:
-    """Where a view does what the command would, the words without it, and that view."""
+def placed(team: str, need: Need) -> tuple[str, str | None]:
+    """Where a view does what its command would, its words without the command, and that view."""
     at = Address(team)
-    words, verb, rest = _parts(need)
     places = {
         **dict.fromkeys(_DECISIONS, at.to("approvals")),
-        **dict.fromkeys(("attach", "resume"), at.to("agent", id=rest)),
-        "dead-letters": at.to("dead-letters"),
-        "task": at.to("tasks", status="failed"),
-        "inbox": at.to("inbox"),
+        "agent": at.to("agent", id=need.agent),
+        "dead_letters": at.to("dead-letters"),
+        "tasks": at.to("tasks", status="failed"),
+        "mail": at.to("inbox"),
     }
-    return (words, places[verb]) if verb in places else (need, None)
+    return (need.text, places[need.kind]) if need.kind in places else (str(need), None)
 
 
 def decisions(status: Status) -> int:
-    return sum(verb in _DECISIONS for _, verb, _ in map(_parts, status.needs_operator))
-
-
-def jobs_to_accept(status: Status) -> dict[str, str]:
-    """Each job, and its agent."""
-    return {job: words.partition(" ")[0] for words, verb, job in map(_parts, status.needs_operator) if verb == "accept"}
+    return sum(need.kind in _DECISIONS for need in status.needs_operator)

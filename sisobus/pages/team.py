@@ -65,7 +65,7 @@ def team_page(facts: Facts, today: date) -> str:
         facts=facts,
         status=status,
         today=today,
-        needs=[commands_in(need) for need in status.needs_operator],
+        needs=[commands_in(str(need)) for need in status.needs_operator],
         children=children_of(status.agents),
         chart=chart(facts.cost.groups, today, status.day_budget),
         board=_board(facts.tasks, status.tasks),

@@ -103,7 +103,7 @@ def test_from_an_intent_to_the_digest(fleet):
 def test_a_result_survives_mail_that_follows_it_at_once_and_a_dialog_is_reported(box):
     box.apply("escalate_after_minutes: 0.02")
     box.spawn("--brief", "-", name="bo", stdin="please run: touch asked")
-    box.until(lambda: "bo waits at a dialog" in " ".join(box.json("status")["needs_operator"]))
+    box.until(lambda: "bo waits at a dialog" in str(box.json("status")["needs_operator"]))
     box.keys("Enter")
     # Until the key has taken effect, an await rightly ends at once on the dialog.
     box.until(lambda: (box.box / "shop/asked").exists() and len(box.requests()) > 1)

@@ -84,7 +84,7 @@ def test_a_conflict_lands_nothing_and_clean_up_keeps_unmerged_and_uncommitted_wo
 
     def kept_for(reason):
         until(lambda: reason in team.operator.list_workspaces()[0].note)
-        assert "workspace list" in " ".join(team.operator.status().needs_operator)
+        assert "workspace list" in " ".join(map(str, team.operator.status().needs_operator))
 
     kept_for("commits that are not in main")
     git(folder, "reset", "-q", "--hard", "main")

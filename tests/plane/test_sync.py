@@ -135,7 +135,7 @@ def test_what_is_missing_is_named_and_the_work_goes_once_it_is_there(team, plane
         give_token(team, "")
         bus.add_task("Build the cart")
         assert "PLANE_API_KEY is not set" in team.refusal("plane", "sync")["message"]
-        assert any("PLANE_API_KEY is not set" in need for need in bus.status().needs_operator)
+        assert any("PLANE_API_KEY is not set" in need.text for need in bus.status().needs_operator)
         give_token(team, "plane_api_wrong")
         assert doctor(team)["status"] == "fail" and "does not accept PLANE_API_KEY" in doctor(team)["detail"]
         for wrong, named in (({"project": "NOPE"}, "no project NOPE"), ({"workspace": "nope"}, "no workspace nope")):

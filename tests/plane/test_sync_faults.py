@@ -193,7 +193,7 @@ def test_trouble_of_another_kind_takes_the_place_of_the_last(team, stand_in):
         give_token(team, stand_in.token)
         team.refusal("plane", "sync")
         [need] = bus.status().needs_operator
-        assert "no guest" in need
+        assert "no guest" in need.text
 
 
 def test_a_state_that_is_put_in_another_group_is_read_as_that(team, stand_in, person):

@@ -88,9 +88,8 @@ def test_an_integrity_signal_stops_the_team_until_the_operator_decides():
     world.do("lin", Signal("integrity", "The tests were edited to pass."))
     world.do("operator", Close("lin"))
     status = world.ask("zero", ShowStatus())
-    assert (status.state, status.governance.health) == ("stopped", "stopped") and "approve A1" in status.needs_operator[
-        0
-    ]
+    assert (status.state, status.governance.health) == ("stopped", "stopped")
+    assert status.needs_operator[0].command == "sisobus approve A1"
     for who, command in (("ada", ClaimTask("T1")), ("zero", Decide("A1")), ("operator", Brief("ada", "Go."))):
         assert world.refusal(who, command).code == "stopped"
     world.do("operator", Decide("A1"))

@@ -55,6 +55,28 @@ class Governance(Struct, frozen=True):
     """In the team's whole life."""
 
 
+class Need(Struct, frozen=True, omit_defaults=True):
+    """Something that only the operator can see to."""
+
+    kind: Literal["budget", "approval", "handoff", "agent", "dead_letters", "tasks", "mail", "other"]
+    text: str
+    command: str | None = None
+    """What to run about it."""
+    agent: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text}: `{self.command}`" if self.command else self.text
+
+
+class Undecided(Struct, frozen=True):
+    """A handoff that waits to be accepted or rejected."""
+
+    job: str
+    agent: str
+    task: str | None
+    seq: int
+
+
 class Status(Struct, frozen=True):
     team: str
     state: Literal["active", "stopped", "over_budget", "pausing", "paused", "dissolved"]
@@ -66,7 +88,8 @@ class Status(Struct, frozen=True):
     unmetered: int
     """Agents whose transcripts are not being read."""
     missed_intents: int
-    needs_operator: list[str]
+    needs_operator: list[Need]
+    handoffs: list[Undecided]
     agents: list[Member]
     tasks: dict[str, int]
     governance: Governance

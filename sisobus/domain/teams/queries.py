@@ -10,7 +10,7 @@ from sisobus.domain.names import OPERATOR, ZERO, some
 from sisobus.domain.registry import Context, answers
 from sisobus.domain.state import State
 from sisobus.domain.tasks.board import counts
-from sisobus.domain.teams.commands import Governance, Member, ShowStatus, Status
+from sisobus.domain.teams.commands import Governance, Member, Need, ShowStatus, Status, Undecided
 from sisobus.domain.teams.personas import is_member, persona_of
 from sisobus.domain.usage.budgets import budget_on
 from sisobus.domain.usage.metering import blind_spots
@@ -61,32 +61,39 @@ def members(state: State) -> list[Member]:
     return [*agents, *[Member(name, "owner", ZERO, "unstarted", persona=name) for name in waiting]]
 
 
-def _needs_operator(state: State) -> list[str]:
+def _undecided(state: State) -> list[Undecided]:
+    # In the middle of a command, where `status --at` may look, a job can outlast its agent.
+    return [
+        Undecided(job.id, job.agent, job.order.task, job.handoff)
+        for job in state.jobs.values()
+        if job.handoff and job.agent in state.agents and _note(state.agents[job.agent], job, state) == "handed off"
+    ]
+
+
+def _needs_operator(state: State, undecided: list[Undecided], unmetered: list[str], letters: int) -> list[Need]:
     def is_away(name: str | None) -> bool:
         return name not in state.agents or state.agents[name].state in ("pulling", "gone")
 
     approvals = [one for one in state.gates.waiting.values() if is_away(one.request.reviewer)]
-    # In the middle of a command, where `status --at` may look, a job can outlast its agent.
-    handoffs = [job for job in state.jobs.values() if job.handoff and job.agent in state.agents]
-    handoffs = [job for job in handoffs if is_away(state.agents[job.agent].parent)]
-    handoffs = [job for job in handoffs if _note(state.agents[job.agent], job, state) == "handed off"]
-    letters, mail = len(dead_letters(state)), len(unread(state, OPERATOR))
+    handoffs = [one for one in undecided if is_away(state.agents[one.agent].parent)]
+    mail, gone = len(unread(state, OPERATOR)), ZERO in state.agents and state.agents[ZERO].state == "gone"
+    snags = {name: turns.snag for name, turns in state.turns.items() if turns.snag}
     failed = [task.id for task in state.board.open.values() if task.failed]
     kept = [one.task for one in state.workspaces.values() if one.kept]
     needs = [
-        *[f"The budget of {whose(scope)} is used up: `{how_to_raise(scope)}`" for scope in state.usage.stops],
-        *blind_spots(state),
-        *[f"{describe(one.request)}: `sisobus approve {one.id}`" for one in approvals],
-        *[f"{job.agent} has handed off: `sisobus accept {job.id}`" for job in handoffs],
-        *[f"{name} {turns.snag}: `sisobus attach {name}`" for name, turns in state.turns.items() if turns.snag],
-        ZERO in state.agents and state.agents[ZERO].state == "gone" and "Agent Zero is gone: `sisobus resume zero`",
-        (state.plane.trouble or None) if state.manifest.tracker else None,
-        letters and f"{letters:,} dead letter{'s' * (letters > 1)}: `sisobus dead-letters`",
-        failed and f"{some(failed)} failed: `sisobus task list --status failed`",
-        kept and f"Could not remove the workspace of {some(kept)}: `sisobus workspace list`",
-        mail and f"{mail:,} unread message{'s' * (mail > 1)}: `sisobus inbox`",
+        *[Need("budget", f"The budget of {whose(one)} is used up", how_to_raise(one)) for one in state.usage.stops],
+        *[Need("other", text) for text in unmetered],
+        *[Need("approval", describe(one.request), f"sisobus approve {one.id}") for one in approvals],
+        *[Need("handoff", f"{one.agent} has handed off", f"sisobus accept {one.job}", one.agent) for one in handoffs],
+        *[Need("agent", f"{name} {snag}", f"sisobus attach {name}", name) for name, snag in snags.items()],
+        gone and Need("agent", "Agent Zero is gone", "sisobus resume zero", ZERO),
+        state.manifest.tracker and state.plane.trouble and Need("other", state.plane.trouble),
+        letters and Need("dead_letters", f"{letters:,} dead letter{'s' * (letters > 1)}", "sisobus dead-letters"),
+        failed and Need("tasks", f"{some(failed)} failed", "sisobus task list --status failed"),
+        kept and Need("other", f"Could not remove the workspace of {some(kept)}", "sisobus workspace list"),
+        mail and Need("mail", f"{mail:,} unread message{'s' * (mail > 1)}", "sisobus inbox"),
     ]
-    return [need for need in needs if isinstance(need, str)]
+    return [need for need in needs if isinstance(need, Need)]
 
 
 def is_pausing(state: State, but: str = "") -> bool:
@@ -103,6 +110,7 @@ def status(query: ShowStatus, state: State, context: Context) -> Status:
     today, budget = state.usage.days.get(context.today, Spend()), budget_on(context.today, DAY, state)
     assert budget is not None
     spent = DAY in state.usage.stops and standing == "active"
+    undecided, unmetered, letters = _undecided(state), blind_spots(state), len(dead_letters(state))
     return Status(
         team=state.team,
         state="pausing" if is_pausing(state) else "over_budget" if spent else standing,
@@ -111,9 +119,10 @@ def status(query: ShowStatus, state: State, context: Context) -> Status:
         usd_today=today.usd,
         unpriced_tokens_today=today.unpriced,
         day_budget=budget.limit,
-        unmetered=len(blind_spots(state)),
+        unmetered=len(unmetered),
         missed_intents=state.intents.missed_count,
-        needs_operator=_needs_operator(state),
+        needs_operator=_needs_operator(state, undecided, unmetered, letters),
+        handoffs=undecided,
         agents=members(state),
         tasks=counts(state),
         governance=Governance(
@@ -125,5 +134,5 @@ def status(query: ShowStatus, state: State, context: Context) -> Status:
         ),
         seq=state.seq,
         operator_unread=len(unread(state, OPERATOR)),
-        dead_letters=len(dead_letters(state)),
+        dead_letters=letters,
     )
