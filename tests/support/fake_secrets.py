@@ -58,7 +58,6 @@ def samples(seed) -> list[Sample]:
     source = _Source(seed)
     text, hex_, number = source.text, source.hex, source.number
     openai = base64.b64encode(b"OpenAI").decode()
-    pypi = base64.b64encode(b"\x02\x01\x08pypi.org\x02").decode()
     claims = _url_safe({"sub": number(10), "iat": int(number(10))})
     discord = base64.b64encode(number(18).encode()).decode()
     rows = [
@@ -75,7 +74,7 @@ def samples(seed) -> list[Sample]:
         ("slack-webhook", f"https://hooks.slack.com/services/T{number(8)}/B{number(10)}/{text(24)}", "post to {}"),
         ("stripe", f"sk_live_{text(99)}", "billing runs on {}, be careful"),
         ("npm", f"npm_{source.checksummed()}", "//registry.npmjs.org/:_authToken={}"),
-        ("pypi", f"pypi-{pypi}{text(140, URL_SAFE)}", "twine upload -u __token__ -p {} dist/*"),
+        ("pypi", f"pypi-AgEIcHlwaS5vcmcC{text(140, URL_SAFE)}", "twine upload -u __token__ -p {} dist/*"),
         ("hugging-face", f"hf_{text(34, string.ascii_letters)}", "log in to the hub with {}"),
         ("tailscale", f"tskey-auth-k{text(10)}CNTRL-{text(33)}", "tailscale up --authkey {}"),
         ("cloudflare", text(40, URL_SAFE), "export CLOUDFLARE_API_TOKEN={}"),
