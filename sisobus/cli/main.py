@@ -56,7 +56,7 @@ class _Commands(click.Group):
 
             raise click.UsageError(f"No such command {quoted(name)}.{suggest(name, _MODULE_OF)}", ctx)
         found = vars(import_module(f"sisobus.cli.{_MODULE_OF[name]}")).values()
-        return next((one for one in found if isinstance(one, click.Command) and one.name == name), None)
+        return next(command for command in found if isinstance(command, click.Command) and command.name == name)
 
 
 @click.group(cls=_Commands, params=global_options())

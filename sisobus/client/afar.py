@@ -1,12 +1,10 @@
 """Paths for a hub on another machine, where this one's folders, HOME and PATH mean nothing."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from sisobus.domain.command import Command
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import quoted
-
-C = TypeVar("C", bound=Command[Any])
 
 
 def path_there(path: str) -> str:
@@ -18,7 +16,7 @@ def path_there(path: str) -> str:
     return path
 
 
-def from_afar(command: C) -> C:
+def check_from_afar(command: Command[Any]) -> None:
     """A command that runs a program. It gets the HOME and PATH with which its team was made."""
     if command.route == "team/new" and getattr(command, "surroundings", None) is None:
         raise Refused(
@@ -28,4 +26,3 @@ def from_afar(command: C) -> C:
         )
     for path in filter(None, (getattr(command, "cwd", ""), getattr(command, "folder", ""))):
         path_there(path)
-    return command

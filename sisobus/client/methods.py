@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Callable, Coroutine
-from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
 
-from sisobus.client.afar import from_afar
+from sisobus.client.afar import check_from_afar
 from sisobus.client.session import Session
 from sisobus.domain.agents import commands as agents
 from sisobus.domain.browser import commands as browser
@@ -41,17 +40,13 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Launching = TypeVar(
-    "Launching",
-    bound=agents.Spawn | terminals.NewTerminal | installation.NewTeam | publishing.Publish | publishing.CheckPublish,
-)
 
 
 class Method(Generic[P, R]):
     """On a `Client` it gives the command's result, and on an `AsyncClient` something to await for it."""
 
-    def __init__(self, command: Callable[P, Command[R]]) -> None:
-        self.command, self.__doc__ = command, command.__doc__
+    def __init__(self, command: Callable[P, Command[R]], launches: bool = False) -> None:
+        self.command, self._launches, self.__doc__ = command, launches, command.__doc__
 
     @overload
     def __get__(self, client: None, owner: type) -> Self: ...
@@ -61,10 +56,10 @@ class Method(Generic[P, R]):
     def __get__(self, client: "AsyncSession", owner: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         def method(*args: P.args, **kwargs: P.kwargs) -> Any:
-            # A hub on another machine gets none of what `_from_here` adds.
-            if (declared := getattr(self.command, "__wrapped__", None)) and client.afar:
-                return client.call(from_afar(declared(*args, **kwargs)))
-            return client.call(self.command(*args, **kwargs))
+            command = self.command(*args, **kwargs)
+            if self._launches:
+                (check_from_afar if client.afar else _fill_from_here)(command)
+            return client.call(command)
 
         method.__doc__ = self.__doc__
         return self if client is None else method
@@ -88,27 +83,17 @@ def _fill_launch(command: agents.Spawn | terminals.NewTerminal, here: Surroundin
     command.umask = here.umask if command.umask is None else command.umask
 
 
-def _from_here(declared: Callable[P, Launching]) -> Callable[P, Launching]:
+def _fill_from_here(command: Command[Any]) -> None:
     """An agent, or wrangler, gets the surroundings of whoever asked for it, never those of the hub."""
-
-    def fill(*args: P.args, **kwargs: P.kwargs) -> Launching:
-        command, here = declared(*args, **kwargs), _here()
-        if isinstance(command, installation.NewTeam):
-            command.surroundings = command.surroundings or here
-        elif isinstance(command, (publishing.Publish, publishing.CheckPublish)):
-            command.folder = command.folder and os.path.realpath(command.folder)
-            if isinstance(command, publishing.Publish):
-                command.path = command.path or here.path
-        else:
-            _fill_launch(command, here)
-        return command
-
-    return wraps(declared, updated=())(fill)
-
-
-_spawn, _new_terminal = _from_here(agents.Spawn), _from_here(terminals.NewTerminal)
-_new_team = _from_here(installation.NewTeam)
-_publish, _check_publish = _from_here(publishing.Publish), _from_here(publishing.CheckPublish)
+    here = _here()
+    if isinstance(command, installation.NewTeam):
+        command.surroundings = command.surroundings or here
+    elif isinstance(command, (agents.Spawn, terminals.NewTerminal)):
+        _fill_launch(command, here)
+    elif isinstance(command, (publishing.Publish, publishing.CheckPublish)):
+        command.folder = command.folder and os.path.realpath(command.folder)
+        if isinstance(command, publishing.Publish):
+            command.path = command.path or here.path
 
 
 def _ack(*ids: str, team: str | None = None, key: str | None = None) -> messages.Ack:
@@ -168,8 +153,8 @@ class Methods:
     console_link = Method(pages.LinkToConsole)
     render_page = Method(pages.RenderPage)
     log_out = Method(installation.LogOut)
-    publish = Method(_publish)
-    check_publish = Method(_check_publish)
+    publish = Method(publishing.Publish, launches=True)
+    check_publish = Method(publishing.CheckPublish, launches=True)
     publication = Method(publishing.ShowPublication)
     cancel_publish = Method(publishing.CancelPublish)
 
@@ -195,7 +180,7 @@ class Methods:
 
     add_agent = Method(agents.AddAgent)
     agent_token = Method(agents.IssueToken)
-    spawn = Method(_spawn)
+    spawn = Method(agents.Spawn, launches=True)
     await_agent = Method(turns.Await)
     park = Method(agents.Park)
     resume = Method(agents.Resume)
@@ -203,14 +188,14 @@ class Methods:
     screen = Method(agents.ShowScreen)
     attach = Method(agents.Attach)
 
-    new_terminal = Method(_new_terminal)
+    new_terminal = Method(terminals.NewTerminal, launches=True)
     send_to_terminal = Method(terminals.SendToTerminal)
     capture_terminal = Method(terminals.CaptureTerminal)
     list_terminals = Method(terminals.ShowTerminals)
     kill_terminal = Method(terminals.KillTerminal)
     prune_terminals = Method(terminals.PruneIdleTerminals)
 
-    new_team = Method(_new_team)
+    new_team = Method(installation.NewTeam, launches=True)
     apply_manifest = Method(teams.ApplyManifest)
     list_teams = Method(installation.ListTeams)
     setup = Method(teams.ShowSetup)

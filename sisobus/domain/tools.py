@@ -6,6 +6,7 @@ line each in a shared tool. A harness asks for permission by tool, so `more` hol
 
 from collections.abc import Collection
 
+from sisobus.domain.browser.decide import has_browser
 from sisobus.domain.catalogue import PUBLIC
 from sisobus.domain.command import THE_TOP
 from sisobus.domain.names import TOP
@@ -42,7 +43,7 @@ def tools_for(roles: Collection[str], teams: Collection[State] | None = None) ->
     for name, command in BY_NAME.items():
         if not command.allowed.isdisjoint(roles) and name not in _FOR_HOOKS:
             tools.setdefault(tool_of(name), []).append(name)
-    if teams is not None and not any(team.manifest.browser for team in teams):
+    if teams is not None and not any(map(has_browser, teams)):
         tools.pop("browse", None)
     if teams is not None and "operator" not in roles and not any(team.manifest.agents_run_programs for team in teams):
         tools.pop("term", None)

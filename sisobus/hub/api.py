@@ -20,7 +20,7 @@ from sisobus.domain.catalogue import COMMANDS
 from sisobus.domain.errors import Denied, Refused, SisobusError
 from sisobus.hub import feed, handlers, metrics, openapi, site, wire
 from sisobus.hub.handlers.base import Host, execute
-from sisobus.hub.requests import authenticate, read_body
+from sisobus.hub.requests import authenticate, read_body, response_to
 
 if TYPE_CHECKING:
     from sisobus.hub.mcp import Endpoint
@@ -65,10 +65,6 @@ async def _serve_command(host: Host, scope: Scope, receive: Receive, send: Send)
     await send({"type": "http.response.body", "body": body})
 
 
-def _response_to(error: SisobusError) -> Response:
-    return Response(wire.encode(error.as_json()), error.status, media_type="application/json")
-
-
 def _import_mcp(host: Host) -> "Endpoint":
     """Runs in a thread, since the SDK takes most of a second to import and sends must go on meanwhile."""
     usual = sys.getswitchinterval()
@@ -98,7 +94,7 @@ def build(host: Host) -> ASGIApp:
         except ClientDisconnect:
             return
         except Exception as error:  # noqa: BLE001 - `failure` logs a fault
-            await _response_to(wire.failure(error, scope["path"]))(scope, receive, send)
+            await response_to(wire.failure(error, scope["path"]))(scope, receive, send)
         else:
             await endpoint.serve(credential, caller.role, body, scope, receive, send)
 
@@ -116,7 +112,7 @@ def build(host: Host) -> ASGIApp:
         if not isinstance(error, SisobusError):
             error = Refused("unknown_route", "No such route. Commands are `POST /v1/NAME`; see docs/api.md.")
             error.status = 404
-        return _response_to(error)
+        return response_to(error)
 
     rest = Starlette(
         routes=[Route("/metrics", scrape), Route("/openapi.json", describe), *feed.routes(host), *site.routes(host)],

@@ -111,14 +111,19 @@ class Bus:
             return credential
         return identify(credential, await self.writer(credential.team).settled())
 
+    async def identify_early(self, credential: Credential) -> Caller:
+        """By the working state, which is good enough to turn callers away. Waiting for the disk would slow a send."""
+        if isinstance(credential, Caller):
+            return credential
+        own = self.writer(credential.team)
+        return identify(credential, own.projection.state if own.problem is None else await own.settled())
+
     async def admit(self, command: Command[Any], credential: Credential) -> tuple[Writer, Credential]:
         """The writer that the command is for, and who the caller is there, provided that they may use the command."""
         if isinstance(credential, Caller):
             caller, own = credential, self.system if command.system else self._team(command.team or self._any(command))
         else:
-            # The working state is good enough to turn callers away; the writer checks again.
-            own = self.writer(credential.team)
-            caller = identify(credential, own.projection.state if own.problem is None else await own.settled())
+            caller, own = await self.identify_early(credential), self.writer(credential.team)  # It checks again.
         try:
             if own.team == TOP and caller.name == ZERO and THE_TOP_ZERO.role in command.allowed:
                 if isinstance(command, Brief) and "/" in command.to:

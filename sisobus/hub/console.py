@@ -24,7 +24,7 @@ from sisobus.domain.text import printable
 from sisobus.hub import feed, logins, wire
 from sisobus.hub.bus import THE_OPERATOR
 from sisobus.hub.handlers.base import execute
-from sisobus.hub.requests import read_body
+from sisobus.hub.requests import read_body, response_to
 from sisobus.hub.visits import Visit
 
 R = TypeVar("R")
@@ -37,10 +37,6 @@ def _page(template: str, at: Address, values: views.Values, compressed: bool) ->
     from sisobus.console.layout import page  # Jinja would slow every start.
 
     return page(template, at, values, compressed)
-
-
-def _json(value: object, status: int = 200) -> Response:
-    return Response(wire.encode(value), status, media_type="application/json")
 
 
 class ConsoleVisit(Visit):
@@ -77,12 +73,11 @@ class ConsoleVisit(Visit):
         try:
             caller = await self._actor()
             command = actions.command_from(route, await read_body(self.request.receive))
-            return _json(await execute(self.host, command, caller))
+            return Response(wire.encode(await execute(self.host, command, caller)), media_type="application/json")
         except ClientDisconnect:
             raise
         except Exception as error:  # noqa: BLE001 - `failure` logs a fault
-            failure = wire.failure(error, f"the console's {route[:40]!r}")
-            return _json(failure.as_json(), failure.status)
+            return response_to(wire.failure(error, f"the console's {route[:40]!r}"))
 
     async def read(self) -> Response:
         caller = await self._reader()

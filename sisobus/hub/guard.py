@@ -11,13 +11,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sisobus.client.transport import LOOPBACK, UNIX_HOST
-from sisobus.domain.agents.roster import identify
-from sisobus.domain.command import Caller
 from sisobus.domain.errors import Denied, NotNow, SisobusError, Unauthenticated
 from sisobus.domain.names import quoted
 from sisobus.hub import logins, wire
 from sisobus.hub.handlers.base import Host
-from sisobus.hub.requests import authenticate
+from sisobus.hub.requests import authenticate, response_to
 
 Headers = dict[bytes, bytes]
 
@@ -85,7 +83,7 @@ class Guard:
         """It raises for a stranger, alike on every path but a page's."""
         try:
             if not await self._has_login(headers):
-                await self._check_token(scope)
+                await self._host.bus.identify_early(await authenticate(self._host, scope))
         except SisobusError as error:
             if is_page:
                 return False
@@ -108,13 +106,6 @@ class Guard:
                     return True
         return False
 
-    async def _check_token(self, scope: Scope) -> None:
-        credential = await authenticate(self._host, scope)
-        if not isinstance(credential, Caller):
-            # The working state will do, since the route checks again. Waiting for the disk here would slow a send.
-            writer = self._host.bus.writer(credential.team)
-            identify(credential, writer.projection.state if writer.problem is None else await writer.settled())
-
 
 _ON_UNIX = f" On the Unix socket, a local program that has no token sends `Host: {UNIX_HOST}`."
 
@@ -123,4 +114,4 @@ def _refusal(error: SisobusError) -> Response:
     headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
     if isinstance(error, Unauthenticated):
         headers["www-authenticate"] = "Bearer"
-    return Response(wire.encode(error.as_json()), error.status, headers, "application/json")
+    return response_to(error, headers)

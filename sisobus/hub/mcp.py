@@ -73,7 +73,7 @@ class Endpoint:
         ) -> types.CallToolResult:
             command = None
             try:
-                command = command_for(params.name, params.arguments or {}, offered(), team)
+                command = command_for(params.name, params.arguments or {}, offered, team)
                 return _result(await self._run(command, credential, context.request_id))
             except Exception as error:  # noqa: BLE001 - `failure` logs a fault
                 return _result(_explain(error, params.name, command), is_error=True)

@@ -1,6 +1,7 @@
 """What a model reads about each tool, and the command that a call of one stands for."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from inspect import cleandoc
 from typing import Any
@@ -72,7 +73,9 @@ def _misdirected(name: str, offered: dict[str, list[str]]) -> Refused:
     return Refused("unknown_tool", f"You have no command {quoted(name)}.{hint} Your tools are: {', '.join(offered)}.")
 
 
-def command_for(tool: str, given: dict[str, Any], offered: dict[str, list[str]], team: str | None) -> Command[Any]:
+def command_for(
+    tool: str, given: dict[str, Any], offered: Callable[[], dict[str, list[str]]], team: str | None
+) -> Command[Any]:
     """One of another role's is left for `execute` to refuse, which puts that on the record."""
     name = tool
     if tool in SHARED:
@@ -83,7 +86,7 @@ def command_for(tool: str, given: dict[str, Any], offered: dict[str, list[str]],
         name, given, team = choice.command, choice.arguments, choice.team or team
     # Or a tool that is approved ahead would be a way around the prompt for one that is not.
     if name not in BY_NAME or tool_of(name) != tool:
-        raise _misdirected(name, offered)
+        raise _misdirected(name, offered())
     try:
         command = wire.decode(BY_NAME[name].route, wire.encode({"team": team} | given))
     except Refused as error:

@@ -1,10 +1,13 @@
-"""Who sent an HTTP request, and its body."""
+"""Who sent an HTTP request, its body, and the answer that refuses it."""
 
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import Receive, Scope
 
 from sisobus.domain import limits
 from sisobus.domain.agents.roster import Credential, bad_token
+from sisobus.domain.errors import SisobusError
+from sisobus.hub import wire
 from sisobus.hub.handlers.base import Host
 
 _RELAYED = frozenset(
@@ -36,3 +39,7 @@ async def read_body(receive: Receive) -> bytearray:
         if len(body) > limits.REQUEST_BYTES:
             raise limits.request_too_large()
     return body
+
+
+def response_to(error: SisobusError, headers: dict[str, str] | None = None) -> Response:
+    return Response(wire.encode(error.as_json()), error.status, headers, "application/json")

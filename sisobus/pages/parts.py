@@ -23,7 +23,7 @@ def short_ids(line: str) -> str:
 def children_of(agents: Sequence[Member]) -> dict[str | None, list[Member]]:
     names, children = {agent.name for agent in agents}, defaultdict[str | None, list[Member]](list)
     for agent in agents:
-        children[agent.parent if agent.parent in names - {agent.name} else None].append(agent)
+        children[agent.parent if agent.parent in names and agent.parent != agent.name else None].append(agent)
     return children
 
 

@@ -41,6 +41,11 @@ def _stored(term: Term) -> str:
     return term if isinstance(term, str) else f"#{term}"
 
 
+def remove_database(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 class Index:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -66,8 +71,7 @@ class Index:
 
     def discard(self) -> None:
         self.close()
-        for suffix in ("", "-wal", "-shm"):
-            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        remove_database(self.path)
 
     def close(self) -> None:
         self._db.close()

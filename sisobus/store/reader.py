@@ -1,6 +1,7 @@
 """The one reader of a log. Everything that it returns has passed the checks for sums and gaps."""
 
 import asyncio
+import sys
 from collections.abc import AsyncGenerator, Sequence
 from typing import Any
 
@@ -17,13 +18,6 @@ PAGE_EVENTS = 512
 PAGE_BYTES = 4 << 20
 
 _PICK = """
-local entries = {}
-for i = 1, #ARGV do
-  entries[i] = redis.call('XRANGE', KEYS[1], ARGV[i], ARGV[i])[1] or {'', {}}
-end
-return entries
-"""
-_PICK_UNTIL_FULL = """
 local entries, room = {}, tonumber(ARGV[1])
 for i = 2, #ARGV do
   entries[i - 1] = redis.call('XRANGE', KEYS[1], ARGV[i], ARGV[i])[1] or {'', {}}
@@ -78,13 +72,13 @@ class Reader:
             if chunk == list(range(chunk[0], chunk[0] + len(chunk))):
                 entries = await self._call("XRANGE", self.key, chunk[0], chunk[-1])
             else:
-                entries = await self._call("EVAL", _PICK, 1, self.key, *chunk)
+                entries = await self._call("EVAL", _PICK, 1, self.key, sys.maxsize, *chunk)
             records += self._decode(entries, chunk)
         return records
 
     async def first_of(self, seqs: Sequence[int], size: int) -> list[Record]:
         """These events, ending with the one that brings them to `size` bytes."""
-        entries = await self._call("EVAL", _PICK_UNTIL_FULL, 1, self.key, size, *seqs) if seqs else []
+        entries = await self._call("EVAL", _PICK, 1, self.key, size, *seqs) if seqs else []
         return self._decode(entries, list(seqs[: len(entries)]))
 
     async def pages(self, after: int, upto: int) -> AsyncGenerator[list[Record], None]:

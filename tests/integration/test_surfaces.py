@@ -13,7 +13,7 @@ from tests.support.tools import ROOT
 
 
 def route_of(method):
-    declared = inspect.unwrap(method.command)
+    declared = method.command
     return (declared if isinstance(declared, type) else inspect.signature(declared).return_annotation).route
 
 

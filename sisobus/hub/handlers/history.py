@@ -21,7 +21,6 @@ from sisobus.domain.ids import id_of
 from sisobus.domain.limits import MIB
 from sisobus.domain.state import Head, State
 from sisobus.domain.teams.queries import members
-from sisobus.hub import revocation
 from sisobus.hub.filters import check_on_the_log, filters_for, matching
 from sisobus.hub.handlers.base import Call, handles
 from sisobus.hub.waiting import ANYTHING
@@ -43,7 +42,7 @@ async def _check_history(position: Head, head: Head, call: Call) -> None:
 @handles(ReadLog)
 async def read_log(query: ReadLog, call: Call) -> Page:
     reader, deadline = call.writer.reader, time.monotonic() + query.wait
-    filters, check_token = filters_for(query.type, query.agent), revocation.watch(call.bus, call.credential)
+    filters = filters_for(query.type, query.agent)
     state, _ = await call.read()
     check_on_the_log(query.agent, call.writer.projection)
     since = state.seq if query.since == "now" else query.since
@@ -51,7 +50,6 @@ async def read_log(query: ReadLog, call: Call) -> Page:
     while state.head == Head(since, commit or "") and (left := deadline - time.monotonic()) > 0:
         await call.bus.waiting.until_touched(state.team, ANYTHING, left)
         state, _ = await call.read()
-    check_token()
     head = state.head
     seqs, upto = matching(filters, since, head.seq, call.writer.projection.index)
     if commit is not None:  # After the wait, since the log may have been replaced during it.

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from sisobus.client.sync import Client
+from sisobus.client.transport import LOOPBACK
 from sisobus.domain.teams.state import Manifest
 from sisobus.operations.checks import Check
 
@@ -15,7 +16,7 @@ def check(bus: Client, manifest: Manifest) -> Iterator[Check]:
         yield Check(name, "fail", found.trouble)
     elif found.rest_seconds:
         yield Check(name, "warn", f"Not checked: Plane's rate limit is used up. Try again in {found.rest_seconds} s.")
-    elif address.scheme == "http" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
+    elif address.scheme == "http" and address.hostname not in LOOPBACK:
         yield Check(name, "warn", f"The token goes to {found.url} unencrypted. Use https.")
     else:
         yield Check(name, "ok", f"{found.project} at {found.url}: {found.items:,} items, {found.owed:,} owed")

@@ -15,6 +15,7 @@ import msgspec
 from sisobus.domain.errors import NotNow, Refused, error_for
 from sisobus.domain.event import Record
 from sisobus.domain.state import Head
+from sisobus.store.index import remove_database
 from sisobus.store.reader import Reader
 from sisobus.store.search import filler, tables
 
@@ -71,7 +72,7 @@ class Keeper:
         if self._filling:
             self._filling.cancel()
         with suppress(OSError):  # The next use says what is wrong with the folder.
-            await _change(lambda: tables.remove(self._path))
+            await _change(lambda: remove_database(self._path))
 
     async def close(self) -> None:
         self._closed = True

@@ -20,6 +20,7 @@ from sisobus.domain.search.reading import audience
 from sisobus.domain.search.texts import pair, text_of, thread_of
 from sisobus.domain.search.words import composed, folded
 from sisobus.domain.state import FOLD_VERSION, Head
+from sisobus.store.index import remove_database
 
 FORMAT = 1
 """Raise it when the tables, `folded`, `text_of` or `audience` change."""
@@ -75,13 +76,8 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def remove(path: Path) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
 def create(path: Path) -> None:
-    remove(path)
+    remove_database(path)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as db:
         db.executescript(_SCHEMA)
