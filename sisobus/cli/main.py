@@ -41,6 +41,12 @@ _MODULES = {
     "ssh_gate": ("gate",),
     "remote": ("relay",),
     "history": ("log", "state", "why", "replay", "dead-letters"),
+    "watchdog": ("health", "restart"),
+    "backups": ("backup", "restore"),
+    "archive": ("archive", "erase"),
+    "pager": ("pager",),
+    "service": ("service", "tick"),
+    "hosts": ("host",),
     "hub": ("up", "down", "info", "token", "doctor", "demo"),
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}

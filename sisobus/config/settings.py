@@ -43,6 +43,15 @@ class Settings(BaseModel):
     max_attempts: int = Field(default=8, ge=1, le=100)
     """Eight attempts span a minute. Fewer make dead letters of brief faults; more delay the news."""
 
+    archive: str = OFF
+    """A folder for old events, which every host can read. The embedded server has one in the data folder."""
+    archive_keep: int = Field(default=100_000, ge=1)
+    """How many of a log's newest events stay in Redis."""
+    pager_url: str = OFF
+    """A webhook that is told when a person is needed."""
+    pager_command: str = OFF
+    """A program that is run for the same."""
+
     @field_validator("redis_url")
     @classmethod
     def _known_scheme(cls, url: str) -> str:
@@ -58,7 +67,7 @@ class Settings(BaseModel):
             raise ValueError(f"must be ADDRESS:PORT, such as 0.0.0.0:8443 or [::]:8443, or the word {OFF}")
         return listen.lower()
 
-    @field_validator("tls_cert", "tls_key")
+    @field_validator("tls_cert", "tls_key", "archive")
     @classmethod
     def _whole_path(cls, path: str) -> str:
         if path != OFF and not os.path.isabs(path := os.path.expanduser(path)):
@@ -77,6 +86,12 @@ class Settings(BaseModel):
         """The address that it listens on is one, unless that stands for all."""
         names = [*self.public_hosts.split(","), self.listen.rpartition(":")[0]]
         return [name for name in names if name not in (OFF, "", "0.0.0.0", "[::]")]
+
+    def archive_folder(self, home: Home) -> str | None:
+        """An external server may outlive this machine, so its events never move into the data folder."""
+        if self.archive != OFF:
+            return self.archive
+        return home.file("archive") if self.redis_url == EMBEDDED else None
 
     def store_url(self, home: Home) -> str:
         return f"unix://{quote(home.redis_socket)}" if self.redis_url == EMBEDDED else self.redis_url

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from sisobus.domain.agents.state import Agent, OperatingModel
+from sisobus.domain.archive.state import Archive
 from sisobus.domain.effects.state import Progress
 from sisobus.domain.gates.state import Gates, Said
 from sisobus.domain.installation.state import Directory
@@ -13,16 +14,19 @@ from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.leases.state import Lease
 from sisobus.domain.links.state import Links
 from sisobus.domain.messages.state import Inbox, Latency
+from sisobus.domain.pager.state import Pager
 from sisobus.domain.plane.state import Plane
 from sisobus.domain.publishing.state import Publishing
+from sisobus.domain.restores.state import Restores
 from sisobus.domain.subscriptions.state import Subscriptions
 from sisobus.domain.tasks.state import Board
 from sisobus.domain.teams.state import Manifest, Pin, Standing, Surroundings
 from sisobus.domain.turns.state import Turns
 from sisobus.domain.usage.state import Usage
+from sisobus.domain.watchdog.state import Watchdog
 from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 8
+FOLD_VERSION = 9
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 
@@ -74,6 +78,10 @@ class State(Struct):
     publishing: Publishing = field(default_factory=Publishing)
     subscriptions: Subscriptions = field(default_factory=Subscriptions)
     links: Links = field(default_factory=Links)
+    watchdog: Watchdog = field(default_factory=Watchdog)
+    archive: Archive = field(default_factory=Archive)
+    restores: Restores = field(default_factory=Restores)
+    pager: Pager = field(default_factory=Pager)
     gates: Gates = field(default_factory=Gates)
     said: dict[str, dict[str, Said]] = {}
     """For each sender and recipient, the last mail that was meant to wake."""

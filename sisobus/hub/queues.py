@@ -9,8 +9,9 @@ from rq import Queue
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from sisobus.domain.effects.owed import LOCAL, Effect
+from sisobus.domain.effects.owed import Effect
 from sisobus.domain.errands.commands import Lane
+from sisobus.domain.hosts.placement import LOCAL
 
 JOB_SECONDS = 20
 _JOB = "sisobus_workers.jobs.run"

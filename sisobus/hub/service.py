@@ -31,6 +31,7 @@ from sisobus.hub.bus import Bus
 from sisobus.hub.dispatcher import Dispatcher
 from sisobus.hub.errands import Errands
 from sisobus.hub.guard import Guard
+from sisobus.hub.handlers.base import CHORES
 from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.peers import PeerProtocol, PublicProtocol
@@ -63,8 +64,8 @@ class Hub:
     def __init__(self, home: Home, say: Callable[[str], None], foreground: bool) -> None:
         self._home, self._say, self._foreground = home, say, foreground
         self._remembered = settings.load(home, os.environ)
-        self._settings = self._remembered.settings
-        self._store = Store(self._settings.store_url(home))
+        self.settings = self._remembered.settings
+        self._store = Store(self.settings.store_url(home), self.settings.archive_folder(home))
         self._holder = lease.holder_for(home, os.urandom(4).hex())
         self._redis: EmbeddedServer | None = None
         self._public: listeners.Public | None = None
@@ -81,7 +82,7 @@ class Hub:
             sockets = [stack.enter_context(listeners.unix(self._home.hub_socket)), port]
             stack.callback(Path(self._home.hub_socket).unlink, missing_ok=True)
             Path(self._home.down_marker).unlink(missing_ok=True)
-            self._server = _Server(Guard(api.build(self), self, self._settings.public_names()), self._public)
+            self._server = _Server(Guard(api.build(self), self, self.settings.public_names()), self._public)
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, self.stop)
             gc.freeze()  # Modules and loaded state need no collecting, and scanning them would stall sends.
@@ -94,6 +95,7 @@ class Hub:
                     self.errands.prune_terminals(self._home),
                     self._watch(),
                     self._keep_store(),
+                    *[chore(self) for chore in CHORES],
                 )
                 tasks = [group.create_task(chore) for chore in chores]
                 await self._server.serve(sockets)
@@ -101,13 +103,13 @@ class Hub:
                     task.cancel()
 
     def _open_public(self, stack: AsyncExitStack) -> None:
-        if self._settings.listen == settings.OFF:
+        if self.settings.listen == settings.OFF:
             return
         try:
-            self._public = listeners.Public(self._settings)
+            self._public = listeners.Public(self.settings)
             stack.enter_context(self._public.socket)
         except Refused as error:
-            if self._settings != settings.load(self._home, {}).settings:
+            if self.settings != settings.load(self._home, {}).settings:
                 raise
             # These settings once worked. A lost address or file must not stop the mail of this machine's agents.
             self._problems["_listen"] = f"Other machines cannot reach the hub. {error} Then run `down` and `up`."
@@ -120,7 +122,7 @@ class Hub:
 
     async def _open_store(self, stack: AsyncExitStack) -> None:
         stack.push_async_callback(self._store.close)
-        if self._settings.redis_url == settings.EMBEDDED:
+        if self.settings.redis_url == settings.EMBEDDED:
             self._redis = EmbeddedServer(await self._program("valkey-server"), self._home, self._store, self._say)
             stack.push_async_callback(self._redis.stop)
             await self._redis.start()
@@ -133,7 +135,7 @@ class Hub:
             self._say(f"Redis does not reveal {', '.join(found.hidden)}. Check them against docs/guarantees.md.")
 
     def _objection_to(self, found: durability.Durability) -> Refused | None:
-        return durability.unsafe(self._store, found) if found.wrong and not self._settings.unsafe_redis else None
+        return durability.unsafe(self._store, found) if found.wrong and not self.settings.unsafe_redis else None
 
     async def _release_lease(self) -> None:
         with suppress(NotNow):
@@ -144,7 +146,7 @@ class Hub:
         token_file, worker_token = Path(home.file("operator.token")), tokens.mint("_worker")
         if not token_file.exists() or not token_file.read_text().strip():
             write_private(str(token_file), f"{tokens.mint('_operator')}\n".encode())
-        self.bus = Bus(home, self._store, self._holder, self._settings.max_attempts)
+        self.bus = Bus(home, self._store, self._holder, self.settings.max_attempts)
         stack.push_async_callback(self.bus.close)
         self._check_same_store((await self.bus.system.settled()).directory.installation)
         await self.bus.open(token_file.read_text().strip(), worker_token)
@@ -164,7 +166,7 @@ class Hub:
             not self._foreground,
         )
         lanes: list[Lane] = ["slow"]
-        lanes += ["delivery"] * self._settings.delivery_workers
+        lanes += ["delivery"] * self.settings.delivery_workers
         self._workers = Workers(lanes, setup)
         stack.callback(self._workers.stop)
         queues = Queues(self._store.url)

@@ -24,7 +24,7 @@ from sisobus.domain.state import State
 from sisobus.domain.teams.commands import NoteRollback
 from sisobus.domain.teams.decide import record_refusal
 from sisobus.store import codec, inboxes
-from sisobus.store.append import OutOfStep, append
+from sisobus.store.append import OutOfStep, append, confirm
 from sisobus.store.index import key_term
 from sisobus.store.projection import SAVE_EVERY, Projection
 from sisobus.store.search.keeper import Keeper
@@ -142,12 +142,24 @@ class Writer:
 
     async def adopt(self, built: Path, matched: bool) -> None:
         async def swap() -> None:
-            await self._saved()
             await self.search.discard()
             self.projection.adopt(built)
             await self._load(thorough=True, state=self.projection.state if matched and self._durable else None)
 
-        self._chores.append((swap, done := asyncio.get_running_loop().create_future()))
+        await self.alone(swap)
+
+    async def reload(self) -> None:
+        """From within `alone`, after the log or what is derived from it has been changed."""
+        await self._load(thorough=True)
+
+    async def alone(self, chore: Callable[[], Awaitable[None]]) -> None:
+        """Run this between two appends, with no save under way. Every write waits for it."""
+
+        async def after_saving() -> None:
+            await self._saved()
+            await chore()
+
+        self._chores.append((after_saving, done := asyncio.get_running_loop().create_future()))
         self._wake.set()
         await done
 
@@ -202,6 +214,7 @@ class Writer:
             await self._saved()
             await self.projection.load(state=state)
             await inboxes.mend(self.reader.store, self.projection.state, thorough)
+            await confirm(self.reader.store, self._shared.holder, self.projection.state)
             if not self.projection.state.seq and self.team in self._shared.teams():
                 raise codec.damaged(self.team, 1, "the whole log is missing")
         except SisobusError as error:

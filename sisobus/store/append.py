@@ -54,3 +54,7 @@ async def append(
             "out_of_step",
             f"The {verdict.decode()} of team {after.team} changed behind the hub's back. Try again.",
         )
+
+
+async def confirm(store: Store, holder: str, state: State) -> None:
+    """Return once the replicas, if there are to be any, have all that was loaded. A retry may find its key there."""

@@ -23,8 +23,10 @@ def without_password(url: str) -> str:
 
 
 class Store:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, archive: str | None = None) -> None:
         self.url = url
+        self.archive = archive
+        """The folder that holds the events which have left Redis."""
         # The pool only makes connections: its locks and telemetry would add a sixth to the hub's part of a send.
         self._idle: list[AbstractConnection] = []
         try:

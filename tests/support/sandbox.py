@@ -95,7 +95,7 @@ class Sandbox:
             os.chown(self.box, 1000, 1000)
             drop = "setpriv --reuid 1000 --regid 1000 --clear-groups"
         self.env = {"HOME": "/box/home", "SISOBUS_HOME": "/box/data", "LANG": "C.UTF-8", "PATH": f"/box/bin:{path}"}
-        visible = sorted({str(CHECKOUT), sys.prefix, sys.base_prefix})
+        visible = sorted({str(CHECKOUT), str((CHECKOUT / ".cache").resolve()), sys.prefix, sys.base_prefix})
         boot = ["sh", "-c", _BOOT, "boot", folder, sys.executable, __file__, drop, *visible]
         self._process = subprocess.Popen(
             [*UNSHARE, sys.executable, "-B", __file__, "boot", *boot],

@@ -12,6 +12,7 @@ from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH
 from sisobus.domain.gates.standing import is_held
+from sisobus.domain.hosts.placement import LOCAL, host_of
 from sisobus.domain.ids import id_of
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.addressing import is_remote
@@ -20,13 +21,12 @@ from sisobus.domain.messages.queries import unread, wakes
 from sisobus.domain.messages.state import Inbox
 from sisobus.domain.paths import inside
 from sisobus.domain.registry import Context, answers
+from sisobus.domain.restores.holds import is_on_hold
 from sisobus.domain.state import State
 from sisobus.domain.teams.personas import persona_of
 from sisobus.domain.usage.budgets import urgency
 from sisobus.domain.usage.stops import is_to_restart, spent_scope
 from sisobus.domain.workspaces.state import PREFIX, Workspace
-
-LOCAL = "local"
 
 _KIND_WHILE: dict[str, EffectKind] = {
     "starting": "spawn",
@@ -160,6 +160,8 @@ def owed(state: State, name: str) -> Effect | None:
     ref = current_ref(state, name)
     if ref is None or ref.kind == "plane" or (progress := progress_of(state, ref)).dead:
         return None  # Items share a rate limit, so they get no job each: their mirror takes them in turn.
+    if is_on_hold(state, name):
+        return None
     due: datetime | None = EPOCH
     if progress.attempt is None or progress.attempt.failed:
         if ref.kind == "deliver":
@@ -168,7 +170,7 @@ def owed(state: State, name: str) -> Effect | None:
             due = _time_to_alert(state, name)
         elif (ref.kind == "resume" and not wakes(state, name)) or (ref.kind == "forward" and not unread(state, name)):
             due = None
-    return Effect(ref, max(due, progress.not_before or EPOCH)) if due else None
+    return Effect(ref, max(due, progress.not_before or EPOCH), host_of(state, name)) if due else None
 
 
 def _mailbox(state: State, name: str, attempted: tuple[int, ...], now: datetime) -> Mailbox:

@@ -1,10 +1,11 @@
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, Protocol, TypeVar, cast
 
 from msgspec import Struct
 
+from sisobus.config.settings import Settings
 from sisobus.domain.agents.roster import Credential
 from sisobus.domain.command import READERS, THE_TOP, Command, Write
 from sisobus.domain.effects.work import EndJob
@@ -29,6 +30,7 @@ F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 class Host(Protocol):
     """The running hub, as far as commands can see it."""
 
+    settings: Settings
     bus: Bus
     errands: Errands
     rounds: Rounds
@@ -85,6 +87,16 @@ def handles(command: type[Command[Any]]) -> Callable[[F], F]:
         return handler
 
     return register
+
+
+Chore = Callable[[Host], Coroutine[Any, Any, None]]
+CHORES: list[Chore] = []
+
+
+def chore(run: Chore) -> Chore:
+    """It starts when the hub begins to lead, and is cancelled when that ends. If it raises, the hub stops."""
+    CHORES.append(run)
+    return run
 
 
 async def execute(host: Host, command: Command[Any], credential: Credential) -> Any:

@@ -1,0 +1,9 @@
+import click
+
+from sisobus.cli.common import Command
+
+
+@click.command(cls=Command)
+def pager() -> None:
+    """Not built yet."""
+    raise click.UsageError("This is not built yet.")

@@ -1,0 +1,1 @@
+"""Old events that have moved from Redis to sealed files, and erased bodies."""

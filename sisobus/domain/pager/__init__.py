@@ -1,0 +1,1 @@
+"""Calling the operator, once, for what needs a person."""

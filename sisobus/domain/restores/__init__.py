@@ -1,0 +1,1 @@
+"""What a restore retires and holds."""

@@ -1,0 +1,1 @@
+"""Telling how each agent is doing, and keeping those alive that should be."""
