@@ -6,6 +6,7 @@ SISOBUS_REDIS_URL must not bring it up on another, empty store.
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
@@ -48,9 +49,30 @@ class Settings(BaseModel):
     archive_keep: int = Field(default=100_000, ge=1)
     """How many of a log's newest events stay in Redis."""
     pager_url: str = OFF
-    """A webhook that is told when a person is needed."""
+    """A webhook that is told when a person is needed. Whoever has it can post there, so it is never shown."""
     pager_command: str = OFF
-    """A program that is run for the same."""
+    """A program, with its arguments, that gets the same on its standard input. No shell reads it."""
+
+    @field_validator("pager_url")
+    @classmethod
+    def _webhook(cls, url: str) -> str:
+        if (url := url.strip()).lower() == OFF:
+            return OFF
+        if not re.fullmatch(rf"(?i)https?://([^/@\s]*@)?({_HOST})(:[0-9]{{1,5}})?([/?][!-~]*)?", url):
+            raise ValueError(f"must be an http:// or https:// URL with no spaces or quotes, or the word {OFF}")
+        return url
+
+    @field_validator("pager_command")
+    @classmethod
+    def _program_and_arguments(cls, command: str) -> str:
+        if command.strip().lower() == OFF:
+            return OFF
+        program, *arguments = shlex.split(command) or [""]
+        if not os.path.isabs(program := os.path.expanduser(program)):
+            raise ValueError("must start with a program's whole path, since the hub starts with any PATH")
+        if any(re.fullmatch(r"\|\|?|&&?|;|[0-9]?>>?|<", word) for word in arguments):
+            raise ValueError("is not read by a shell. For a pipe or a redirection, use a script or /bin/sh -c '...'")
+        return shlex.join([program, *arguments])
 
     @field_validator("redis_url")
     @classmethod

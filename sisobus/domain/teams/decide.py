@@ -128,4 +128,4 @@ def note_rollback(command: NoteRollback, state: State, context: Context) -> list
         "history: it was restored, or Redis lost writes. What was sent in between is gone, and agents that were "
         "spawned in between run on unknown to sisobus. `sisobus info` shows how to look at the panes."
     )
-    return [notice(OPERATOR, text, state.seq)]
+    return [notice(OPERATOR, text, state.seq, urgent=True)]  # An urgent one is paged.

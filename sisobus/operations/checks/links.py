@@ -4,15 +4,15 @@ from datetime import UTC, datetime, timedelta
 from sisobus.client.sync import Client
 from sisobus.domain.links.commands import ListLinks
 from sisobus.domain.teams.state import Manifest
-from sisobus.operations.checks import Check
+from sisobus.operations.checks import Check, is_first_team
 
 LONG_WAIT = timedelta(days=1)
 """A laptop that sleeps for a night is nothing to mend."""
 
 
 def check(bus: Client, manifest: Manifest) -> Iterator[Check]:
-    if bus.team != next(one.team for one in bus.list_teams() if one.state != "unavailable"):
-        return  # Links belong to the installation, so once is enough.
+    if not is_first_team(bus):
+        return
     for link in bus.call(ListLinks()):
         name, facts = f"link {link.name}", f"{link.state}, with a backlog of {link.backlog:,}"
         if link.trouble:
