@@ -55,6 +55,10 @@ THERE = {
     "link remove": There(("keys_file",), if_possible=True),
     "gate allow": There(("public_key", "keys_file"), data_folder=True),
     "gate revoke": There(("keys_file",), data_folder=True),
+    "service install": There(("into",), data_folder=True),
+    **dict.fromkeys(
+        ("tick", "service uninstall", "service status", "service run", "service panes"), There(data_folder=True)
+    ),
 }
 IN_A_BROWSER = ("page", "console")
 
