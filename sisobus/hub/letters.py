@@ -16,6 +16,7 @@ from sisobus.domain.links.state import Link
 from sisobus.domain.messages.events import Mail
 from sisobus.domain.messages.queries import first_of, unread
 from sisobus.domain.names import first_line, suggest
+from sisobus.domain.restores.holds import is_on_hold
 from sisobus.hub.bus import Bus
 from sisobus.hub.writer import Writer
 
@@ -34,9 +35,10 @@ def teams_of(bus: Bus, link: Link) -> list[str]:
     return [team for team in bus.teams() if link.reaches(team)]
 
 
-def backlog(bus: Bus, link: Link) -> list[tuple[Writer, str, Mapping[int, Mail]]]:
+def backlog(bus: Bus, link: Link, even_if_held: bool = False) -> list[tuple[Writer, str, Mapping[int, Mail]]]:
     """The mail for each of the peer's roots from each root here. The newest may not be durable yet."""
     writers = [writer for team in teams_of(bus, link) if (writer := bus.writer(team)).problem is None]
+    writers = [writer for writer in writers if even_if_held or not is_on_hold(writer.projection.state)]
     return [(one, to, mail) for one in writers for via, to, mail in waiting(one.projection.state) if via == link.name]
 
 
@@ -50,24 +52,18 @@ async def outgoing(bus: Bus, link: Link) -> list[Letter]:
         with suppress(SisobusError):  # A team that cannot be read keeps its mail.
             mail = unread(await writer.settled(), address)
             chosen = first_of(mail.values(), LETTERS - len(letters), BATCH_BYTES - size)
-            letters += await _read(bus, writer, chosen)
+            letters += await _read(writer, chosen)
             size += sum(one.size for one in chosen)
     return letters
 
 
-async def _read(bus: Bus, writer: Writer, chosen: list[Mail]) -> list[Letter]:
-    try:
-        records = await writer.reader.get([mail.seq for mail in chosen])
-    except Damaged as error:
-        await bus.write(writer, ReturnLetters(chosen[0].to, "its text is damaged on the log", error.seq), THE_HUB)
-        raise
+async def _read(writer: Writer, chosen: list[Mail]) -> list[Letter]:
+    records = await writer.reader.get([mail.seq for mail in chosen])
     letters = []
     for mail, (stored, body) in zip(chosen, records, strict=True):
         if id_of(stored) != id_of(mail):
             break  # The log was reloaded meanwhile, with another history.
-        answered = None
-        with suppress(Damaged):
-            answered = (await writer.reader.get(mail.refers_to()))[0][0] if mail.reply_to else None
+        answered = (await writer.reader.get(mail.refers_to()))[0][0] if mail.reply_to else None
         letters.append(letter_from(writer.team, mail, body, answered))
     return letters
 
@@ -98,16 +94,11 @@ async def _store(bus: Bus, link: Link, letter: Letter) -> Receipt | None:
     writer, caller = bus.writer(letter.to_team), caller_for(link.name)
     command = StoreLetter(link.name, letter, key=letter.id)
     try:
+        if is_on_hold(await writer.settled()):
+            return None  # The peer keeps it. This may be a trial of a backup, beside the real installation.
         if letter.reply_to:
-            await writer.settled()
             command.answers = writer.first_use(caller.name, letter.reply_to) or seq_of(letter.reply_to)
-        try:
-            outcome = await bus.write(writer, command, caller)
-        except Damaged:
-            if command.answers is None:
-                raise
-            command.answers = None  # Better out of its thread than never.
-            outcome = await bus.write(writer, command, caller)
+        outcome = await bus.write(writer, command, caller)
     except SisobusError as error:
         final = isinstance(error, Refused) and not isinstance(error, Damaged) and error is not bus.shared.unsafe
         return Receipt(*about, refusal=first_line(error.message, 300)) if final else None

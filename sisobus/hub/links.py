@@ -63,7 +63,8 @@ class Links:
         return self._contacts[name]
 
     def status(self, link: Link) -> LinkStatus:
-        contact, queues = self.contact(link.name), [mail for _, _, mail in letters.backlog(self._bus, link)]
+        contact = self.contact(link.name)
+        queues = [mail for _, _, mail in letters.backlog(self._bus, link, even_if_held=True)]
         return LinkStatus(
             name=link.name,
             address=link.address,

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from sisobus.domain.errands.commands import Reflect
-from sisobus.domain.errors import NotNow, SisobusError
+from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.mirrors import MIRRORS, MirrorKind, Reflected, Wanted
 from sisobus.domain.names import SYSTEM
+from sisobus.domain.restores import holds
 from sisobus.domain.state import State
 from sisobus.hub import wire
 from sisobus.hub.errands import Errands
@@ -28,6 +29,8 @@ class Mirror:
     def __init__(self, team: str, kind: MirrorKind, errands: Errands) -> None:
         self.trouble: SisobusError | None = None
         """Why the last pass failed."""
+        self.held: SisobusError | None = None
+        """Why there may be no pass, even for someone who asks."""
         self._team, self._kind, self._errands = team, kind, errands
         self._wanted: Wanted | None = None
         self._shown: object = _NOTHING
@@ -55,6 +58,8 @@ class Mirror:
 
     async def refresh(self, seconds: float) -> Reflected:
         """The outcome of a pass that begins after this moment."""
+        if self.held:
+            raise Refused(self.held.code, self.held.message)
         waiter: _Waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         self._start()
@@ -124,7 +129,8 @@ class Mirrors:
     def changed(self, state: State, names: set[str] | None) -> None:
         if state.team != SYSTEM:
             for kind, mirror in self._all(state.team).items():
-                mirror.want(MIRRORS[kind](state), anew=names is None)
+                mirror.held = holds.refusal(state) if kind in holds.HELD_MIRRORS else None
+                mirror.want(None if mirror.held else MIRRORS[kind](state), anew=names is None)
 
     def troubles(self, team: str) -> Iterator[tuple[MirrorKind, SisobusError]]:
         return ((kind, one.trouble) for kind, one in self._all(team).items() if one.trouble)

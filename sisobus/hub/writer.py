@@ -20,18 +20,20 @@ from sisobus.domain.errors import Damaged, Denied, NotNow, SisobusError
 from sisobus.domain.event import Event, Record
 from sisobus.domain.links.state import Link
 from sisobus.domain.registry import Context, NeedsHistory
-from sisobus.domain.state import State
+from sisobus.domain.state import Head, State
 from sisobus.domain.teams.commands import NoteRollback
 from sisobus.domain.teams.decide import record_refusal
-from sisobus.store import codec, inboxes
+from sisobus.store import codec, inboxes, room
 from sisobus.store.append import OutOfStep, append, confirm
 from sisobus.store.index import key_term
-from sisobus.store.projection import SAVE_EVERY, Projection
+from sisobus.store.projection import SAVE_EVERY, SNAPSHOT, Projection
 from sisobus.store.search.keeper import Keeper
 
 logger = logging.getLogger(__name__)
 
 RECHECK_DAMAGE_SECONDS = 5
+REFUSED_SECONDS = 1
+"""After Redis has refused an append, so are those that follow for this long. Each try costs a reload."""
 
 
 class Shared(Struct):
@@ -42,6 +44,8 @@ class Shared(Struct):
     installation: str = ""
     unsafe: SisobusError | None = None
     """Set while the store could lose what it acknowledges."""
+    full: NotNow | None = None
+    """Set while its disk has no room."""
     teams: Callable[[], list[str]] = list
     links: Callable[[], Mapping[str, Link]] = dict
     changed: Callable[[State, list[Event] | None], None] = lambda state, events: None
@@ -106,7 +110,10 @@ class Writer:
         """Why the log could not be loaded, for as long as that is so."""
         self.loads = 0
         """After each, the log may lack what it had been given."""
+        self.head: Head | None = None
+        """The last that is durable, unless the log could not be loaded."""
         self._shared = shared
+        self._refused: tuple[float, NotNow | None] = (0, None)
         self._loaded = False
         self._durable = False
         self._recheck_at = 0.0
@@ -119,7 +126,7 @@ class Writer:
 
     async def settled(self) -> State:
         """The state at a moment when all of it is durable. Be done with it before the next `await`."""
-        while not self._durable:
+        while not self._durable or self.reader.damage:
             self._readers.append(turn := asyncio.get_running_loop().create_future())
             self._wake.set()
             await turn
@@ -152,6 +159,16 @@ class Writer:
         """From within `alone`, after the log or what is derived from it has been changed."""
         await self._load(thorough=True)
 
+    async def refold(self) -> None:
+        """After entries were replaced from outside. A head does not show that, so nothing derived can be kept."""
+
+        async def anew() -> None:
+            await self.search.discard()
+            self.projection.index.clear()
+            await self._load(thorough=True, state=State(self.team))
+
+        await self.alone(anew)
+
     async def alone(self, chore: Callable[[], Awaitable[None]]) -> None:
         """Run this between two appends, with no save under way. Every write waits for it."""
 
@@ -169,7 +186,7 @@ class Writer:
         self._fail_waiting(NotNow("hub_stopping", "The hub is stopping. `sisobus up` starts it again."))
         await self.search.close()
         await self._saved()
-        await self._save(self.projection.take_snapshot() if self._durable else None)
+        await self._save(self.projection.take_snapshot() if self._durable and not self.reader.damage else None)
         self.projection.index.close()
 
     async def _run(self) -> None:
@@ -188,6 +205,8 @@ class Writer:
             await chore()
             _settle(done, None)
             del self._chores[0]
+        if self.reader.damage:
+            await self._stop_if_damaged(self.reader.damage)
         if not self._loaded:
             await self._load()
         elif self._requests and self._shared.unsafe:
@@ -205,11 +224,34 @@ class Writer:
         if self._requests or self._readers:
             self._wake.set()
 
+    async def _stop_if_damaged(self, damage: Damaged) -> None:
+        """Whichever read met it. One that raced with a reload may have missed what is not there to miss."""
+        try:
+            if 0 < damage.seq <= await self.reader.last_seq():
+                await self.reader.get([damage.seq])
+        except Damaged as error:
+            await self._stop(error)
+            raise
+        self.reader.damage = None
+
+    async def _stop(self, error: SisobusError) -> None:
+        was_going = self.head is not None
+        self._loaded = self._durable = False
+        self.problem, self.head = error, None
+        self._recheck_at = asyncio.get_running_loop().time() + RECHECK_DAMAGE_SECONDS
+        if isinstance(error, Damaged):
+            await self._saved()
+            (self.projection.folder / SNAPSHOT).unlink(missing_ok=True)  # Or a restart would hide the damage again.
+            if was_going:
+                logger.error("%s", error)
+                self._shared.changed(State(self.team), None)  # Nothing is owed, so no job is sent in vain.
+
     async def _load(self, thorough: bool = False, state: State | None = None) -> None:
         self._loaded = self._durable = False
         now = asyncio.get_running_loop().time()
         if isinstance(self.problem, Damaged) and now < self._recheck_at and not thorough:
             raise self.problem  # Folding up to the damage for every request would starve the other teams.
+        self.reader.damage = None
         try:
             await self._saved()
             await self.projection.load(state=state)
@@ -217,10 +259,11 @@ class Writer:
             await confirm(self.reader.store, self._shared.holder, self.projection.state)
             if not self.projection.state.seq and self.team in self._shared.teams():
                 raise codec.damaged(self.team, 1, "the whole log is missing")
-        except SisobusError as error:
-            self.problem, self._recheck_at = error, now + RECHECK_DAMAGE_SECONDS
+        except (SisobusError, OSError, sqlite3.Error) as error:
+            if isinstance(error, SisobusError) or room.is_no_space(error):
+                await self._stop(self._explain(error))
             raise
-        self.problem, self.loads = None, self.loads + 1
+        self.problem, self.loads, self.head = None, self.loads + 1, self.projection.state.head
         self._loaded = self._durable = True
         self._shared.changed(self.projection.state, None)
         if reached := self.projection.rolled_back_from:
@@ -244,12 +287,19 @@ class Writer:
             # be decided again once the state is reloaded.
             self._loaded = self._durable = False
             self._requests.extendleft(reversed(batch.requests))
+            if isinstance(error, NotNow) and error.code in ("store_full", "store_refused"):
+                self._refused = (asyncio.get_running_loop().time() + REFUSED_SECONDS, error)
+                for _ in batch.requests:
+                    _settle(self._requests.popleft().reply, error)
+                self._wake.set()  # Redis still serves reads, so those who wait to read need only the reload.
+                return
             if not isinstance(error, (OutOfStep, _Spoilt)):
                 raise
             logger.warning("Reloading team %s: %s", self.team, error)
             return
         self._durable = True
         if batch.events:
+            self.head = state.head
             self.projection.index.add(batch.events)
             self._shared.changed(state, batch.events)
         for request in batch.requests:
@@ -270,6 +320,9 @@ class Writer:
             return
         if not records:
             return
+        if no_room := self._no_room():  # Only now, so that a repeat still finds what it had stored.
+            request.outcome = no_room
+            return
         events = [event for event, _ in records]
         self._durable = False
         try:
@@ -287,6 +340,10 @@ class Writer:
                 batch.marks.setdefault(mark, []).append(event.seq)
         if events[0].key is not None:
             batch.keys[key_term(events[0].actor, events[0].key)] = events[0].seq
+
+    def _no_room(self) -> NotNow | None:
+        until, refusal = self._refused
+        return self._shared.full or (refusal if refusal and asyncio.get_running_loop().time() < until else None)
 
     def _context(self, request: _Request, batch: _Batch, state: State) -> Context:
         shared, past = self._shared, request.past
@@ -326,7 +383,9 @@ class Writer:
 
     def _explain(self, error: Exception) -> SisobusError:
         if isinstance(error, SisobusError):
-            return error
+            return (self._shared.full if error.code == "store_unavailable" else None) or error
+        if room.is_no_space(error):
+            return room.disk_full(self.projection.folder)
         logger.error("A fault in team %s", self.team, exc_info=error)
         if isinstance(error, sqlite3.Error):
             self.projection.index.path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Repairing an append-only file whose last write was cut short. Any other damage is left for a person."""
+"""Repairing an append-only file whose last write was cut short. Any other damage is left for `salvage`."""
 
 import os
 import re
@@ -12,6 +12,7 @@ import hiredis
 from sisobus.config.files import write_private
 from sisobus.domain.errors import Damaged
 
+MANIFEST = "appendonly.aof.manifest"
 _EXEC = b"*1\r\n$4\r\nEXEC\r\n"
 
 
@@ -32,11 +33,29 @@ def is_torn_tail(rest: bytes) -> bool:
     return well_formed and _EXEC not in rest
 
 
+def files_of(folder: Path) -> list[Path]:
+    """Those that the server loads, in that order."""
+    manifest = folder / "appendonlydir" / MANIFEST
+    listed = re.findall(r"^file (\S+) .*type ([bi])", manifest.read_text(errors="replace"), re.M) if manifest.exists() else []
+    return [manifest.with_name(name) for name, _ in sorted(listed, key=lambda found: found[1])]
+
+
+def current_file(folder: Path) -> Path | None:
+    """The one that it appends to."""
+    return next((path for path in files_of(folder)[-1:] if path.exists()), None)
+
+
+def damaged(what: str) -> Damaged:
+    return Damaged(
+        "aof_damaged",
+        f"{what}, and acknowledged writes may follow, so sisobus changed nothing. `sisobus mend` keeps the files as "
+        "they are, and makes new ones of every event that can be read.",
+    )
+
+
 def repair_tail(server: str, folder: Path) -> str | None:
     """Cut off a torn tail, keeping a copy. Says what was done, or returns None if the file is whole."""
-    manifest = folder / "appendonlydir" / "appendonly.aof.manifest"
-    names = re.findall(r"^file (\S+) .*type i", manifest.read_text(), re.MULTILINE) if manifest.exists() else []
-    if not names or not (path := manifest.with_name(names[-1])).exists():
+    if (path := current_file(folder)) is None:
         return None
     # The server binary is its own checker when called by this name, so the two never differ in version.
     checked = subprocess.run(
@@ -56,8 +75,4 @@ def repair_tail(server: str, folder: Path) -> str | None:
                 os.fsync(file.fileno())
                 return f"Cut an unfinished write of {len(rest)} bytes off {path}. It is kept in {copy}."
     where = f" after byte {int(found[1])}" if found else ""
-    raise Damaged(
-        "aof_damaged",
-        f"{path} is damaged{where}, and acknowledged writes may follow, so sisobus changed nothing. Restore "
-        "the folder from a copy. Or copy it and run `redis-check-aof --fix`, which drops all that follows.",
-    )
+    raise damaged(f"{path} is damaged{where}")

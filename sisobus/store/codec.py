@@ -24,8 +24,8 @@ def encode(records: list[Record]) -> list[Fields]:
 def damaged(team: str, seq: int, what: str) -> Damaged:
     error = Damaged(
         "log_damaged",
-        f"The log of team {team} is damaged at event {seq}: {what}. sisobus changed nothing. "
-        "Stop it with `sisobus down`, and restore Redis's files from a copy.",
+        f"The log of team {team} is damaged at event {seq}: {what}. sisobus changed nothing, and has stopped "
+        "that team. `sisobus mend FILE` repairs it from a backup, and `sisobus mend` says what else can be done.",
     )
     error.seq = seq
     return error
@@ -67,8 +67,10 @@ def _upgrade(team: str, seq: int, text: bytes) -> Event:
             return msgspec.convert(fields, kind)
         except msgspec.ValidationError:
             pass  # A newer release may add a choice, such as a harness, without changing the shape.
-    raise Damaged(
+    error = Damaged(
         "newer_event",
         f"Event {seq} of team {team} ({fields['type']}, version {fields['v']}) was written by a newer "
-        "sisobus. Upgrade this one.",
+        "sisobus, so that team has stopped. Upgrade this one, and run `sisobus down` and `up`.",
     )
+    error.seq = seq
+    raise error

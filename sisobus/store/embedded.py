@@ -10,7 +10,7 @@ import psutil
 
 from sisobus.config.home import Home
 from sisobus.domain.errors import NotNow
-from sisobus.store import aof
+from sisobus.store import aof, room
 from sisobus.store.connection import Store
 from sisobus.store.durability import REQUIRED
 
@@ -38,6 +38,15 @@ class EmbeddedServer:
 
     async def start(self) -> None:
         """Return once a server answers: the one that an earlier hub left running, or a new one."""
+        room.drop_ballast(self.folder)
+        try:
+            await self._start()
+        except OSError as error:
+            if room.is_no_space(error):
+                raise room.disk_full(self.folder) from error
+            raise
+
+    async def _start(self) -> None:
         self._reap()
         self.process = await self._orphan()
         if await self._answers():
@@ -51,8 +60,12 @@ class EmbeddedServer:
             self._launch()
             if await self._answers():
                 return
-        last = (self.folder / "server.log").read_text(errors="replace").strip().splitlines()[-2:]
-        raise NotNow("store_unavailable", f"Redis did not start: {' '.join(last)} See {self.folder}/server.log.")
+        if room.is_low(self.folder):
+            raise room.disk_full(self.folder)
+        last = " ".join((self.folder / "server.log").read_text(errors="replace").strip().splitlines()[-2:])
+        if "reading the append only file" in last:  # The checker reads only the last file, and knows no commands.
+            raise aof.damaged(f"Redis cannot load the files in {self.folder}/appendonlydir")
+        raise NotNow("store_unavailable", f"Redis did not start: {last} See {self.folder}/server.log.")
 
     async def stop(self) -> None:
         if self.process is not None:
@@ -95,7 +108,8 @@ class EmbeddedServer:
                 umask=0o077,
                 start_new_session=True,
             )
-        (self.folder / "server.pid").write_text(str(self.process.pid))
+        with suppress(OSError):  # On a full disk it is still found by its socket.
+            (self.folder / "server.pid").write_text(str(self.process.pid))
 
     def _reap(self) -> None:
         if isinstance(self.process, psutil.Popen):

@@ -1,5 +1,8 @@
 """Making the inbox streams agree with the state. An append keeps them so; this mends them."""
 
+from redis import ResponseError
+
+from sisobus.domain.errors import NotNow
 from sisobus.domain.ids import id_of
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR
@@ -50,9 +53,12 @@ async def mend(store: Store, state: State, thorough: bool = False) -> None:
                 "EVAL", _HOLDS, 1, key, chunk[0].seq, chunk[-1].seq, " ".join(map(id_of, chunk))
             )
         if not right:
-            await store.call("UNLINK", key)
-            for chunk in chunks:
-                await store.call("EVAL", _ADD, 1, key, *[word for m in chunk for word in (m.seq, id_of(m))])
+            try:
+                await store.call("UNLINK", key)
+                for chunk in chunks:
+                    await store.call("EVAL", _ADD, 1, key, *[word for m in chunk for word in (m.seq, id_of(m))])
+            except ResponseError as error:
+                raise NotNow("store_refused", f"Redis refused a write: {error}. Run `sisobus doctor`.") from error
 
 
 async def _streams(store: Store, team: str) -> set[str]:

@@ -7,11 +7,12 @@ from sisobus.domain.command import Ability, Caller, Write
 from sisobus.domain.errors import Denied
 from sisobus.domain.gates.state import Approval
 from sisobus.domain.names import BUS, WORKER, ZERO
+from sisobus.domain.restores.holds import refusal
 from sisobus.domain.state import State
 from sisobus.domain.teams.personas import persona_of, personas
 from sisobus.domain.usage.stops import check_budget, spent_scope
 
-_WHEN_DISSOLVED: tuple[str, ...] = ("ack", "inbox", "team/resume", "workspace/clean", "dead-letters/retry")
+_WHEN_DISSOLVED: tuple[str, ...] = ("ack", "inbox", "team/resume", "workspace/clean", "dead-letters/retry", "release")
 _WHEN_DISSOLVED += ("subscription/take", "subscription/ack", "subscription/remove")
 _DOING = {"edit": "change files", "run": "run commands", "spawn": "spawn or brief", "task": "add tasks"}
 
@@ -46,6 +47,8 @@ def check_active(state: State, name: str) -> None:
     """That work may be started by this caller."""
     if state.standing == "paused":
         raise Denied("team_paused", paused(state.team))
+    if on_hold := refusal(state):
+        raise on_hold
     if approval := stop_on(state, name if name in state.agents else ZERO):
         raise stopped(approval, name)
     check_budget(state, spent_scope(state, name))

@@ -20,6 +20,7 @@ from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.messages.addressing import check_recipient
 from sisobus.domain.names import OPERATOR, ZERO, check_known, quoted
 from sisobus.domain.registry import Context, Outcome, answers, decides
+from sisobus.domain.restores.holds import is_on_hold
 from sisobus.domain.state import State
 from sisobus.domain.tasks.waves import give
 from sisobus.domain.teams.personas import is_member
@@ -106,6 +107,8 @@ def list_schedules(query: ListSchedules, state: State, context: Context) -> list
 
 def first_due(state: State, now: datetime) -> Schedule | Job | None:
     """Nothing is due while it is held. What was missed then, or while the hub was down, happens once."""
+    if is_on_hold(state):
+        return None
     for schedule in state.schedules.values():
         if schedule.due <= now and not any(is_held(state, name) for name in (ZERO, schedule.to, schedule.sender)):
             return schedule

@@ -1,1 +1,1 @@
-"""What a restore retires and holds."""
+"""Backups, restores and mends, as far as the log records them, and what a log that went back holds."""

@@ -17,16 +17,7 @@ from sisobus.hub.handlers.intents import in_person
 
 
 async def mail_at(seqs: Sequence[int], call: Call) -> list[tuple[Mail, bytes]]:
-    try:
-        return cast(list[tuple[Mail, bytes]], await call.writer.reader.get(seqs))
-    except Damaged as error:
-        for inbox in (await call.writer.settled()).inboxes.values():
-            if mail := inbox.mail.get(error.seq):
-                advice = (
-                    f"Or give up that one message, and ask {mail.sender} for it again: `sisobus ack {id_of(mail)}`."
-                )
-                raise Damaged(error.code, f"{error} {advice}") from error
-        raise
+    return cast(list[tuple[Mail, bytes]], await call.writer.reader.get(seqs))
 
 
 @handles(Send)
