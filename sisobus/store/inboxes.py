@@ -9,6 +9,7 @@ from sisobus.domain.names import OPERATOR
 from sisobus.domain.state import State
 from sisobus.store.connection import Store
 from sisobus.store.keys import inbox_key
+from sisobus.store.listing import keys_like
 
 CHUNK = 2000
 """Entries to a script, so that other teams' appends get their turn in between."""
@@ -40,7 +41,7 @@ async def mend(store: Store, state: State, thorough: bool = False) -> None:
     """
     names = {*state.inboxes, *state.agents, OPERATOR}
     if thorough:
-        names |= await _streams(store, state.team)
+        names |= {key.rpartition(":inbox:")[2] for key in await keys_like(store, inbox_key(state.team, "*"))}
     for name in names:
         key, mail = inbox_key(state.team, name), unread(state, name)
         right = await store.call("EVAL", _LOOKS_RIGHT, 1, key, len(mail), state.seq)
@@ -59,12 +60,3 @@ async def mend(store: Store, state: State, thorough: bool = False) -> None:
                     await store.call("EVAL", _ADD, 1, key, *[word for m in chunk for word in (m.seq, id_of(m))])
             except ResponseError as error:
                 raise NotNow("store_refused", f"Redis refused a write: {error}. Run `sisobus doctor`.") from error
-
-
-async def _streams(store: Store, team: str) -> set[str]:
-    prefix, cursor, names = inbox_key(team, ""), b"0", set[str]()
-    while True:
-        cursor, keys = await store.call("SCAN", cursor, "MATCH", f"{prefix}*", "COUNT", 1000)
-        names.update(key.decode().removeprefix(prefix) for key in keys)
-        if cursor == b"0":
-            return names

@@ -83,5 +83,5 @@ def settle(command: SettleLetters, state: State, context: Context) -> list[Recor
 
 @decides(ReturnLetters)
 def give_up(command: ReturnLetters, state: State, context: Context) -> list[Record]:
-    messages = [mail for mail in unread(state, command.address).values() if command.seq in (None, mail.seq)]
+    messages = list(unread(state, command.address).values())
     return bounce(command.address, messages, command.reason, messages[0].seq, state) if messages else []

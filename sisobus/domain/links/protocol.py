@@ -125,13 +125,12 @@ class SettleLetters(Write[None]):
 
 
 class ReturnLetters(Write[None]):
-    """Bounce what waits for this address: all of it, or one message."""
+    """Bounce what waits for this address."""
 
     allowed = OPERATORS
 
     address: str
     reason: str
-    seq: int | None = None
 
 
 class KeepDigest(Write[None]):
