@@ -29,13 +29,14 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
     checkpoint = bus.call(TakeCheckpoint())
     if bus.url:
         raise Refused("not_local", "Replay needs the hub's data folder. Set SISOBUS_HOME instead of SISOBUS_URL.")
-    url = settings.load(bus.home, {}).settings.store_url(bus.home)
+    chosen = settings.load(bus.home, {}).settings
+    store = Store(chosen.store_url(bus.home), chosen.archive_folder(bus.home))
     derived = Path(bus.home.file("derived", checkpoint.team))
     derived.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="replay-", dir=derived) as folder:
         gc.disable()  # The fold makes no cycles, and collecting for them would take a fifth of its time.
         try:
-            refolded = asyncio.run(_refold(url, checkpoint, Path(folder), progress))
+            refolded = asyncio.run(_refold(store, checkpoint, Path(folder), progress))
         finally:
             gc.enable()
         matched = refolded == checkpoint.digest
@@ -43,8 +44,7 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
     return Replayed(checkpoint.seq, refolded, matched)
 
 
-async def _refold(url: str, checkpoint: Checkpoint, folder: Path, progress: Callable[[int, int], None]) -> str:
-    store = Store(url)
+async def _refold(store: Store, checkpoint: Checkpoint, folder: Path, progress: Callable[[int, int], None]) -> str:
     projection = Projection(Reader(store, checkpoint.team), folder)
     try:
         await projection.load(checkpoint.seq, lambda seq: progress(seq, checkpoint.seq))

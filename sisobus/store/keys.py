@@ -10,3 +10,8 @@ def log_key(team: str) -> str:
 
 def inbox_key(team: str, name: str) -> str:
     return f"sisobus:{{{team}}}:inbox:{name}"
+
+
+def copy_key(team: str) -> str:
+    """The next edition of a log, while entries of it are being replaced."""
+    return f"sisobus:{{{team}}}:copy"

@@ -38,6 +38,7 @@ class Projection:
     ) -> None:
         """Start from `state` or the snapshot, if the log still holds that position, and fold the rest."""
         reader, index = self.reader, self.index
+        reader.forget()
         if upto is None:
             upto = await reader.last_seq()
         state = state or snapshots.load(self.folder / SNAPSHOT)
@@ -49,7 +50,7 @@ class Projection:
             index.clear()
         elif not index.path.exists():
             index.clear()
-        self._snapshot_seq = state.seq
+        start = self._snapshot_seq = state.seq
         async with aclosing(reader.pages(min(state.seq, index.head.seq), upto)) as pages:
             async for page in pages:
                 events = [event for event, _ in page]
@@ -60,7 +61,11 @@ class Projection:
                     await index.flush()
                 if progress:
                     progress(events[-1].seq)
-        self.state = state
+        if 0 < start < state.archive.refolded:  # As on a standby, whose snapshot has what was erased since.
+            (self.folder / SNAPSHOT).unlink(missing_ok=True)
+            await self.load(upto, progress, State(reader.team))
+        else:
+            self.state = state
 
     def snapshot_due(self) -> bool:
         # A snapshot costs as much as the state is large, so a large state is saved less often.

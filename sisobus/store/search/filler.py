@@ -27,6 +27,7 @@ BATCH_BYTES = 16 << 20
 
 class Order(msgspec.Struct, frozen=True):
     url: str
+    archive: str | None
     team: str
     path: str
     after: Head
@@ -34,7 +35,7 @@ class Order(msgspec.Struct, frozen=True):
 
 
 async def fill(order: Order) -> None:
-    store, head = Store(order.url), order.after
+    store, head = Store(order.url, order.archive), order.after
     batch, size = list[Record](), 0
     try:
         async with aclosing(Reader(store, order.team).pages(head.seq, order.upto)) as pages:

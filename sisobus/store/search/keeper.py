@@ -129,7 +129,8 @@ class Keeper:
         return records
 
     async def _run_filler(self, after: Head, upto: int) -> None:
-        order = filler.Order(self._reader.store.url, self._reader.team, str(self._path), after, upto)
+        store = self._reader.store
+        order = filler.Order(store.url, store.archive, self._reader.team, str(self._path), after, upto)
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(sys.executable, "-Pm", filler.__name__, stdin=pipe, stdout=pipe)
         assert process.stdin is not None and process.stdout is not None
