@@ -42,7 +42,7 @@ _MODULES = {
     "remote": ("relay",),
     "history": ("log", "state", "why", "replay", "dead-letters"),
     "watchdog": ("health", "restart"),
-    "backups": ("backup", "restore"),
+    "backups": ("backup", "restore", "release", "mend"),
     "archive": ("archive", "erase"),
     "pager": ("pager",),
     "service": ("service", "tick"),

@@ -159,12 +159,14 @@ class Writer:
         """From within `alone`, after the log or what is derived from it has been changed."""
         await self._load(thorough=True)
 
-    async def refold(self) -> None:
-        """After entries were replaced from outside. A head does not show that, so nothing derived can be kept."""
+    async def rewrite(self, change: Callable[[], Awaitable[None]]) -> None:
+        """Replace entries, and fold the log again. A head does not show such a change, so nothing derived is kept."""
 
         async def anew() -> None:
             await self.search.discard()
+            (self.projection.folder / SNAPSHOT).unlink(missing_ok=True)
             self.projection.index.clear()
+            await change()
             await self._load(thorough=True, state=State(self.team))
 
         await self.alone(anew)
@@ -227,8 +229,11 @@ class Writer:
     async def _stop_if_damaged(self, damage: Damaged) -> None:
         """Whichever read met it. One that raced with a reload may have missed what is not there to miss."""
         try:
-            if 0 < damage.seq <= await self.reader.last_seq():
+            last = await self.reader.last_seq()
+            if 0 < damage.seq <= last:
                 await self.reader.get([damage.seq])
+            elif last < self.projection.state.seq:
+                self._loaded = self._durable = False
         except Damaged as error:
             await self._stop(error)
             raise

@@ -55,7 +55,7 @@ def create_token(command: CreateToken, state: State, context: Context) -> list[R
 
 @decides(RevokeToken, lambda outcome: Revoked(outcome.events[0].name))
 def revoke_token(command: RevokeToken, state: State, context: Context) -> list[Record]:
-    names = sorted({service.name for service in state.directory.services.values()})
+    names = sorted({service.name for service in (state.directory.services | state.restores.suspended).values()})
     if command.name not in names:
         raise Refused(
             "unknown_token",

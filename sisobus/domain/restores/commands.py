@@ -81,17 +81,29 @@ class ReadmitToken(Write[None]):
     name: Line
 
 
-class ReloadLog(Command[None]):
-    """Read a log again from its first event, as `mend` asks after it has replaced entries."""
+class CheckLog(Command[None]):
+    """Read an event that another process found damaged. If it is, its team stops."""
 
-    route = "mend/reload"
+    route = "mend/check"
     allowed = OPERATORS
     system = True
 
     log: Line
+    seq: Seq
+
+
+class AdoptMend(Command[None]):
+    """Put the entries that `mend` has left in the data folder into a stopped log, and load it again."""
+
+    route = "mend/adopt"
+    allowed = OPERATORS
+    system = True
+
+    log: Line
+    plan: Annotated[str, Meta(pattern=r"^[0-9a-f]{12}\Z")]
 
     def patience(self) -> float:
-        return 600
+        return 3600
 
 
 class NoteRestore(Write[None]):

@@ -1,17 +1,18 @@
 import asyncio
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from redis import ResponseError
+import msgspec
 
 from sisobus.config.settings import EMBEDDED
-from sisobus.domain.errors import Damaged, SisobusError
+from sisobus.domain.errors import Damaged, Refused, SisobusError
 from sisobus.domain.names import SYSTEM, check_known
-from sisobus.domain.restores.commands import Cut, ReloadLog, TakeCut
+from sisobus.domain.restores.commands import AdoptMend, CheckLog, Cut, TakeCut
 from sisobus.hub.handlers.base import Call, Host, chore, handles
-from sisobus.hub.writer import RECHECK_DAMAGE_SECONDS
-from sisobus.store import room, staging
+from sisobus.hub.writer import RECHECK_DAMAGE_SECONDS, Writer
+from sisobus.store import mending, room
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +28,29 @@ async def take_cut(query: TakeCut, call: Call) -> Cut:
     return Cut(bus.shared.installation, {log: bus.writer(log).head for log in (SYSTEM, *bus.teams())})
 
 
-@handles(ReloadLog)
-async def reload_log(command: ReloadLog, call: Call) -> None:
-    check_known(command.log, (SYSTEM, *call.bus.teams()), "team")
-    await call.bus.writer(command.log).refold()
+def _writer_of(log: str, call: Call) -> Writer:
+    check_known(log, (SYSTEM, *call.bus.teams()), "team")
+    return call.bus.writer(log)
+
+
+@handles(CheckLog)
+async def check_log(query: CheckLog, call: Call) -> None:
+    writer = _writer_of(query.log, call)
+    with suppress(Damaged):
+        await writer.reader.get([max(query.seq, 1)])
+    with suppress(Damaged):
+        await writer.settled()
+
+
+@handles(AdoptMend)
+async def adopt_mend(command: AdoptMend, call: Call) -> None:
+    writer = _writer_of(command.log, call)
+    path = writer.projection.folder / mending.PLAN.format(command.plan)
+    try:
+        plan = msgspec.msgpack.decode(await asyncio.to_thread(path.read_bytes), type=mending.Plan)
+    except (OSError, msgspec.DecodeError) as error:
+        raise Refused("unknown_mend", "That mend has left nothing to take over. Run `sisobus mend` again.") from error
+    await writer.rewrite(partial(mending.carry_out, writer.reader, call.bus.shared.holder, plan))
 
 
 @chore
@@ -50,8 +70,6 @@ async def watch_the_disk(host: Host) -> None:
 @chore
 async def look_again_at_damage(host: Host) -> None:
     """A team goes on by itself once its events read back, as when the archive's folder has been put right."""
-    with suppress(SisobusError, ResponseError):
-        await staging.clear(host.bus.store)  # No restore runs beside a hub, so this is what one that died has left.
     while True:
         await asyncio.sleep(RECHECK_DAMAGE_SECONDS)
         for writer in list(host.bus.writers.values()):
