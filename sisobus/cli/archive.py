@@ -1,15 +1,74 @@
 import click
 
-from sisobus.cli.common import Command
+from sisobus.cli.common import Command, client, key_option, read_text, show, table
+from sisobus.domain.archive.commands import Erase, Erased, MoveToArchive, Shelved, ShowArchive
+from sisobus.domain.ids import seq_of, unknown_id
+from sisobus.domain.names import some
+
+
+def _shelves(found: list[Shelved], moved: bool) -> str:
+    if not found:
+        return "There is no team yet."
+    rows = [
+        (
+            one.team,
+            *[f"{one.moved:,}"] * moved,
+            f"{one.archived:,}",
+            f"{one.in_redis:,}",
+            one.files,
+            f"{one.bytes:,}",
+            one.folder,
+        )
+        for one in found
+    ]
+    heads = ("TEAM", *["MOVED"] * moved, "ARCHIVED", "IN REDIS", "FILES", "BYTES", "FOLDER")
+    return "\n".join([table([heads, *rows]), *[one.trouble for one in found if one.trouble]])
 
 
 @click.command(cls=Command)
-def archive() -> None:
-    """Not built yet."""
-    raise click.UsageError("This is not built yet.")
+@click.option("--keep", type=click.IntRange(0, 10**15), default=0, help="Leave this many of the newest in Redis.")
+@click.option("--status", is_flag=True, help="Move nothing: show what is archived, and check that its files are there.")
+@key_option
+def archive(keep: int, status: bool, key: str | None) -> None:
+    """Move events out of Redis's memory into checksummed files.
+
+    Every command still reads them. Without a team, it is for all. The hub does this by itself for all but the newest
+    SISOBUS_ARCHIVE_KEEP events.
+    """
+    bus = client()
+    found = bus.call(ShowArchive() if status else MoveToArchive(keep, key=key))
+    show(found, lambda: _shelves(found, moved=not status))
+    if any(one.trouble for one in found):
+        raise SystemExit(1)
+
+
+def _account(done: Erased) -> str:
+    places = [f"team {team}: {some(map(str, seqs), 20)}" for team, seqs in done.events.items() if seqs]
+    if not places:
+        lines = [f"The text of event {done.seq} was already erased."]
+    elif done.record is None:
+        lines = [f"It would be erased from these events of {'; '.join(places)}. Nothing was changed."]
+    else:
+        lines = [f"Erased from these events of {'; '.join(places)}. Event {done.record} records that."]
+    if done.unreached:
+        lines += ["Revoke the secret all the same. Out of reach:", *[f"- {note}" for note in done.unreached]]
+    return "\n".join(lines)
 
 
 @click.command(cls=Command)
-def erase() -> None:
-    """Not built yet."""
-    raise click.UsageError("This is not built yet.")
+@click.argument("seq")
+@click.option("--text", metavar="-", help="Erase only this secret, wherever it stands. With -, from standard input.")
+@click.option("--dry-run", is_flag=True, help="Only list the events that would change.")
+@key_option
+def erase(seq: str, text: str | None, dry_run: bool, key: str | None) -> None:
+    """Remove an event's text, and its copies, for good. SEQ may also be a message id.
+
+    It is for a secret that got into the log, and it names the copies that it cannot reach.
+    """
+    bus = client()
+    if seq.isascii() and seq.isdigit() and len(seq) < 16:
+        number = int(seq)
+    elif bus.why(number := seq_of(seq))[0].get("id") != seq:
+        raise unknown_id(seq)
+    done = bus.call(Erase(number, None if text is None else read_text(text), dry_run, key=key))
+    show(done, lambda: _account(done))

@@ -13,7 +13,7 @@ from sisobus.client.sync import Client
 from sisobus.domain.agents.events import ConversationSeen, SpawnSucceeded
 from sisobus.domain.catalogue import EVENT_TYPES
 from sisobus.domain.companion.commands import BATCH, ItemKind, ReadChronicle, ReadIntents, ReadTasks
-from sisobus.domain.companion.events import Carried, Imported, IntentImported, PaperImported, PaperKind
+from sisobus.domain.companion.events import Carried, Imported, IntentImported, PaperImported, PaperKind, carried_in
 from sisobus.domain.event import Event
 from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.imports.events import HistoryImported
@@ -155,7 +155,7 @@ class Chronicle(Struct, dict=True):
     def _note(self, event: Event, body: str) -> None:
         self._note_stale(event)
         if isinstance(event, Imported):
-            self._note_import(event, msgspec.json.decode(body, type=Carried))
+            self._note_import(event, carried_in(body))
             return
         text = self.clean(body)
         self._note_team(event, text)

@@ -1,7 +1,6 @@
 """Reading digests: a team's own, and those that were pulled over links."""
 
-import msgspec
-
+from sisobus.domain.archive import erased
 from sisobus.domain.event import Record, type_of
 from sisobus.domain.ids import id_of, seq_of
 from sisobus.domain.links.events import digest_mark
@@ -47,6 +46,6 @@ async def pulled(system: Writer, limit: int) -> list[Change]:
         seqs, lines = system.projection.index.find(digest_mark(link, team)), dict[Line, None]()
         while seqs and len(lines) < limit:
             [(_, body)] = await system.reader.get([seqs.pop()])
-            lines |= dict.fromkeys(reversed(msgspec.json.decode(body, type=list[Line])))
+            lines |= dict.fromkeys(reversed(erased.parsed(body, list[Line]) or []))
         found += [Change(f"{team}@{link}", one.seq, one.at, one.text, True) for one in list(lines)[:limit][::-1]]
     return found

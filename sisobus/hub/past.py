@@ -22,14 +22,16 @@ class _Trail:
     def __init__(self, reader: Reader) -> None:
         self.lock = asyncio.Lock()
         self.expiry: asyncio.TimerHandle | None = None
+        self._edition = reader.edition
         self._state, self._milestones, self._furthest = State(reader.team), dict[int, bytes](), Head()
 
     def forget(self) -> None:
         self._state, self._milestones, self._furthest = State(self._state.team), {}, Head()
 
     async def go_to(self, seq: int, head: int, reader: Reader) -> State:
-        if not await reader.holds(self._furthest):  # The log was restored or replaced.
+        if self._edition != reader.edition or not await reader.holds(self._furthest):  # Erased, or restored.
             self.forget()
+            self._edition = reader.edition
         nearest = max((at for at in self._milestones if at <= seq), default=0)
         if not nearest <= self._state.seq <= seq:
             saved = await asyncio.to_thread(zlib.decompress, self._milestones[nearest]) if nearest else None
@@ -48,6 +50,11 @@ class _Trail:
 
 
 _trails = WeakKeyDictionary[Reader, _Trail]()
+
+
+def forget(reader: Reader) -> None:
+    if (trail := _trails.pop(reader, None)) and trail.expiry:
+        trail.expiry.cancel()
 
 
 @asynccontextmanager

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from importlib.resources import files
 from typing import Any
+from zlib import crc32
 
 from redis import ResponseError
 
@@ -85,6 +86,10 @@ def _remake(shelf: Shelf, old: Segment, entries: Mapping[int, Fields]) -> Segmen
         return segments.write(shelf.path_of(old).parent, name, old.first, whole, like=old)
     except OSError as error:
         raise unwritable(error) from error
+
+
+def summed(text: bytes, body: bytes) -> Fields:
+    return text, body, b"%08x %08x" % (crc32(text), crc32(body))
 
 
 def unwritable(error: OSError) -> NotNow:

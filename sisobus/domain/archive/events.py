@@ -15,7 +15,7 @@ class ArchiveSealed(Event, tag="archive.sealed"):
 
 
 class ErasureBegan(Event, tag="erasure.began"):
-    """The operator asked for a text to be erased. It stands in these places of this log."""
+    """The operator asked for a text to be erased. It stands in these places. The body names events that keep it."""
 
     of: str
     """TEAM/SEQ of the event that was named."""

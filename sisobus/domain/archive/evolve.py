@@ -6,6 +6,8 @@ from sisobus.domain.state import State
 @evolves(ArchiveSealed)
 def sealed(state: State, event: ArchiveSealed) -> None:
     state.archive.files, state.archive.shelf, state.archive.folder = event.files, event.shelf, event.folder
+    if (place := f"{event.folder}/{event.shelf}") not in state.archive.places:
+        state.archive.places.append(place)
 
 
 @evolves(ErasureBegan)

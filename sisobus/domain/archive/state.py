@@ -29,6 +29,8 @@ class Archive(Struct):
     files: tuple[Segment, ...] = ()
     shelf: str = ""
     folder: str = ""
+    places: list[str] = []
+    """Every folder that has had files of this log."""
     erasing: dict[int, tuple[Cut, ...]] = {}
     """The erasures that have begun and not finished, by the seq that began each."""
     erased: int = 0

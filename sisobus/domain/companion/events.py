@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sisobus.domain.archive import erased
 from sisobus.domain.event import Event
 from sisobus.domain.intents.events import intent_mark
 
@@ -20,6 +21,10 @@ class Carried(Struct, frozen=True, omit_defaults=True):
     facts: dict[str, str] = {}
     """What else its file said, such as its task in the earlier team."""
     text: str = ""
+
+
+def carried_in(body: str | bytes) -> Carried:
+    return erased.parsed(body, Carried) or Carried(text=erased.WHOLE.decode())
 
 
 class Imported(Event, kw_only=True):

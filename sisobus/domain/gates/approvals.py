@@ -7,6 +7,7 @@ import msgspec
 
 from sisobus.domain.agents.events import AgentClosed
 from sisobus.domain.agents.roster import jobs_of, lineage
+from sisobus.domain.archive import erased
 from sisobus.domain.command import Caller, Write
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
@@ -63,7 +64,10 @@ def _carry_out(draft: Draft, approval: Approval) -> None:
     """As whoever asked, against the state as it is now."""
     state, request = draft.state, approval.request
     kind = next(kind for kind in DECIDERS if getattr(kind, "route", None) == request.route)
-    command: Write[Any] = msgspec.json.decode(draft.text(approval.seq), type=kind)
+    command: Write[Any] | None = erased.parsed(draft.text(approval.seq), kind)
+    if command is None:
+        advice = f"Drop it with `sisobus approve {approval.id} --deny`."
+        raise Refused("erased", f"What {approval.id} asked for was erased. {advice}")
     if "wait" in command.__struct_fields__:
         command = msgspec.structs.replace(command, wait=0)
     try:

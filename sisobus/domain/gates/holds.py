@@ -7,6 +7,7 @@ import msgspec
 
 from sisobus.domain.agents.events import AgentClosed, SpawnRequested
 from sisobus.domain.agents.roster import lineage
+from sisobus.domain.archive import erased
 from sisobus.domain.command import Write
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
@@ -62,9 +63,9 @@ def describe(request: Request) -> str:
 
 def words_of(request: Request, body: str) -> str:
     """A held command is stored as JSON, and shown a field to a line."""
-    if request.kind != "action":
+    if request.kind != "action" or (command := erased.parsed(body, dict[str, object])) is None:
         return body
-    fields = msgspec.json.decode(body).items()
+    fields = command.items()
     return "\n".join(f"{name}: {value}" for name, value in fields if name not in ("home", "path", "umask", "here"))
 
 

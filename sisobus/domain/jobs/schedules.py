@@ -7,6 +7,7 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from sisobus.domain.agents.roster import agent_under, lineage, owner_of
+from sisobus.domain.archive import erased
 from sisobus.domain.command import Caller
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
@@ -134,7 +135,8 @@ def _fire(draft: Draft, schedule: Schedule) -> str:
     for job in draft.state.jobs.values():
         if job.order.schedule == schedule.id and not job.handoff:
             return f"{job.agent} has not finished the last one, {job.id}."
-    brief = msgspec.json.decode(draft.text(schedule.seq), type=Brief)
+    if (brief := erased.parsed(draft.text(schedule.seq), Brief)) is None:
+        return f"Its text was erased. Cancel {schedule.id}, and schedule the brief again."
     try:
         check_standing(brief, draft.context.caller, draft.state)
         _send(draft, brief, schedule.id)

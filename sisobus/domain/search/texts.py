@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import cast
 
-import msgspec
 from msgspec import Struct
 
-from sisobus.domain.companion.events import Carried, PaperImported
+from sisobus.domain.companion.events import PaperImported, carried_in
 from sisobus.domain.event import Event
 from sisobus.domain.ids import id_at, id_of
 from sisobus.domain.intents.events import IntentRecorded
@@ -42,7 +41,7 @@ def text_of(event: Event, body: bytes) -> Text | None:
     if isinstance(event, CheckpointSaved):
         return Text("checkpoint", event.at, event.agent, None, body.decode())
     if isinstance(event, PaperImported):
-        paper = msgspec.json.decode(body, type=Carried)
+        paper = carried_in(body)
         return Text(event.kind, event.written_at, paper.facts.get("from", ""), paper.facts.get("to"), paper.text)
     return None
 

@@ -58,7 +58,7 @@ async def show_upkeep(query: commands.ShowUpkeep, call: Call) -> commands.Upkeep
     await call.read()
     mirror = call.host.mirrors.of(call.writer.team, "export")
     trouble = mirror.trouble.message if mirror.trouble else None
-    return commands.Upkeep(mirror.is_current, trouble, f"{_THIS_HUB}-{call.writer.loads}")
+    return commands.Upkeep(mirror.is_current, trouble, f"{_THIS_HUB}-{call.writer.loads}-{call.writer.reader.edition}")
 
 
 def _without_secrets(item: Item, known: list[str]) -> Item:
