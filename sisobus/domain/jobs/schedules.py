@@ -7,6 +7,7 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from sisobus.domain.agents.roster import agent_under, lineage, owner_of
+from sisobus.domain.archive import erased
 from sisobus.domain.command import Caller
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
@@ -20,6 +21,7 @@ from sisobus.domain.jobs.state import Job, Schedule
 from sisobus.domain.messages.addressing import check_recipient
 from sisobus.domain.names import OPERATOR, ZERO, check_known, quoted
 from sisobus.domain.registry import Context, Outcome, answers, decides
+from sisobus.domain.restores.holds import is_on_hold
 from sisobus.domain.state import State
 from sisobus.domain.tasks.waves import give
 from sisobus.domain.teams.personas import is_member
@@ -106,6 +108,8 @@ def list_schedules(query: ListSchedules, state: State, context: Context) -> list
 
 def first_due(state: State, now: datetime) -> Schedule | Job | None:
     """Nothing is due while it is held. What was missed then, or while the hub was down, happens once."""
+    if is_on_hold(state):
+        return None
     for schedule in state.schedules.values():
         if schedule.due <= now and not any(is_held(state, name) for name in (ZERO, schedule.to, schedule.sender)):
             return schedule
@@ -134,7 +138,8 @@ def _fire(draft: Draft, schedule: Schedule) -> str:
     for job in draft.state.jobs.values():
         if job.order.schedule == schedule.id and not job.handoff:
             return f"{job.agent} has not finished the last one, {job.id}."
-    brief = msgspec.json.decode(draft.text(schedule.seq), type=Brief)
+    if (brief := erased.parsed(draft.text(schedule.seq), Brief)) is None:
+        return f"Its text was erased. Cancel {schedule.id}, and schedule the brief again."
     try:
         check_standing(brief, draft.context.caller, draft.state)
         _send(draft, brief, schedule.id)
