@@ -19,7 +19,7 @@ from sisobus.cli.common import (
 from sisobus.domain.errors import NotNow
 from sisobus.domain.history.past import ShowPastStatus
 from sisobus.domain.names import OUTSIDE
-from sisobus.domain.teams.commands import Member, Status
+from sisobus.domain.teams.commands import Member, Status, standing_of
 from sisobus.domain.text import printable
 from sisobus.domain.usage.spend import dollars
 
@@ -33,7 +33,7 @@ def roster(agents: list[Member]) -> str:
             f"{a.role} ({a.persona})" if a.persona not in (None, a.name) else a.role,
             a.model or a.harness,
             a.task,
-            f"{a.state}, {a.note}" if a.note else a.state,
+            f"{standing_of(a)}, {a.note}" if a.note else standing_of(a),
             a.parent,
             a.pane,
             a.unread,

@@ -148,6 +148,25 @@ class BudgetsEntry(_Strict):
     """This many tokens of a model that has no price use up a dollar of a budget."""
 
 
+class WatchdogEntry(_Strict):
+    """Shorter periods notice trouble sooner, and take a slow machine for a hung agent more easily."""
+
+    check_seconds: Annotated[_Seconds, Field(ge=0.05, le=3600)] = 30
+    """Between examinations of an agent that is not idle."""
+    stale_minutes: _Minutes = 10
+    """An agent in a turn with no tool running and no sign of life for this long is pinged once. 0 is never."""
+    wedged_minutes: _Minutes = 5
+    """An agent that is seen to take no input for this long is restarted. 0 is never."""
+    restarts: Annotated[int, BeforeValidator(_no_switch), Field(ge=0, le=1000)] = 5
+    """In a row, of a crashed Agent Zero or a wedged agent. One more failure is a crash loop. 0 restarts nobody."""
+    backoff_seconds: Annotated[_Seconds, Field(ge=0, le=600)] = 5
+    """Before the first of those restarts. It doubles each time, up to ten minutes."""
+    steady_minutes: Annotated[_Seconds, Field(gt=0, le=1_000_000)] = 30
+    """Failures that are further apart than this are not in a row."""
+    rerun_commands: Literal["never", "after_outage", "always"] = "after_outage"
+    """When a `command` program may be run again unasked. `always` adds when it is wedged, or a crashed Agent Zero."""
+
+
 class PriceEntry(_Strict):
     """Dollars for a million tokens. Left out, the cache's cost what input does."""
 
@@ -255,6 +274,7 @@ class TeamFile(_Strict):
     companion: CompanionEntry | None = None
     limits: LimitsEntry = LimitsEntry()
     budgets: BudgetsEntry = BudgetsEntry()
+    watchdog: WatchdogEntry = WatchdogEntry()
     prices: dict[_Word, PriceEntry] = {}
     """For a model, by the name that `sisobus cost` shows. They replace its list price from now on."""
     owners_spawn_arms: bool = True

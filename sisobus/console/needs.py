@@ -11,7 +11,7 @@ def placed(team: str, need: Need) -> tuple[str, str | None]:
     at = Address(team)
     places = {
         **dict.fromkeys(_DECISIONS, at.to("approvals")),
-        "agent": at.to("agent", id=need.agent),
+        **dict.fromkeys(("agent", "crash_loop"), at.to("agent", id=need.agent)),
         "dead_letters": at.to("dead-letters"),
         "tasks": at.to("tasks", status="failed"),
         "mail": at.to("inbox"),

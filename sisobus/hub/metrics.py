@@ -27,8 +27,10 @@ from sisobus.domain.usage.commands import ListBudgets
 from sisobus.domain.usage.metering import blind_spots
 from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend, total
+from sisobus.domain.watchdog.state import Condition
 from sisobus.hub.backlogs import views
 from sisobus.hub.bus import Bus
+from sisobus.hub.charts import Ward, ward_of
 from sisobus.hub.queues import queue_key
 
 M = TypeVar("M", GaugeMetricFamily, CounterMetricFamily, HistogramMetricFamily)
@@ -47,6 +49,8 @@ class _Scrape(Collector):
         self.up = gauge("team_up", "1 if the team's log is loaded.")
         self.events = counter("events", "Events on the log.", "type")
         self.agents = gauge("agents", "Agents by state.", "state")
+        self.health = gauge("agents_by_health", "Agents that have or had a pane, as last seen.", "health")
+        self.loops = gauge("crash_loops", "Agents that failed too often to be restarted again.")
         self.live = gauge("live_agents", "Agents in panes.")
         self.held = gauge("agent_held", "1 for an agent whose mail waits for a pause, a stop or a budget.", "agent")
         self.depth = gauge("inbox_depth", "Unreceived messages.", "agent")
@@ -91,6 +95,12 @@ class _Scrape(Collector):
         self._add_inboxes(state, context)
         self._add_spending(state)
         self._add_limits(state, context)
+
+    def add_health(self, state: State, ward: Ward) -> None:
+        conditions = Counter(ward.condition(agent, state) for agent in state.agents.values())
+        for condition in get_args(Condition):
+            self.health.add_metric([state.team, condition], conditions[condition])
+        self.loops.add_metric([state.team], sum(bool(watch.loop) for watch in state.watchdog.agents.values()))
 
     def _add_inboxes(self, state: State, context: Context) -> None:
         for name in sorted({*state.agents, *state.inboxes}):
@@ -143,7 +153,9 @@ async def render(bus: Bus) -> bytes:
             if writer.problem is None:
                 for view in await views(writer):
                     scrape.lag.add_metric([team, view.name], view.lag)
-                scrape.add(*await bus.context(writer, THE_HUB))
+                state, context = await bus.context(writer, THE_HUB)
+                scrape.add(state, context)
+                scrape.add_health(state, ward_of(writer))
                 up = True
         scrape.up.add_metric([team], up)
         await asyncio.sleep(0)  # So that a send waits for one team's figures, not for the fleet's.

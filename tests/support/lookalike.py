@@ -3,6 +3,9 @@
 It draws the same box, and writes the same session file and transcript. `Lookalike` sets it up and steers it with
 files in its HOME: `swallow` (the socket drops mail), `queue` (it is queued and never used),
 `deaf` (ignore Enter for that many seconds after a paste), `silent` (write no transcript) and `dialog` (show that text).
+With `tool`, a turn calls that tool and waits until the file is removed; with `stall`, it waits with no call.
+With `asking` it says that it waits at a dialog.
+With `hang` it does nothing at all, and with `exit` it ends with that status, also at each start.
 `usage` is the JSON of what each turn uses, and with `runaway` a turn goes on making requests, whatever it is told.
 """
 
@@ -25,7 +28,7 @@ class Lookalike:
     def __init__(self, team, folder, name="zero", **switches):
         self.home = Path(folder, name)
         self.home.mkdir()
-        (self.home / "claude").write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, '-I', __file__])}\n")
+        (self.home / "claude").write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", __file__])} "$@"\n')
         (self.home / "claude").chmod(0o755)
         self.set(**switches)
         where = {"cwd": str(self.home), "home": str(self.home), "path": f"{self.home}:/usr/bin:/bin"}
@@ -61,6 +64,10 @@ class Lookalike:
     def from_the_socket(self):
         return self._rows("socketed")
 
+    def starts(self):
+        """The arguments of each life."""
+        return self._rows("starts")
+
     def keys(self):
         return "".join(self._rows("keys"))
 
@@ -76,7 +83,30 @@ def _turn(text, origin):
             TRANSCRIPT,
             {"type": "user", "uuid": os.urandom(8).hex(), "origin": {"kind": origin}, "message": {"content": text}},
         )
-        _answer()
+        if Path("tool").exists():
+            call = {"type": "tool_use", "id": "call1", "name": Path("tool").read_text()}
+            _append(TRANSCRIPT, {"type": "assistant", "message": {"content": [call]}})
+        if _is_kept_busy():
+            _say_status("busy")
+        else:
+            _answer()
+
+
+def _is_kept_busy():
+    return Path("tool").exists() or Path("stall").exists()
+
+
+def _is_asking():
+    return Path("asking").exists()
+
+
+def _say_status(status, session={"sessionId": "s1"}):  # noqa: B006
+    """Returns what it was."""
+    before, session["status"] = session.get("status"), status
+    if before != status:
+        session["messagingSocketPath"] = f"{os.environ['SISOBUS_SCRATCH']}.sock"
+        Path(f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(session))
+    return before
 
 
 def _answer():
@@ -87,7 +117,9 @@ def _answer():
 
 def _take_mail(listener):
     with listener.accept()[0] as connection, connection.makefile("rb") as lines:
-        text = json.loads(lines.readline())["message"]["content"]
+        if not (line := lines.readline()):
+            return
+        text = json.loads(line)["message"]["content"]
     _append("socketed", text)
     if Path("queue").exists():
         _append(TRANSCRIPT, {"type": "queue-operation", "content": text})
@@ -101,14 +133,21 @@ def _picture(box):
     return "\x1b[2J\x1b[H" + "\r\n".join([*dialog, RULE, f"\u276f\xa0{shown}", RULE, "  ? for shortcuts"])
 
 
+def _exit_if_told():
+    if Path("exit").exists():
+        sys.exit(int(Path("exit").read_text()))
+
+
 def main():
-    listener, session = socket.socket(socket.AF_UNIX), {"sessionId": "s1", "status": "idle"}
-    session["messagingSocketPath"] = address = f"{os.environ['SISOBUS_SCRATCH']}.sock"
-    listener.bind(address)
+    _append("starts", sys.argv[1:])
+    Path("hang").unlink(missing_ok=True)
+    _exit_if_told()
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(f"{os.environ['SISOBUS_SCRATCH']}.sock")
     listener.listen()
     for folder in (Path(".claude/sessions"), TRANSCRIPT.parent):
         folder.mkdir(parents=True, exist_ok=True)
-    Path(f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(session))
+    _say_status("idle")
     tty.setraw(0)
     os.write(1, b"\x1b[?2004h")
     box, unread, pasted_at, asked_at, drawn = "", b"", 0, 0, ""
@@ -116,6 +155,11 @@ def main():
         if drawn != (drawn := _picture(box)):
             os.write(1, drawn.encode())
         ready, _, _ = select.select([0, listener], [], [], 0.05)
+        _exit_if_told()
+        while Path("hang").exists():
+            time.sleep(0.05)
+        if not _is_kept_busy() and _say_status("waiting" if _is_asking() else "idle") == "busy":
+            _answer()
         if Path("runaway").exists() and time.time() > asked_at + 0.2:
             asked_at = time.time()
             _answer()

@@ -60,6 +60,7 @@ def test_nothing_that_runs_a_program_or_ends_an_agent_is_approved_ahead():
     tools, approved = tools_for(["zero"]), harmless_tools("zero")
     assert tools.keys() - approved == {"spawn", "accept", "close", "manage", "browse", "term"}
     assert set(tools["manage"]) == {
+        "restart",
         *("approve", "resume", "schedule_cancel", "team_dissolve", "team_pause", "plane_sync", "workspace_clean"),
         *("task_drop", "task_fail", "task_import", "task_release", "task_wave", "send_many"),
     }

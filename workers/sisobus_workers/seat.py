@@ -1,5 +1,6 @@
 """A life in its pane."""
 
+import os
 import re
 from contextlib import suppress
 from functools import cached_property, partial
@@ -39,8 +40,10 @@ class Seat:
         return not self.pane.being_scrolled and shells.has_the_terminal(self.processes)
 
     def is_frozen(self) -> bool:
-        with suppress(psutil.Error, IndexError):
-            return self.processes[0].status() == psutil.STATUS_STOPPED
+        """Any in the first one's group. tmux continues that one at once, but not the harness under a wrapper."""
+        with suppress(psutil.Error, OSError):
+            stopped = [process.pid for process in self.processes if process.status() == psutil.STATUS_STOPPED]
+            return any(os.getpgid(pid) == os.getpgid(self.processes[0].pid) for pid in stopped)
         return False
 
 

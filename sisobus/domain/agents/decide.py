@@ -153,7 +153,7 @@ def resume(command: Resume, state: State, context: Context) -> list[Record]:
     agent = agent_under(context.caller, command.name, state, "resume")
     if agent.state in ("starting", "running", "parking"):
         raise Refused("agent_running", f"{agent.name} is {agent.state}. Only a parked or gone agent is resumed.")
-    if agent.launch is None or not agent.resumable:
+    if agent.launch is None or not (agent.resumable or agent.state == "parked"):  # An outage parks programs too.
         raise Refused("not_resumable", f"sisobus holds no conversation of {agent.name}. Use `sisobus spawn`.")
     check_may_come_back(Draft(state, context), agent.name, agent.domain)
     return [(SpawnRequested(agent.name, agent.launch, agent.conversation), b"")]

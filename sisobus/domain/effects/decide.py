@@ -42,6 +42,13 @@ def latest(ref: Ref, seq: int, state: State) -> Attempt:
     return attempt
 
 
+def cut_short(ref: Ref, state: State, reason: str, context: Context) -> list[Record]:
+    """The life ends with an attempt open, whose mail it may or may not have had."""
+    if (attempt := current(ref, state).attempt) is None or attempt.failed:
+        return []
+    return [(AttemptFailed(ref.agent, ref.kind, reason, context.at, attempt.messages, cause=attempt.seq), b"")]
+
+
 def _next_turn(command: Begin, state: State, now: datetime) -> tuple[int, ...]:
     name = command.ref.agent
     if command.ref.kind == "forward":

@@ -6,18 +6,17 @@ from sisobus.domain.agents.roster import free_seats
 from sisobus.domain.agents.state import Agent, Conversation
 from sisobus.domain.draft import Draft
 from sisobus.domain.effects import work
-from sisobus.domain.effects.decide import latest
-from sisobus.domain.effects.events import AttemptFailed
-from sisobus.domain.effects.owed import current, oldest_pending, stale
-from sisobus.domain.effects.state import Progress
+from sisobus.domain.effects.decide import cut_short, latest
+from sisobus.domain.effects.owed import current, oldest_pending, stale, time_to_resume
 from sisobus.domain.event import Record
-from sisobus.domain.messages.queries import unread, wakes
+from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.turns.state import Stop
 from sisobus.domain.turns.waits import end_wait, end_waits_on
 from sisobus.domain.usage.stops import spent_scope
+from sisobus.domain.watchdog import recovery, restarts
 
 
 @decides(work.RecordPane)
@@ -59,7 +58,12 @@ def record_spawn_failure(command: work.RecordSpawnFailure, state: State, context
     ref = command.ref
     current(ref, state)
     draft, agent = Draft(state, context), state.agents[ref.agent]
+    if command.outage and recovery.interrupt(draft, agent, command.outage, mid_turn=False):
+        return draft.records
     failed = fail_spawn(draft, agent, command.account)
+    if agent.unawaited and recovery.is_kept_alive(agent, state):
+        recovery.after_crash(draft, agent, command.account, False, failed)
+        return draft.records
     own = [job.order for job in state.jobs.values() if job.order.life == ref.life]
     if agent.unawaited and own:
         text = f"{ref.agent} did not start, so its brief went back. {command.account}"
@@ -82,19 +86,12 @@ def record_conversation(command: work.RecordConversation, state: State, context:
     return [(events.ConversationSeen(agent.name, seen, cause=agent.life), b"")]
 
 
-def _abandon(ref: work.Ref, progress: Progress, reason: str, context: Context) -> list[Record]:
-    """The life ends with an attempt open, whose mail it may or may not have had."""
-    if (attempt := progress.attempt) is None or attempt.failed:
-        return []
-    return [(AttemptFailed(ref.agent, ref.kind, reason, context.at, attempt.messages, cause=attempt.seq), b"")]
-
-
 @decides(work.BeginPark)
 def begin_park(command: work.BeginPark, state: State, context: Context) -> list[Record]:
     name, progress = command.ref.agent, current(command.ref, state)
     request, objection = state.agents[name].park_request, command.objection
     if command.by_force and (scope := spent_scope(state, name)):
-        records = _abandon(command.ref, progress, reason := "it was parked for a budget", context)
+        records = cut_short(command.ref, state, reason := "it was parked for a budget", context)
         records.append(
             (events.ParkBegan(name, request, command.marker, scope, cause=state.usage.stops[scope].seq), b"")
         )
@@ -114,18 +111,27 @@ def begin_park(command: work.BeginPark, state: State, context: Context) -> list[
 def wake(command: work.Wake, state: State, context: Context) -> list[Record]:
     current(command.ref, state)
     agent = state.agents[command.ref.agent]
-    if agent.launch is None or not wakes(state, agent.name) or free_seats(state, but=agent.name) < 1:
+    if agent.launch is None or not time_to_resume(state, agent.name) or free_seats(state, but=agent.name) < 1:
         raise stale(command.ref)
-    cause = next(mail.seq for mail in unread(state, agent.name).values() if mail.wakes(parked=True))
+    cause = next((mail.seq for mail in unread(state, agent.name).values() if mail.wakes(parked=True)), agent.life)
     return [(events.SpawnRequested(agent.name, agent.launch, agent.conversation, by_mail=True, cause=cause), b"")]
 
 
 @decides(work.RecordGone)
 def record_gone(command: work.RecordGone, state: State, context: Context) -> list[Record]:
-    ref = command.ref
-    records = _abandon(ref, current(ref, state), command.reason, context)
-    records.append((events.AgentGone(ref.agent, command.reason, cause=ref.life), b""))
-    return records + end_waits_on(ref.agent, command.reason, state.seq + len(records), state)
+    ref, reason = command.ref, command.reason
+    current(ref, state)
+    draft, agent = Draft(state, context), state.agents[ref.agent]
+    if command.ending == "outage" and recovery.interrupt(draft, agent, reason, command.mid_turn):
+        return draft.records
+    draft.extend(cut_short(ref, state, reason, context))
+    gone = draft.add(events.AgentGone(ref.agent, reason, cause=ref.life))
+    draft.extend(end_waits_on(ref.agent, reason, gone, state))
+    if command.ending == "crash":
+        recovery.after_crash(draft, agent, reason, command.mid_turn, gone)
+    else:
+        restarts.take_back_ping(draft, ref.agent, gone)
+    return draft.records
 
 
 @decides(work.RecordEnded)

@@ -56,6 +56,8 @@ def current_ref(state: State, name: str) -> Ref | None:
     agent = state.agents.get(name)
     if agent is None or agent.state not in _KIND_WHILE:
         return None
+    if agent.state == "gone" and state.watchdog.of(name).comeback:
+        return Ref("resume", name, agent.life)
     return Ref(_KIND_WHILE[agent.state], name, agent.life)
 
 
@@ -103,7 +105,20 @@ def _may_rest(state: State, name: str) -> bool:
     # Someone who resumes it by hand after its handoff wants it there.
     done = all(job.handoff and (job.handoff > agent.life or agent.unawaited) for job in jobs)
     finished = is_to_restart(name, state) if agent.role == "zero" else bool(jobs) and done
-    return agent.resumable and (finished or is_held(state, name))
+    return agent.resumable and (finished or is_held(state, name) or _is_restarting(state, name))
+
+
+def _is_restarting(state: State, name: str) -> bool:
+    watch = state.watchdog.agents.get(name)
+    return bool(watch and watch.plan and watch.plan.ready)
+
+
+def time_to_resume(state: State, name: str) -> datetime | None:
+    """Mail does not cut a backoff short, and no restart passes a pause or a stop."""
+    comeback = state.watchdog.of(name).comeback
+    if state.agents[name].state == "gone" or (comeback and not is_held(state, name)):
+        return None if is_held(state, name) else comeback
+    return comeback or EPOCH if wakes(state, name) else None
 
 
 def is_called_off(workspace: Workspace, state: State) -> bool:
@@ -168,7 +183,9 @@ def owed(state: State, name: str) -> Effect | None:
             due = _next_look(state, name)
         elif ref.kind == "alert":
             due = _time_to_alert(state, name)
-        elif (ref.kind == "resume" and not wakes(state, name)) or (ref.kind == "forward" and not unread(state, name)):
+        elif ref.kind == "resume":
+            due = time_to_resume(state, name)
+        elif ref.kind == "forward" and not unread(state, name):
             due = None
     return Effect(ref, max(due, progress.not_before or EPOCH), host_of(state, name)) if due else None
 
@@ -216,6 +233,7 @@ def look(query: Look, state: State, context: Context) -> Work | None:
         persona=persona_of(ref.agent, state),
         workspace=workspace,
         surroundings=state.surroundings,
+        restarting=_is_restarting(state, ref.agent),
     )
 
 

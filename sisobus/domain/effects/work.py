@@ -12,6 +12,7 @@ from sisobus.domain.messages.commands import Message
 from sisobus.domain.teams.state import Manifest, Surroundings
 from sisobus.domain.turns.state import Stop, Turns
 from sisobus.domain.usage.state import Urgency
+from sisobus.domain.watchdog.state import Ending
 from sisobus.domain.workspaces.state import Workspace
 
 
@@ -58,6 +59,10 @@ class Work(Struct, frozen=True):
     persona: str | None = None
     workspace: Workspace | None = None
     surroundings: Surroundings | None = None
+    restarting: bool = False
+    """Someone asked for that, so a person who looks at its pane does not put it off."""
+    examine: bool = False
+    """The watchdog wants its vitals."""
 
 
 class StepResult(Struct, frozen=True, omit_defaults=True):
@@ -174,6 +179,7 @@ class RecordSpawnFailure(Write[None]):
 
     ref: Ref
     account: str
+    outage: str | None = None
 
 
 class RecordSent(Write[None]):
@@ -256,6 +262,7 @@ class RecordSnag(Write[None]):
 
     ref: Ref
     reason: str
+    silently: bool = False
 
 
 class BeginPark(Write[None]):
@@ -284,6 +291,9 @@ class RecordGone(Write[None]):
 
     ref: Ref
     reason: str
+    ending: Ending = "quit"
+    mid_turn: bool = False
+    """By its transcript, which also shows the turns that a person began."""
 
 
 class RecordForwarded(Write[None]):

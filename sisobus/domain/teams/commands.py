@@ -21,6 +21,7 @@ from sisobus.domain.command import (
     Write,
 )
 from sisobus.domain.teams.state import Manifest, Persona, Pin, Surroundings
+from sisobus.domain.watchdog.state import Condition
 
 Notes = Annotated[Sequence[Annotated[str, Meta(min_length=1, max_length=4000)]], Meta(max_length=100)]
 
@@ -38,11 +39,18 @@ class Member(Struct, frozen=True):
     domain: str | None = None
     task: str | None = None
     note: str | None = None
-    """`stopped`, `over budget`, `handed off`, `landing` or `context full`."""
+    """`stopped`, `over budget`, `handed off`, `landing`, `restarting`, `crash loop` or `context full`."""
     context_tokens: int | None = None
     usd: float | None = None
     """None if it has spent only on models with no price, or has no harness that tells."""
     unpriced_tokens: int = 0
+    health: Condition | None = None
+    """As last seen. `health` takes a new look, and gives the evidence."""
+
+
+def standing_of(member: Member) -> str:
+    health = member.health if member.state == "running" else None
+    return f"{member.state} ({health.replace('_', '-')})" if health else member.state
 
 
 class Governance(Struct, frozen=True):
@@ -58,7 +66,7 @@ class Governance(Struct, frozen=True):
 class Need(Struct, frozen=True, omit_defaults=True):
     """Something that only the operator can see to."""
 
-    kind: Literal["budget", "approval", "handoff", "agent", "dead_letters", "tasks", "mail", "other"]
+    kind: Literal["budget", "approval", "handoff", "agent", "crash_loop", "dead_letters", "tasks", "mail", "other"]
     text: str
     command: str | None = None
     """What to run about it."""

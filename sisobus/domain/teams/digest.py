@@ -19,6 +19,8 @@ from sisobus.domain.teams import events as teams
 from sisobus.domain.usage import events as usage
 from sisobus.domain.usage.spend import dollars
 from sisobus.domain.usage.stops import whose
+from sisobus.domain.watchdog import events as watchdog
+from sisobus.domain.watchdog.words import account_of
 from sisobus.domain.workspaces import events as workspaces
 
 
@@ -57,6 +59,12 @@ LINES: dict[type[Event], Callable[[Any, str], str]] = {
     agents.AgentGone: lambda e, text: f"{e.agent} is gone: {e.reason}",
     agents.SpawnFailed: lambda e, text: f"{e.agent} did not start: {text}",
     agents.AgentClosed: lambda e, text: f"{e.agent} was closed",
+    watchdog.AgentPinged: lambda e, text: f"{e.agent} is stale, and was pinged: {text}",
+    watchdog.AgentWedged: lambda e, text: f"{e.agent} is wedged: {text}",
+    watchdog.AgentRevived: lambda e, text: f"{e.agent} takes input again",
+    watchdog.RestartScheduled: lambda e, text: f"{e.agent} is to be restarted: {e.reason}",
+    watchdog.RestartAbandoned: lambda e, text: f"{e.agent} is in a crash loop: {e.reason}",
+    watchdog.RecoveryReported: lambda e, text: f"Outage: {some(e.recovery.reasons)}. {account_of(e.recovery)}",
     mail.ReportPublished: lambda e, text: f"{e.sender} reports: {text}",
     mail.HandoffSubmitted: lambda e, text: f"{e.sender} handed off. {text}",
     mail.HandoffRejected: lambda e, text: f"{e.sender} sent {e.to}'s work back. {text}",

@@ -17,7 +17,7 @@ from sisobus.domain.names import OPERATOR, OUTSIDE, ZERO, first_line, some
 from sisobus.domain.registry import Context
 from sisobus.domain.state import State
 from sisobus.domain.tasks.board import counts
-from sisobus.domain.teams.commands import Orient, Orientation
+from sisobus.domain.teams.commands import Orient, Orientation, standing_of
 from sisobus.domain.teams.personas import persona_of, personas
 from sisobus.domain.teams.queries import members
 from sisobus.domain.usage.stops import spent_scope, whose
@@ -157,7 +157,8 @@ def orient(query: Orient, recent: Sequence[Record], state: State, context: Conte
         "Since your brief": ("\n\n".join(map(whole, later)), f"sisobus message {' or '.join(map(id, later))}"),
         f"Roster ({len(roster)})": (
             "\n".join(
-                " ".join(filter(None, [one.name, one.role, one.state, one.task, one.note])) for one in roster[:LINES]
+                " ".join(filter(None, [one.name, one.role, standing_of(one), one.task, one.note]))
+                for one in roster[:LINES]
             ),
             "sisobus status",
         ),

@@ -1,5 +1,7 @@
 """The team at a glance."""
 
+from collections.abc import Callable
+
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.gates.holds import describe
@@ -18,6 +20,14 @@ from sisobus.domain.usage.queries import context_of, resident_tokens
 from sisobus.domain.usage.spend import Spend
 from sisobus.domain.usage.state import DAY
 from sisobus.domain.usage.stops import how_to_raise, meter_of, spent_scope, whose
+from sisobus.domain.watchdog.queries import condition_of
+from sisobus.domain.watchdog.state import Condition
+
+Judge = Callable[[Agent, State], Condition | None]
+
+
+def _by_the_log(agent: Agent, state: State) -> Condition | None:
+    return condition_of(agent, state)[0]
 
 
 def _note(agent: Agent, job: Job | None, state: State) -> str | None:
@@ -28,10 +38,12 @@ def _note(agent: Agent, job: Job | None, state: State) -> str | None:
     if job and job.handoff:
         landing = any(one.acceptance and one.acceptance.job == job.id for one in state.workspaces.values())
         return "landing" if landing else "handed off"
+    if (watch := state.watchdog.agents.get(agent.name)) and (watch.loop or watch.comeback or watch.plan):
+        return "crash loop" if watch.loop else "restarting"
     return "context full" if (meter := meter_of(agent.name, state)) and meter.full else None
 
 
-def members(state: State) -> list[Member]:
+def members(state: State, judge: Judge = _by_the_log) -> list[Member]:
     jobs = {job.agent: job for job in state.jobs.values()}
     tasks = {job.agent: job.order.task for job in state.jobs.values() if not job.order.holds}
     tasks |= {task.assignee: task.id for task in state.board.open.values() if task.assignee}
@@ -54,6 +66,7 @@ def members(state: State) -> list[Member]:
             if (meter := meter_of(agent.name, state)) and context_of(agent.name, state) is not None
             else None,
             unpriced_tokens=meter.spend.unpriced if meter else 0,
+            health=judge(agent, state),
         )
         for agent in state.agents.values()
     ]
@@ -72,12 +85,17 @@ def _undecided(state: State) -> list[Undecided]:
 
 def _needs_operator(state: State, undecided: list[Undecided], unmetered: list[str], letters: int) -> list[Need]:
     def is_away(name: str | None) -> bool:
-        return name not in state.agents or state.agents[name].state in ("pulling", "gone")
+        if name not in state.agents:
+            return True
+        return state.agents[name].state in ("pulling", "gone") and not state.watchdog.of(name).comeback
 
     approvals = [one for one in state.gates.waiting.values() if is_away(one.request.reviewer)]
     handoffs = [one for one in undecided if is_away(state.agents[one.agent].parent)]
     mail, gone = len(unread(state, OPERATOR)), ZERO in state.agents and state.agents[ZERO].state == "gone"
+    watches, zero = state.watchdog.agents, state.watchdog.of(ZERO)
+    loops = {name: f"{name} is in a crash loop: {one.loop}" for name, one in watches.items() if one.loop}
     snags = {name: turns.snag for name, turns in state.turns.items() if turns.snag}
+    snags |= {name: "is wedged, and was not restarted" for name, one in watches.items() if one.wedged}
     failed = [task.id for task in state.board.open.values() if task.failed]
     kept = [one.task for one in state.workspaces.values() if one.kept]
     needs = [
@@ -86,7 +104,8 @@ def _needs_operator(state: State, undecided: list[Undecided], unmetered: list[st
         *[Need("approval", describe(one.request), f"sisobus approve {one.id}") for one in approvals],
         *[Need("handoff", f"{one.agent} has handed off", f"sisobus accept {one.job}", one.agent) for one in handoffs],
         *[Need("agent", f"{name} {snag}", f"sisobus attach {name}", name) for name, snag in snags.items()],
-        gone and Need("agent", "Agent Zero is gone", "sisobus resume zero", ZERO),
+        *[Need("crash_loop", text, f"sisobus health {name}", name) for name, text in loops.items()],
+        gone and not (zero.comeback or zero.loop) and Need("agent", "Agent Zero is gone", "sisobus resume zero", ZERO),
         state.manifest.tracker and state.plane.trouble and Need("other", state.plane.trouble),
         letters and Need("dead_letters", f"{letters:,} dead letter{'s' * (letters > 1)}", "sisobus dead-letters"),
         failed and Need("tasks", f"{some(failed)} failed", "sisobus task list --status failed"),
@@ -102,7 +121,7 @@ def is_pausing(state: State, but: str = "") -> bool:
 
 
 @answers(ShowStatus)
-def status(query: ShowStatus, state: State, context: Context) -> Status:
+def status(query: ShowStatus, state: State, context: Context, judge: Judge = _by_the_log) -> Status:
     requests = [approval.request for approval in state.gates.waiting.values()]
     escalated = sum(request.reviewer == OPERATOR for request in requests)
     stops = list(dict.fromkeys(request.stops for request in requests if request.stops))
@@ -123,7 +142,7 @@ def status(query: ShowStatus, state: State, context: Context) -> Status:
         missed_intents=state.intents.missed_count,
         needs_operator=_needs_operator(state, undecided, unmetered, letters),
         handoffs=undecided,
-        agents=members(state),
+        agents=members(state, judge),
         tasks=counts(state),
         governance=Governance(
             health="stopped" if stops else "waiting" if requests else "ok",

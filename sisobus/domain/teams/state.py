@@ -95,6 +95,16 @@ class Budgets(_Setting, frozen=True):
         )
 
 
+class Periods(_Setting, frozen=True):
+    check_seconds: Annotated[float, Meta(ge=0.05, le=3600)] = 30
+    stale_minutes: Minutes = 10
+    wedged_minutes: Minutes = 5
+    restarts: Annotated[int, Meta(ge=0, le=1000)] = 5
+    backoff_seconds: Annotated[float, Meta(ge=0, le=600)] = 5
+    steady_minutes: Annotated[float, Meta(gt=0, le=1_000_000)] = 30
+    rerun_commands: Literal["never", "after_outage", "always"] = "after_outage"
+
+
 class Tracker(_Setting, frozen=True):
     url: str
     workspace: str
@@ -153,6 +163,7 @@ class Manifest(_Setting, frozen=True):
     companion: Companion | None = None
     limits: Limits = Limits()
     budgets: Budgets = Budgets()
+    watchdog: Periods = Periods()
     prices: dict[str, Price] = {}
     owners_spawn_arms: bool = True
     human_only: tuple[str, ...] = ()

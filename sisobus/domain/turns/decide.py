@@ -96,5 +96,5 @@ def record_snag(command: RecordSnag, state: State, context: Context) -> list[Rec
     text = f"{name} {reason}. Look with `sisobus attach {name} --team {state.team}`."
     return [
         (AgentSnagged(name, reason, cause=command.ref.life), b""),
-        *[notice(OPERATOR, text, state.seq + 1)] * bool(reason),
+        *[notice(OPERATOR, text, state.seq + 1)] * bool(reason and not command.silently),
     ]

@@ -1,5 +1,7 @@
 """The one line that reports a stop, at a terminal and in a message alike."""
 
+AT_A_DIALOG = "waits at a dialog"
+
 _SAID = {"idle": "stopped", "blocked": "is blocked", "failed": "stopped on an error", "gone": "is gone"}
 
 

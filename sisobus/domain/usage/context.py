@@ -49,6 +49,10 @@ def restart(event: AgentParked, state: State, context: Context) -> list[Record]:
     if not is_to_restart(event.agent, state):
         return []
     draft = Draft(state, context)
-    seq = draft.add(ConversationDropped(ZERO, cause=event.seq))
-    draft.tell(ZERO, "You were restarted with a fresh context. Run `sisobus orient`, and go on from there.", seq)
+    start_afresh(draft, ZERO, event.seq)
     return draft.records
+
+
+def start_afresh(draft: Draft, name: str, cause: int) -> None:
+    seq = draft.add(ConversationDropped(name, cause=cause))
+    draft.tell(name, "You were restarted with a fresh context. Run `sisobus orient`, and go on from there.", seq)

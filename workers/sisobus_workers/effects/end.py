@@ -47,6 +47,8 @@ def end(job: Job) -> None:
         return
     processes.kill(mark.family, tags)
     _tidy(job, [*panes, *filter(None, [mark.adopted])])
+    if job.agent.launch and not job.launch.adopted:
+        job.host.release()
     if closing and job.agent.has_terminals:
         Terminals(job.site).kill_all(job.team, job.agent.name)
     job.bus.call(RecordEnded(job.ref, seq))

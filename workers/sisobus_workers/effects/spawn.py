@@ -16,6 +16,7 @@ from sisobus.domain.effects.work import IssueLifeToken, ReadBody, RecordPane, Re
 from sisobus.domain.tools import harmless_commands, harmless_tools, tools_for
 from sisobus.kit import Unreadable, contract
 from sisobus_workers import pools
+from sisobus_workers.effects import examine
 from sisobus_workers.effects.end import clear_away
 from sisobus_workers.harnesses import HARNESSES, dialogs
 from sisobus_workers.harnesses.base import CannotStart, Plan
@@ -40,19 +41,24 @@ def spawn(job: Job) -> None:
     if not job.work.due:
         return
     job.pause = LOOK_AGAIN_SECONDS
+    outage = None
     try:
         if job.agent.pane is None:
             _open(job)
+        elif outage := examine.outage(job, seat := find_seat(job.site, job.team, job.agent)):
+            raise CannotStart(f"Its pane was lost before it was ready, since {outage}.")
         else:
-            _bring_up(job, find_seat(job.site, job.team, job.agent))
+            _bring_up(job, seat)
     except (CannotStart, HostRefused) as error:
         screen = ""
         with suppress(HostRefused):  # Then it never opened a pane.
             if pane := job.host.tagged(job.tag).get(job.tag):
                 screen = Seat(job.host, pane).last_screen()
             clear_away(job)
+            job.host.release()
         _orders_file(job).unlink(missing_ok=True)
-        job.bus.call(RecordSpawnFailure(job.ref, f"{error}\nIts last screen:\n{screen}" if screen else str(error)))
+        account = f"{error}\nIts last screen:\n{screen}" if screen else str(error)
+        job.bus.call(RecordSpawnFailure(job.ref, account, outage))
 
 
 def _orders_file(job: Job) -> Path:
@@ -100,6 +106,7 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
         orders.env["SISOBUS_TOKEN"] = job.bus.call(IssueLifeToken(job.ref)).token
         if harness.speaks_mcp:
             _wake_mcp(job.site.setup.url, orders.env["SISOBUS_TOKEN"])
+        job.memo.write_text(job.tag)
         orders.write(_orders_file(job), command)
         deadline = time.monotonic() + LAUNCHER_SECONDS
         while _launcher(job, seat.pid) and time.monotonic() < deadline:
@@ -119,6 +126,10 @@ def _wake_mcp(url: str, token: str) -> None:
 
 
 def _check_time(job: Job) -> None:
+    """From when it got its orders, if it has: a launcher may have waited for a hub that was down."""
+    ordered = job.memo.exists() and job.memo.read_text() == job.tag
+    if ordered and 0 <= time.time() - job.memo.stat().st_mtime < START_SECONDS:
+        return
     if job.work.now - job.agent.since > timedelta(seconds=START_SECONDS):
         raise CannotStart(f"It was not ready after {START_SECONDS} s.")
 

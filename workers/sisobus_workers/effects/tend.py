@@ -6,13 +6,15 @@ from sisobus.domain.effects.work import (
     BeginPark,
     RecordAnswer,
     RecordConversation,
-    RecordGone,
     RecordSnag,
     RecordStall,
     RecordStop,
 )
 from sisobus.domain.turns.state import Stop, Turns
-from sisobus_workers.effects import deliver
+from sisobus.domain.turns.words import AT_A_DIALOG
+from sisobus.domain.watchdog.charts import DIALOG_SECONDS
+from sisobus.domain.watchdog.commands import RecordVitals
+from sisobus_workers.effects import deliver, examine
 from sisobus_workers.harnesses import HARNESSES, transcripts
 from sisobus_workers.harnesses.base import Harness, Sight
 from sisobus_workers.job import Job
@@ -28,7 +30,6 @@ LONG_TURN = 6
 PARK_RETRY_SECONDS = 60
 JOB_SECONDS = 10
 """Between looks at an idle agent that has a job, or is to rest: a person may be working with it at its pane."""
-DIALOG_SECONDS = 30
 REPLY_CHARACTERS = 16_000
 
 
@@ -36,15 +37,17 @@ def tend(job: Job) -> None:
     harness, work, turns = HARNESSES[job.launch.harness], job.work, job.work.turns
     assert turns is not None
     seat = find_seat(job.site, job.team, job.agent)
-    ended = why_ended(seat, job.launch.adopted)
-    if seat is None or ended:
+    if seat is None or why_ended(seat):
         deliver.settle(job, harness, seat, job.agent.conversation)  # It may have used its mail and then left.
-        job.bus.call(RecordGone(job.ref, ended or ""))
+        examine.record_end(job, harness, seat)
         return
     sight = Sight("unknown", detail="its process is stopped") if seat.is_frozen() else harness.see(seat)
     if sight.conversation and sight.conversation != job.agent.conversation:
         job.bus.call(RecordConversation(job.ref, sight.conversation))
-    if deliver.settle(job, harness, seat, sight.conversation) or not work.due:
+    settled = deliver.settle(job, harness, seat, sight.conversation)
+    if work.examine and job.bus.call(RecordVitals(job.ref, examine.vitals(job, harness, seat, sight))):
+        return
+    if settled or not work.due:
         return
     if job.agent.resumable and (
         work.budget == "overspent" or (work.budget == "overdue" and sight.state in ("busy", "unknown"))
@@ -84,7 +87,7 @@ def _snag(job: Job, harness: Harness, seat: Seat, sight: Sight) -> str | None:
     if sight.state == "blocked":
         # Mail that waits behind a dialog is reported as such.
         overdue = allowed and time.time() - sight.since > allowed and sight.since and work.mailbox.pending_for is None
-        return "waits at a dialog" if overdue else None
+        return AT_A_DIALOG if overdue else None
     if work.held and work.may_rest and sight.at_rest:
         objection = "someone is looking at its pane" if seat.pane.watched else _objection(job, harness, seat, sight)
         return f"cannot be parked, since {objection}" if objection and time.time() - sight.since > TURN_SECONDS else ""
@@ -139,7 +142,7 @@ def _consider_parking(job: Job, harness: Harness, seat: Seat, sight: Sight, turn
         return
     period = 0 if job.work.may_rest else job.work.manifest.park_after_minutes * 60
     left = max(sight.since, turns.active_at.timestamp()) + period - time.time()
-    if left <= 0 and not seat.pane.watched and not _objection(job, harness, seat, sight):
+    if left <= 0 and (job.work.restarting or not seat.pane.watched) and not _objection(job, harness, seat, sight):
         job.bus.call(BeginPark(job.ref, sight.marker))
     elif not turns.waits:
         job.pause = left if left > 0 else min(PARK_RETRY_SECONDS, period)

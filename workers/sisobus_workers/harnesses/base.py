@@ -56,9 +56,14 @@ class Sight(Struct):
 class Row(Struct):
     """What one line of a transcript means to us."""
 
-    kind: Literal["queued", "heard", "working", "ended", "interrupted", "failed"]
+    kind: Literal["queued", "heard", "working", "ended", "interrupted", "failed", "tool"]
+    """`tool` and `queued` say nothing of where the turn stands."""
     text: str = ""
     at: float = 0
+    calls: dict[str, str] = {}
+    """The name of each tool that it calls, by the call's id."""
+    returns: list[str] = []
+    """The ids of the calls whose results it holds."""
 
     @property
     def reply(self) -> str:
@@ -87,6 +92,10 @@ class Harness(ABC):
 
     @abstractmethod
     def see(self, seat: Seat) -> Sight: ...
+
+    def answers(self, seat: Seat, sight: Sight) -> bool | None:
+        """Whether its event loop turns, by a question that costs no turn. None if there is no such question."""
+        return None
 
     def find_box(self, seat: Seat) -> Box | None:
         """None unless its input box is recognised and no dialog is open."""

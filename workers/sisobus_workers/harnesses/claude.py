@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from socket import SHUT_WR
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ from sisobus_workers.seat import Seat
 
 CHANGED_SECONDS = 5
 """It opens its socket before it paints its box. One that has a box and no socket by now is another version."""
+ANSWER_SECONDS = 0.5
 
 _PLUGIN = str(Path(__file__).with_name("claude_plugin"))
 _UNATTENDED = '{"skipDangerousModePermissionPrompt": true, "crossSessionInbound": "accept"}'
@@ -132,6 +134,20 @@ class Claude(Harness):
             sight.background = "it has a background shell" if session.status == "shell" else _schedules(seat)
         return sight
 
+    def answers(self, seat: Seat, sight: Sight) -> bool | None:
+        """It hangs up on a caller who has nothing to say. The kernel alone would only take the call."""
+        if not sight.channel:
+            return None
+        try:
+            with connect_unix(sight.channel, ANSWER_SECONDS) as channel:
+                channel.shutdown(SHUT_WR)
+                channel.recv(1)
+        except (TimeoutError, BlockingIOError):  # The latter when its backlog is full.
+            return False
+        except OSError:
+            return None
+        return True
+
     def find_box(self, seat: Seat) -> Box | None:
         box = find_box(seat.screen(styled=True), "\u276f")
         # A permission dialog leaves the box in place. Whatever its wording, it begins with a rule; if that has
@@ -150,9 +166,13 @@ class Claude(Harness):
         if row.type == "attachment" and row.attachment and _from_a_sender(row.attachment.origin):
             return Row("heard", text_of(row.attachment.prompt))
         if row.type == "user" and row.message:
-            return Row("heard", text_of(row.message.content)) if _from_a_sender(row.origin) else Row("working")
+            if _from_a_sender(row.origin):
+                return Row("heard", text_of(row.message.content))
+            results = transcripts.blocks(row.message.content, "tool_result")
+            return Row("working", returns=[str(result.get("tool_use_id")) for result in results])
         if row.type == "assistant" and row.message:
-            return Row("failed" if row.is_api_error_message else "ended", text_of(row.message.content))
+            calls = transcripts.calls_in(row.message.content, "tool_use")
+            return Row("failed" if row.is_api_error_message else "ended", text_of(row.message.content), calls=calls)
         return None
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:

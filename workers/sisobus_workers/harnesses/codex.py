@@ -44,6 +44,8 @@ class _Payload(Struct):
     error: _Error | None = None
     thread_source: str | None = None
     last_agent_message: str | None = None
+    call_id: str | None = None
+    name: str | None = None
 
 
 class _Line(Struct):
@@ -169,6 +171,9 @@ class Codex(Harness):
     def read_row(self, line: bytes) -> Row | None:
         row = msgspec.json.decode(line, type=_Line)
         event = row.payload
+        if row.type == "response_item" and (id := event.call_id):
+            done = event.type.endswith("_output")
+            return Row("tool", returns=[id]) if done else Row("tool", calls={id: event.name or ""})
         match event.type if row.type == "event_msg" else "":
             case "task_started":
                 return Row("working", at=row.timestamp.timestamp())

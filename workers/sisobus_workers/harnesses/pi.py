@@ -20,6 +20,7 @@ from sisobus_workers.seat import Seat
 CHANGED_SECONDS = 10
 """A pi that has a box by now, but has not loaded the extension, is another version."""
 
+_SILENT = "it does not answer on its socket"
 _EXTENSION = str(Path(__file__).with_name("pi_extension.ts"))
 
 
@@ -34,6 +35,7 @@ class _Message(Struct, rename="camel"):
     content: Any = None
     stop_reason: str = ""
     error_message: str = ""
+    tool_call_id: str = ""
 
 
 class _Line(Struct):
@@ -69,8 +71,8 @@ class Pi(Harness):
             return self.see_the_screen(seat)
         try:
             answer = _ask(socket := f"{seat.scratch}.sock", {})
-        except TimeoutError:
-            return Sight("unknown", detail="it does not answer on its socket")
+        except (TimeoutError, BlockingIOError):  # The latter when its backlog is full.
+            return Sight("unknown", detail=_SILENT)
         except (OSError, msgspec.DecodeError):
             return self.see_the_screen(seat)
         transcript = answer.file if os.path.exists(answer.file) else None
@@ -85,6 +87,9 @@ class Pi(Harness):
             sight.state, sight.detail = ("failed", ending.row.text) if failed else ("idle", "")
         return sight
 
+    def answers(self, seat: Seat, sight: Sight) -> bool | None:
+        return True if sight.channel else False if sight.detail == _SILENT else None
+
     def find_box(self, seat: Seat) -> Box | None:
         return find_box(seat.screen(styled=True), "")
 
@@ -93,13 +98,17 @@ class Pi(Harness):
 
     def read_row(self, line: bytes) -> Row | None:
         message = msgspec.json.decode(line, type=_Line).message
+        if message and message.role == "toolResult":
+            return Row("tool", returns=[message.tool_call_id])
         if message is None or message.role not in ("user", "assistant"):
             return None
         if message.role == "user":
             return Row("heard", text_of(message.content))
         if message.stop_reason == "error":
             return Row("failed", message.error_message)
-        return Row("ended", "" if message.stop_reason == "toolUse" else text_of(message.content))
+        if message.stop_reason == "toolUse":
+            return Row("ended", calls=transcripts.calls_in(message.content, "toolCall"))
+        return Row("ended", text_of(message.content))
 
     def own_channel(self, sight: Sight, urgent: bool) -> str | None:
         return "extension" if sight.channel else None

@@ -13,11 +13,14 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 import psutil
 from msgspec import Struct
 
+from sisobus.client.transport import is_listening
+from sisobus.domain.agents.state import Pane
 from sisobus_workers.panes import herdr_keeper
 from sisobus_workers.panes.herdr_keeper import Keeper
 from sisobus_workers.panes.herdr_socket import CALL_SECONDS, Connection, Done, Gone
@@ -269,6 +272,15 @@ class Herdr:
                     continue
                 if seen.tag and seen.tag.startswith(prefix):
                     yield seen
+
+    def has_run_since(self, pane: Pane, opened: datetime) -> bool:
+        """Each start of the server makes its socket anew."""
+        with suppress(OSError):
+            return is_listening(self._socket) and os.stat(self._socket).st_mtime <= opened.timestamp()
+        return False
+
+    def release(self) -> None:
+        """The session is the user's."""
 
     def get(self, id: str) -> LivePane | None:
         if re.fullmatch(r"[\d-]*", id):  # herdr would take it for a position, and pick whatever pane is there.

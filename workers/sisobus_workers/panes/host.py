@@ -1,8 +1,11 @@
 """What tmux and herdr have in common: a space for each team, and in it a tab with one pane for each agent."""
 
+from datetime import datetime
 from typing import Literal, Protocol
 
 from msgspec import Struct
+
+from sisobus.domain.agents.state import Pane
 
 Key = Literal["Up", "Down", "Enter"]
 
@@ -45,6 +48,12 @@ class PaneHost(Protocol):
 
     def get(self, id: str) -> LivePane | None:
         """None if there is no such pane, or no server."""
+
+    def has_run_since(self, pane: Pane, opened: datetime) -> bool:
+        """Whether the server that opened this pane, in this boot, is the one that answers now."""
+
+    def release(self) -> None:
+        """Let a server that was started only for our panes end, if none is left."""
 
     def screen(self, pane: LivePane, styled: bool = False) -> str:
         """The visible rows. If `styled`, with the escape sequences for colour and dimness."""

@@ -53,6 +53,16 @@ def born(pid: int) -> str | None:
     return None
 
 
+def is_of_an_earlier_boot(birth: str) -> bool:
+    return not birth.startswith(_boot()) if sys.platform == "linux" else float(birth) < psutil.boot_time()
+
+
+def is_older(pid: int, birth: str) -> bool:
+    """Whether this process was there before the one with that birth, and so is no newcomer with an old number."""
+    own = born(pid)
+    return own is not None and float(own.rpartition("-")[2]) <= float(birth.rpartition("-")[2])
+
+
 def has_a_terminal(pid: int) -> bool:
     with suppress(OSError, psutil.Error):
         return int(linux_stat(pid)[4]) != 0 if sys.platform == "linux" else psutil.Process(pid).terminal() is not None

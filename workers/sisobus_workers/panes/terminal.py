@@ -1,14 +1,28 @@
-"""Turning text into what must be typed for a program to read that text."""
+"""A pane's terminal: what must be typed for its program to read a text, and what the program has left unread."""
 
+import fcntl
 import os
+import sys
 import termios
+from contextlib import suppress
 
 LINE_BYTES = 512
 """A terminal in line mode silently drops the rest of a long line: past 4,095 bytes on Linux, 1,023 on macOS."""
 
 
+def _open(tty: str) -> int:
+    return os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+
+
+def unread(tty: str) -> int:
+    """In bytes, or 0 if that cannot be told."""
+    with suppress(OSError), open(_open(tty), "rb", buffering=0) as terminal:
+        return int.from_bytes(fcntl.ioctl(terminal, termios.FIONREAD, bytes(4)), sys.byteorder)
+    return 0
+
+
 def keystrokes(text: str, tty: str, above_a_shell: bool = False) -> bytes:
-    descriptor = os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    descriptor = _open(tty)
     try:
         _, _, _, modes, _, _, characters = termios.tcgetattr(descriptor)
     finally:

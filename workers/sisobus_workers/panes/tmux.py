@@ -5,8 +5,11 @@ import pwd
 import re
 import subprocess
 import time
+from datetime import datetime
 from pathlib import Path
 
+from sisobus.domain.agents.state import Pane
+from sisobus_workers.panes import processes
 from sisobus_workers.panes.host import HostRefused, Key, LivePane, PaneError
 
 CALL_SECONDS = 3
@@ -103,10 +106,18 @@ class Tmux:
     def get(self, id: str) -> LivePane | None:
         return next((pane for _, pane in self._panes() if pane.id == id), None)
 
+    def has_run_since(self, pane: Pane, opened: datetime) -> bool:
+        server = self.rows("display-message", "-p", "#{pid}")
+        return server == [str(pane.parent)] and processes.is_older(pane.parent, pane.born)
+
+    def release(self) -> None:
+        self.rows("if-shell", "-F", "#{S:x}", "", "set-option -s exit-empty on")
+
     def open(self, space: str, name: str, tag: str, command: list[str]) -> LivePane:
         window = ("-d", "-P", "-F", _FORMAT, "-n", name, "--", _ENV, f"SISOBUS_LIFE={tag}", *literal(command))
         try:
-            printed = self.new_session("-s", space, *window)
+            # A server that ended with its last pane would make a person's closing of that look like an outage.
+            printed = self.new_session("-s", space, *window, ";", "set-option", "-s", "exit-empty", "off")
         except PaneError as error:
             if "duplicate session" not in str(error):
                 raise

@@ -1,0 +1,100 @@
+"""Evidence for the watchdog: an agent's vitals, and how a life ended. The hub draws the conclusions."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from zlib import crc32
+
+import psutil
+
+from sisobus.domain.effects.work import RecordGone
+from sisobus.domain.watchdog.commands import Vitals
+from sisobus.domain.watchdog.state import Ending
+from sisobus_workers.harnesses import transcripts
+from sisobus_workers.harnesses.base import Harness, Sight
+from sisobus_workers.job import Job
+from sisobus_workers.panes import processes, terminal
+from sisobus_workers.seat import Seat, find_seat, why_ended
+
+STATUS_SECONDS = 0.1
+"""A pane host learns an exit status a moment after the process has ended."""
+
+_ON_PURPOSE = ("0", "130")
+"""The exit statuses of /quit, Ctrl-D and Ctrl-C."""
+_RETRYING = re.compile(r"(?i)\bretrying\b.*\d|\breconnecting\W+\d")
+
+
+def vitals(job: Job, harness: Harness, seat: Seat, sight: Sight) -> Vitals:
+    is_program, box = job.launch.harness == "command", harness.find_box(seat)
+    conversation = sight.conversation or job.agent.conversation
+    transcript = conversation.transcript if conversation else None
+    screen = crc32(seat.screen().encode())
+    return Vitals(
+        sight=sight.state,
+        detail=sight.detail[:300],
+        progress=str(_cpu(seat) if is_program else (_size(transcript), sight.since) if transcript else screen),
+        screen=screen,
+        call="" if sight.at_rest else transcripts.open_call(transcript, harness.read_row),
+        process=_started(job, seat),
+        deaf=_deafness(harness, seat, sight),
+        retrying=box is not None and any(map(_RETRYING.search, box.above[-3:])),
+        watched=seat.pane.watched,
+        box="empty" if is_program else "hidden" if box is None else "draft" if box.text else "empty",
+    )
+
+
+def _size(path: str) -> int:
+    with suppress(OSError):
+        return os.path.getsize(path)
+    return 0
+
+
+def _cpu(seat: Seat) -> float:
+    with suppress(psutil.Error):
+        return sum(sum(process.cpu_times()[:2]) for process in seat.processes)
+    return time.monotonic()  # One of them has just ended, which is a change too.
+
+
+def _started(job: Job, seat: Seat) -> str:
+    """Only its name: a command line may hold a secret."""
+    first, *others = seat.processes
+    for process in others if job.launch.harness == "command" else processes.detached(others, first.pid):
+        with suppress(psutil.Error):
+            if process.status() != psutil.STATUS_STOPPED:
+                return f"its process {process.pid} ({process.name()}) is running"
+    return ""
+
+
+def _deafness(harness: Harness, seat: Seat, sight: Sight) -> str:
+    if seat.is_frozen():
+        return "its process is stopped by a signal"
+    answers = harness.answers(seat, sight)
+    if answers is None and (unread := terminal.unread(seat.pane.tty)):
+        return f"{unread:,} bytes that were typed to it lie unread"
+    return "it does not answer on its socket" if answers is False else ""
+
+
+def outage(job: Job, seat: Seat | None) -> str | None:
+    """What went down, if the life's pane went with it. One pane that was closed leaves its host running."""
+    if (pane := job.agent.pane) is None or (seat and seat.pid):
+        return None
+    if processes.is_of_an_earlier_boot(pane.born):
+        return "the machine was restarted"
+    # Someone else's tmux exits with its last pane, so there the two cannot be told apart.
+    if job.launch.adopted or job.host.has_run_since(pane, job.agent.since):
+        return None
+    return f"{job.launch.place.host} went down"
+
+
+def record_end(job: Job, harness: Harness, seat: Seat | None) -> None:
+    if seat and not seat.pane.dead and not seat.processes:
+        time.sleep(STATUS_SECONDS)
+        seat = find_seat(job.site, job.team, job.agent)
+    crashed = seat is not None and seat.pane.dead and seat.pane.exit_status not in _ON_PURPOSE
+    down = outage(job, seat)
+    ending: Ending = "outage" if down else "crash" if crashed else "quit"
+    transcript = job.agent.conversation.transcript if job.agent.conversation else None
+    last = transcripts.ending(transcript, harness.read_row)
+    mid_turn = last.row.kind in ("heard", "working") or bool(transcripts.open_call(transcript, harness.read_row))
+    job.bus.call(RecordGone(job.ref, down or why_ended(seat, job.launch.adopted) or "", ending, mid_turn))
