@@ -68,13 +68,13 @@ def _attend(home: Home, patience: float, did: list[str]) -> Standing:
     if hub := vitals.hub_process(home):
         if _is_hung(hub, partial(vitals.hub_answers, home), patience, may_be_working=False):
             did.append(_kill(hub, "The hub"))
-        elif vitals.hub_answers(home, PROBE_SECONDS):
+        elif _comes_up(hub, home, patience):
             return "revived" if did else "ok"
         elif not vitals.has_ended(hub):
             return _still_starting(hub, home)
     if os.path.exists(home.down_marker):
         return "down"
-    did.append(_start(home))
+    did.append(_start(home, patience))
     return "revived" if vitals.hub_answers(home, patience) else "starting"
 
 
@@ -108,20 +108,27 @@ def _kill(process: psutil.Process, name: str) -> str:
     return f"{name}, process {process.pid}, did not answer and was killed."
 
 
+def _comes_up(hub: psutil.Process, home: Home, patience: float) -> bool:
+    """Without waiting, a hub that systemd restarts again and again would pass for one that is loading."""
+    vitals.until(lambda: vitals.has_ended(hub) or vitals.hub_answers(home, PROBE_SECONDS), patience)
+    return bool(vitals.hub_answers(home, PROBE_SECONDS))
+
+
 def _still_starting(hub: psutil.Process, home: Home) -> Standing:
     if time.time() - hub.create_time() > LONGEST_START_SECONDS:
         raise NotNow("hung", f"Process {hub.pid} is its hub, and does not listen. See {home.file('hub.log')}.")
     return "starting"
 
 
-def _start(home: Home) -> str:
+def _start(home: Home, patience: float) -> str:
     from sisobus.operations.managers import installed
 
     note = ""
     if (manager := installed(home)) and manager.runs_the_hub:
         try:
             manager.start()
-            if vitals.until(lambda: vitals.hub_answers(home, PROBE_SECONDS), 10) or vitals.hub_process(home):
+            vitals.until(partial(vitals.hub_process, home), patience)
+            if (hub := vitals.hub_process(home)) and (_comes_up(hub, home, patience) or not vitals.has_ended(hub)):
                 return f"{manager.kind} started the hub."
         except SisobusError as error:
             note = f" {error}"

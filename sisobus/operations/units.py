@@ -14,7 +14,6 @@ from msgspec import Struct
 from sisobus.config.home import Home
 from sisobus.domain.errors import Refused
 
-TICK_SECONDS = 60
 CRON_LINE_CHARACTERS = 990
 _USUAL_HOME = "~/Library/Application Support/sisobus" if sys.platform == "darwin" else "~/.local/share/sisobus"
 
@@ -158,9 +157,9 @@ Description=Check the sisobus hub every minute
 PartOf={name}.service
 
 [Timer]
-OnActiveSec={TICK_SECONDS}
-OnUnitInactiveSec={TICK_SECONDS}
-AccuracySec=5
+# By the clock. Each restart of the hub restarts this too, so an interval would never end while the hub kept failing.
+OnCalendar=minutely
+AccuracySec=1
 """,
     }
 
@@ -178,7 +177,7 @@ def launchd(layout: Layout) -> dict[str, str]:
     hub, tick = f"local.{layout.name}", f"local.{layout.name}-tick"
     return {
         f"{hub}.plist": agent(hub, ["service", "run"], RunAtLoad=True, KeepAlive={"SuccessfulExit": False}),
-        f"{tick}.plist": agent(tick, ["tick"], StartInterval=TICK_SECONDS),
+        f"{tick}.plist": agent(tick, ["tick"], StartInterval=60),
     }
 
 

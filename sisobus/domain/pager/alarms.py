@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.errors import Damaged
+from sisobus.domain.event import EPOCH
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR, SYSTEM
 from sisobus.domain.pager.commands import Alarm
@@ -19,6 +20,15 @@ def alarms(state: State, context: Context) -> list[Alarm]:
         return []
     needs = status(ShowStatus(), state, context).needs_operator
     found = [alarm for need in needs for alarm in _occurrences(need, state)]
+    if hold := state.restores.hold:
+        found.append(
+            Alarm(
+                f"held:{hold.seq}",
+                "held",
+                f"All work is held, since the team {hold.reason}",
+                "sisobus release --dry-run",
+            )
+        )
     return list({alarm.id: alarm for alarm in (*found, *_stuck_mail(state))}.values())
 
 
@@ -26,7 +36,7 @@ def _occurrences(need: Need, state: State) -> Iterator[Alarm]:
     def alarm(kind: str, which: object) -> Alarm:
         return Alarm(f"{kind}:{which}", kind, need.text, need.command, need.agent)
 
-    name, kind = need.agent or "", str(need.kind)
+    name, kind = need.agent or "", need.kind
     if kind == "budget":
         stops = state.usage.stops.items()
         yield from (alarm(kind, stop.seq) for scope, stop in stops if how_to_raise(scope) == need.command)
@@ -35,7 +45,7 @@ def _occurrences(need: Need, state: State) -> Iterator[Alarm]:
     elif kind == "agent" and name in state.turns and state.turns[name].snag:
         yield alarm("blocked", state.pager.snagged[name])
     elif kind == "crash_loop":
-        yield alarm(kind, f"{name}:{state.agents[name].life}")
+        yield alarm(kind, f"{name}:{state.watchdog.of(name).failed_at or EPOCH:%FT%T.%f}")
     elif kind == "dead_letters":
         for one in dead_letters(state):
             text = f"Gave up on `{one.kind}` for {one.agent}: {one.reason}"

@@ -135,7 +135,7 @@ async def _store_trouble(host: Host) -> object:
     except (SisobusError, ResponseError) as error:
         return error
     problems = (writer.problem for writer in host.bus.writers.values() if isinstance(writer.problem, NotNow))
-    return host.bus.shared.unsafe or host.bus.system.problem or next(problems, None)
+    return host.bus.shared.full or host.bus.shared.unsafe or host.bus.system.problem or next(problems, None)
 
 
 @chore
