@@ -99,7 +99,8 @@ def fetch(wanted):
         compileall.compile_dir(ROOT / package, quiet=1)
     CACHE.mkdir(exist_ok=True)
     kingfisher_sdk.Rules(cache_dir=RULES)
-    for package, found in (("valkey-server", conda("valkey-server")), ("tmux", conda("tmux")), ("nodejs", node())):
+    packages = ["valkey-server", "tmux", *["docker-compose"] * ("services" in wanted)]
+    for package, found in (*[(package, conda(package)) for package in packages], ("nodejs", node())):
         if not found:
             print(f"Installing conda-forge's {package} into {CACHE / package}")
             try:
