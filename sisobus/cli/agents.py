@@ -23,6 +23,7 @@ from sisobus.cli.common import (
 from sisobus.domain import limits
 from sisobus.domain.agents.commands import Spawned
 from sisobus.domain.agents.state import Harness
+from sisobus.domain.names import LOCAL
 from sisobus.domain.turns.words import stop_line
 
 _role_option = click.option("--role", type=click.Choice(["owner", "arm"]), help="Default: owner; under an owner, arm.")
@@ -80,6 +81,7 @@ def describe_spawned(spawned: Spawned) -> str:
         ("  contract", f"{contract}, after {spawned.operating_model}" if spawned.operating_model else contract),
         ("  harness", f"{spawned.harness}, on {spawned.model}" if spawned.model else spawned.harness),
         ("  pane", f"{spawned.pane}, in {spawned.host} tab {spawned.tab}"),
+        *([("  host", spawned.machine)] if spawned.machine != LOCAL else []),
         ("  folder", spawned.folder),
         ("  session", spawned.session),
     ]
@@ -106,6 +108,7 @@ def describe_spawned(spawned: Spawned) -> str:
 @click.option("--intent", metavar="ID", help="The words from which to make a task for its brief.")
 @click.option("--files", metavar="PATTERN", multiple=True, help="All that it may change, relative to its folder.")
 @confidence_option
+@click.option("--host", metavar="NAME", help="The machine to run it on, from `host list`. Default: this one.")
 @click.option("--operating-model", metavar="FILE", help="Goes ahead of its role contract, and of its children's.")
 @key_option
 def spawn(
@@ -122,6 +125,7 @@ def spawn(
     intent: str | None,
     files: tuple[str, ...],
     confidence: float | None,
+    host: str | None,
     operating_model: str | None,
     key: str | None,
 ) -> None:
@@ -145,6 +149,7 @@ def spawn(
         intent=intent,
         files=files,
         confidence=confidence,
+        host=host,
         key=key,
     )
     show(spawned, lambda: describe_spawned(spawned))

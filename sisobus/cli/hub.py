@@ -5,10 +5,19 @@ import click
 from sisobus.cli.common import Command, Group, client, key_option, options, show, table
 from sisobus.domain.command import Scope
 from sisobus.domain.installation.commands import Info, Stopped
+from sisobus.domain.names import LOCAL
 
 
 def _attach(socket: str) -> str:
     return f"tmux -S {shlex.quote(socket)} attach"
+
+
+def _role(found: Info) -> str:
+    return (
+        f"{found.host}, which leads"
+        if found.leader == found.host
+        else f"{found.host}; {found.leader or 'nobody'} leads"
+    )
 
 
 def _describe(found: Info) -> str:
@@ -16,12 +25,13 @@ def _describe(found: Info) -> str:
         *([("through", bus.url)] if (bus := client()).afar else []),
         ("url", found.url),
         *([("public", found.public_url)] if found.public_url else []),
+        *([("host", _role(found))] if (found.host, found.leader) != (LOCAL, LOCAL) else []),
         ("home", found.home),
         ("redis", found.redis_url),
         ("panes", _attach(found.tmux_socket)),
     ]
     rows.append(("processes", ", ".join(f"{process.role} {process.pid}" for process in found.processes)))
-    return table([*rows, *[("problem", problem) for problem in found.problems.values()]])
+    return table([*rows, *[("problem", problem) for problem in dict.fromkeys(found.problems.values())]])
 
 
 @click.command(cls=Command)
@@ -42,6 +52,8 @@ def up(foreground: bool, accept_store: bool) -> None:
 
 
 def _describe_stop(stopped: Stopped) -> str:
+    if stopped.left_running is None:
+        return f"This host is down. Its agents run on, with no mail until `sisobus up`: {_attach(stopped.tmux_socket)}"
     if not stopped.left_running:
         return "The hub is down. No agents are left running."
     agents = table((f"  {one.team}/{one.name}", one.pane) for one in stopped.left_running)

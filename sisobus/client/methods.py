@@ -15,6 +15,7 @@ from sisobus.domain.errors import Refused
 from sisobus.domain.gates import commands as gates
 from sisobus.domain.history import commands as history
 from sisobus.domain.history import past
+from sisobus.domain.hosts import commands as hosts
 from sisobus.domain.imports import commands as imports
 from sisobus.domain.installation import commands as installation
 from sisobus.domain.intents import commands as intents
@@ -116,6 +117,8 @@ class Methods:
     restore_intents = Method(intents.RestoreIntents)
     relay_intent = Method(intents.RelayIntent)
     list_history = Method(imports.ListHistory)
+
+    list_hosts = Method(hosts.ListHosts)
 
     cost = Method(usage.ShowCost)
     list_budgets = Method(usage.ListBudgets)

@@ -15,11 +15,13 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from sisobus.config.files import write_private
 from sisobus.config.home import Home
 from sisobus.domain.errors import Refused
+from sisobus.domain.names import LOCAL, check_name
 
 EMBEDDED = "embedded"
 OFF = "off"
 """Takes back a remembered setting, which leaving its variable out does not."""
 
+_SCHEMES = ("redis://", "rediss://", "unix://", "redis+sentinel://", "rediss+sentinel://")
 _HOST = r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\]"
 
 
@@ -52,11 +54,27 @@ class Settings(BaseModel):
     pager_command: str = OFF
     """A program that is run for the same."""
 
+    host: str = OFF
+    """This machine's name in an installation of several. With one, it stands by while another hub leads."""
+    may_lead: bool = True
+    """Otherwise it only runs agents, and needs no `listen`."""
+    replicas: int | None = Field(default=None, ge=0, le=16)
+    """How many must have a write before it is acknowledged. Left out: one under Sentinel, otherwise none."""
+
+    @field_validator("host")
+    @classmethod
+    def _a_name(cls, host: str) -> str:
+        try:
+            check_name(host, "host")
+        except Refused as error:
+            raise ValueError(error.message.rstrip(".")) from error
+        return host
+
     @field_validator("redis_url")
     @classmethod
     def _known_scheme(cls, url: str) -> str:
-        if url != EMBEDDED and not url.startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError(f"must start with redis://, rediss:// or unix://, or be the word {EMBEDDED}")
+        if url != EMBEDDED and not url.startswith(_SCHEMES):
+            raise ValueError(f"must start with one of {', '.join(_SCHEMES)}, or be the word {EMBEDDED}")
         return url
 
     @field_validator("listen")
@@ -87,6 +105,19 @@ class Settings(BaseModel):
         names = [*self.public_hosts.split(","), self.listen.rpartition(":")[0]]
         return [name for name in names if name not in (OFF, "", "0.0.0.0", "[::]")]
 
+    @property
+    def name(self) -> str:
+        return LOCAL if self.host == OFF else self.host
+
+    @property
+    def shared(self) -> bool:
+        """Whether other machines may be using the same store."""
+        return self.host != OFF and self.redis_url != EMBEDDED
+
+    def copies(self) -> int:
+        watched = self.redis_url.partition("://")[0].endswith("+sentinel")
+        return int(watched) if self.replicas is None else self.replicas
+
     def archive_folder(self, home: Home) -> str | None:
         """An external server may outlive this machine, so its events never move into the data folder."""
         if self.archive != OFF:
@@ -102,6 +133,10 @@ class Remembered(BaseModel):
     last_port: int = 0
     installation: str = ""
     """The id that the store held. A store without it has lost the logs, or is the wrong one."""
+    host: str = ""
+    """The name under which its logs know this machine."""
+    surroundings: tuple[str, str, int] | None = None
+    """The HOME, PATH and umask of whoever last named this host, for agents that are placed here from elsewhere."""
     programs: dict[str, str] = {}
     """Where the server and tmux were found. Another tmux might not speak to the one that is running."""
 
@@ -118,7 +153,8 @@ def load(home: Home, environ: Mapping[str, str]) -> Remembered:
         ) from error
     given = {name: value for name in Settings.model_fields if (value := environ.get(f"SISOBUS_{name.upper()}"))}
     if given.get("redis_url", remembered.settings.redis_url) != remembered.settings.redis_url:
-        remembered.settings.unsafe_redis = False  # That was said of another server.
+        remembered.settings.unsafe_redis = False  # These were said of another server.
+        remembered.settings.replicas = None
     if given.get("listen", remembered.settings.listen).lower() != remembered.settings.listen:
         remembered.settings.proxy_supplies_tls = False  # That was said of another address.
     try:
@@ -135,6 +171,22 @@ def load(home: Home, environ: Mapping[str, str]) -> Remembered:
             "tls_required",
             f"SISOBUS_LISTEN={chosen.listen} would carry tokens in the clear. Set SISOBUS_TLS_CERT and "
             "SISOBUS_TLS_KEY, or SISOBUS_PROXY_SUPPLIES_TLS=1 if only a proxy with TLS can reach that address.",
+        )
+    if (
+        chosen.shared
+        and chosen.may_lead
+        and (chosen.tls_cert == OFF or not chosen.public_names() or chosen.listen == OFF)
+    ):
+        raise Refused(
+            "listen_required",
+            f"Other hosts must reach {chosen.host} when it leads. Set SISOBUS_LISTEN, SISOBUS_PUBLIC_HOSTS and "
+            "SISOBUS_TLS_CERT, or SISOBUS_MAY_LEAD=0 if it is only to run agents. See docs/hosts.md.",
+        )
+    if chosen.redis_url == EMBEDDED and (chosen.replicas or not chosen.may_lead):
+        raise Refused(
+            "invalid_setting",
+            "The embedded Redis has no replica and no other hub. Set SISOBUS_REDIS_URL, or SISOBUS_REPLICAS=0 and "
+            "SISOBUS_MAY_LEAD=1.",
         )
     return remembered
 

@@ -12,6 +12,7 @@ class WorkerSetup(Struct, frozen=True):
     tmux: str
     revive_hub: bool
     """False under `up --foreground`, where restarting the hub is the service manager's job."""
+    host: str
     follows: bool = False
     patient: bool = False
     """It may wait for what is slow to answer. Other workers leave that to it."""

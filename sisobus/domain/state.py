@@ -8,6 +8,7 @@ from sisobus.domain.agents.state import Agent, OperatingModel
 from sisobus.domain.archive.state import Archive
 from sisobus.domain.effects.state import Progress
 from sisobus.domain.gates.state import Gates, Said
+from sisobus.domain.hosts.state import Hosts
 from sisobus.domain.installation.state import Directory
 from sisobus.domain.intents.state import Intents
 from sisobus.domain.jobs.state import Job, Schedule
@@ -82,6 +83,7 @@ class State(Struct):
     archive: Archive = field(default_factory=Archive)
     restores: Restores = field(default_factory=Restores)
     pager: Pager = field(default_factory=Pager)
+    hosts: Hosts = field(default_factory=Hosts)
     gates: Gates = field(default_factory=Gates)
     said: dict[str, dict[str, Said]] = {}
     """For each sender and recipient, the last mail that was meant to wake."""

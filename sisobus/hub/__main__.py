@@ -48,12 +48,12 @@ def serve(home: Home, foreground: bool) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     home.create()
     os.chdir(home.path)
-    os.umask(0o077)
+    umask = os.umask(0o077)
     deadline = time.monotonic() + (0 if foreground else PREDECESSOR_SECONDS)
     while True:
         with try_lock(home.file("hub.lock")) as held:
             if held:
-                return uvloop.run(Hub(home, say, foreground).run(ready))
+                return uvloop.run(Hub(home, say, foreground, umask).run(ready))
         if time.monotonic() > deadline:
             raise NotNow("hub_running", f"Another hub is running in {home.path}. Stop it with `sisobus down`.")
         time.sleep(0.05)

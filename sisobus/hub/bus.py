@@ -20,11 +20,11 @@ from sisobus.domain.gates.standing import check_active
 from sisobus.domain.installation.commands import CreateInstallation
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.links.state import Link
-from sisobus.domain.names import EVERYONE, OPERATOR, SYSTEM, TOP, TOP_ZERO, WORKER, ZERO, quoted, suggest
+from sisobus.domain.names import EVERYONE, LOCAL, OPERATOR, SYSTEM, TOP, TOP_ZERO, WORKER, ZERO, quoted, suggest
 from sisobus.domain.registry import Context, NeedsHistory, Outcome
 from sisobus.domain.state import State
 from sisobus.hub import tokens
-from sisobus.hub.peers import Peer, life_above
+from sisobus.hub.peers import Lineage, Peer, life_above, lineage_of
 from sisobus.hub.waiting import Waiting
 from sisobus.hub.writer import Past, Refusal, Repeat, Shared, Writer
 from sisobus.store.connection import Store
@@ -38,7 +38,10 @@ THE_TOP_ZERO = Caller(TOP_ZERO, "top")
 
 
 class Bus:
-    def __init__(self, home: Home, store: Store, holder: str, max_attempts: int) -> None:
+    def __init__(self, home: Home, store: Store, holder: str, max_attempts: int, host: str = LOCAL) -> None:
+        self.host = host
+        self.guests: Callable[[str], Caller | None] = lambda token_hash: None
+        """Who on another host has this token."""
         self.home = home
         self.store = store
         self.shared = Shared(holder, max_attempts, teams=self.teams, links=self.links, changed=self._changed)
@@ -62,6 +65,12 @@ class Bus:
         """A team that cannot be loaded keeps its `problem`, and the others go on."""
         writers = [self.writer(log) for log in (SYSTEM, *self.teams())]
         await asyncio.gather(*[writer.settled() for writer in writers], return_exceptions=True)
+
+    async def look_for_losses(self) -> None:
+        """After Redis has restarted or failed over. An idle team would otherwise notice only at its next write."""
+        for writer in list(self.writers.values()):
+            if writer.problem is None and not await writer.reader.holds((await writer.settled()).head):
+                await writer.alone(writer.reload)
 
     async def close(self) -> None:
         await asyncio.gather(*[writer.close() for writer in self.writers.values()])
@@ -93,18 +102,21 @@ class Bus:
                     "no_token", "Send `Authorization: Bearer TOKEN`. `sisobus token create` makes a token."
                 )
             if peer.credential is None:
-                states = [writer.projection.state for writer in self.writers.values()]
-                peer.credential = life_above(peer.pid, self.shared.installation, states) or THE_OPERATOR
+                peer.credential = self.owner_of(lineage_of(peer.pid, self.host))
             return peer.credential
         hashed, log = tokens.hash_of(token), tokens.log_of(token)
         if log in self.teams():
             return TokenClaim(log, hashed)
-        if own := self._own_tokens.get(hashed):
+        if own := self._own_tokens.get(hashed) or self.guests(hashed):
             return own
         service = (await self.system.settled()).directory.services.get(hashed)
         if service is None:
             raise bad_token()
         return THE_OPERATOR if service.scope == "operator" else Caller(f"service:{service.name}", service.scope)
+
+    def owner_of(self, lineage: Lineage) -> Credential:
+        states = [writer.projection.state for writer in self.writers.values()]
+        return life_above(lineage, self.shared.installation, states) or THE_OPERATOR
 
     async def identify(self, credential: Credential) -> Caller:
         if isinstance(credential, Caller):

@@ -10,23 +10,23 @@ import os
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
 
-import psutil
 from msgspec import Struct
 from redis import RedisError
 
+from sisobus.config.processes import has_ended
 from sisobus.domain.command import THE_HUB
 from sisobus.domain.effects.owed import Effect, current_ref, owed
 from sisobus.domain.effects.work import EndJob
-from sisobus.domain.errors import SisobusError
+from sisobus.domain.errors import NotNow, SisobusError
+from sisobus.domain.hosts.placement import host_of, running_on
 from sisobus.domain.jobs.commands import Tick
 from sisobus.domain.jobs.schedules import first_due
 from sisobus.domain.state import State
 from sisobus.domain.workspaces.state import PREFIX
 from sisobus.hub.bus import Bus
+from sisobus.hub.hosts import Hosts
 from sisobus.hub.queues import JOB_SECONDS, Queues, queue_for
-from sisobus.hub.workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -59,20 +59,9 @@ def _due(effect: Effect) -> float:
     return time.monotonic() + effect.not_before.timestamp() - time.time()
 
 
-_process = lru_cache(4096)(psutil.Process)
-"""Making one costs as much as asking it, and each agent's is asked every second."""
-
-
-def _has_ended(pid: int) -> bool:
-    try:
-        return _process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return True
-
-
 class Dispatcher:
-    def __init__(self, bus: Bus, queues: Queues, workers: Workers) -> None:
-        self._bus, self._queues, self._workers = bus, queues, workers
+    def __init__(self, bus: Bus, queues: Queues, hosts: Hosts) -> None:
+        self._bus, self._queues, self._hosts = bus, queues, hosts
         self._debts: dict[Target, _Debt] = {}
         self._flights: dict[Target, _Flight] = {}
         self._sluggish: set[Target] = set()
@@ -106,13 +95,15 @@ class Dispatcher:
                 self._sluggish.discard(target)
                 if ended.sluggish:
                     self._sluggish.add(target)
-                    self._workers.need("patient")
+                    self._hosts.workers.need("patient")
                 self._land(target, ended.pause)
                 return
 
     def look_at(self, state: State, name: str) -> None:
         if (ref := current_ref(state, name)) and ref.kind == "deliver":
-            self._debts.setdefault((state.team, name), _Debt(Effect(ref), 0, once=True)).due = 0
+            self._debts.setdefault(
+                (state.team, name), _Debt(Effect(ref, host=host_of(state, name)), 0, once=True)
+            ).due = 0
             if flight := self._flights.get((state.team, name)):
                 flight.touched = True
             self._wake.set()
@@ -144,7 +135,7 @@ class Dispatcher:
         jobs = []
         for target in targets:
             effect = self._debts[target].effect
-            queue = queue_for(effect, target in self._sluggish)
+            queue = queue_for(effect, target in self._sluggish, self._hosts.name)
             self._flights[target] = flight = _Flight(os.urandom(12).hex(), queue, seen_at=now)
             jobs.append((flight.job, queue, target[0], effect))
         try:
@@ -155,7 +146,7 @@ class Dispatcher:
     async def patrol(self) -> None:
         while True:
             await asyncio.sleep(PATROL_SECONDS)
-            with suppress(RedisError, OSError):
+            with suppress(RedisError, OSError, NotNow):
                 await self._recover_jobs()
             for writer in list(self._bus.writers.values()):
                 with suppress(SisobusError):
@@ -168,7 +159,9 @@ class Dispatcher:
         for target, flight in list(self._flights.items()):
             if time.monotonic() - flight.seen_at < PATROL_SECONDS / 2:
                 continue
-            worker = await asyncio.to_thread(self._queues.whereabouts, flight.job, flight.queue, self._workers.names())
+            worker = await asyncio.to_thread(
+                self._queues.whereabouts, flight.job, flight.queue, self._hosts.worker_names()
+            )
             if self._flights.get(target) is not flight:
                 continue
             if worker is None:
@@ -178,9 +171,9 @@ class Dispatcher:
                 flight.seen_at = time.monotonic()
             elif time.monotonic() - flight.seen_at > JOB_SECONDS + 5:
                 logger.warning("Worker %s hangs on the job for %s/%s. Replacing it.", worker, *target)
-                self._workers.kill(worker)
+                await self._hosts.replace_worker(worker)
 
     def _notice_exits(self, state: State) -> None:
-        for agent in state.agents.values():
-            if agent.state == "running" and agent.pane and _has_ended(agent.pane.pid):
-                self.look_at(state, agent.name)
+        for name, pid in running_on(self._hosts.name, state):
+            if has_ended(pid):
+                self.look_at(state, name)

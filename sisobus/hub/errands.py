@@ -14,8 +14,8 @@ from sisobus.config.home import Home
 from sisobus.domain.errands.commands import AnswerErrand, AnyErrand, Errand, Lane, PruneTerminals, Reflect
 from sisobus.domain.errors import NotNow, Refused, SisobusError
 from sisobus.domain.terminals.commands import IDLE_MINUTES
+from sisobus.hub.hosts import Hosts
 from sisobus.hub.queues import Queues, queue_name
-from sisobus.hub.workers import Workers
 
 logger = logging.getLogger(__name__)
 
@@ -28,20 +28,21 @@ IDLE_SECONDS = 900
 
 
 class Errands:
-    def __init__(self, queues: Queues, workers: Workers) -> None:
-        self._queues, self._workers = queues, workers
+    def __init__(self, queues: Queues, hosts: Hosts) -> None:
+        self._queues, self._hosts, self._workers = queues, hosts, hosts.workers
         self._open: dict[str, tuple[AnyErrand, asyncio.Future[AnswerErrand]]] = {}
         self._used: dict[Lane, float] = {}
 
-    async def ask(self, errand: Errand[R]) -> R:
+    async def ask(self, errand: Errand[R], host: str | None = None) -> R:
+        self._hosts.check_present(host := host or self._hosts.name)
         id, reply = os.urandom(12).hex(), asyncio.get_running_loop().create_future()
         self._open[id] = cast(AnyErrand, errand), reply
         lane, seconds = errand.terms()
         try:
             async with asyncio.timeout(seconds):
                 self._workers.need(lane)
-                await asyncio.to_thread(self._queues.enqueue_errand, id, queue_name(lane), seconds)
-                answer = await self._unless_lost(reply, id, queue_name(lane))
+                await asyncio.to_thread(self._queues.enqueue_errand, id, queue_name(lane, host), seconds)
+                answer = await self._unless_lost(reply, id, queue_name(lane, host))
         except (RedisError, OSError) as error:
             if isinstance(error, TimeoutError) and isinstance(errand, Reflect):
                 self._workers.release(lane)  # It hangs, and holds the mirror's lock.
@@ -58,7 +59,7 @@ class Errands:
         while not (await asyncio.wait([reply], timeout=PATROL_SECONDS))[0]:
             if missing > 1:
                 raise NotNow("worker_lost", "The worker stopped before it had answered. Try again.")
-            found = await asyncio.to_thread(self._queues.whereabouts, id, queue, self._workers.names())
+            found = await asyncio.to_thread(self._queues.whereabouts, id, queue, self._hosts.worker_names())
             missing = missing + 1 if found is None else 0
         return reply.result()
 
@@ -78,8 +79,9 @@ class Errands:
     async def prune_terminals(self, home: Home) -> None:
         while True:
             try:
-                if os.path.exists(home.terminals_socket):
-                    await self.ask(PruneTerminals(None, None, IDLE_MINUTES * 60))
+                for host in {*self._hosts.cards, self._hosts.name}:
+                    if host != self._hosts.name or os.path.exists(home.terminals_socket):
+                        await self.ask(PruneTerminals(None, None, IDLE_MINUTES * 60), host)
             except SisobusError as error:
                 logger.warning("Could not prune terminals: %s", error)
             await asyncio.sleep(PRUNE_SECONDS)

@@ -26,7 +26,7 @@ _PAGE = re.compile(r"/(console|[^/]+\.html)?")
 """These have a login of their own, and show a stranger its form."""
 
 
-def _name_in(host: bytes) -> bytes:
+def name_in(host: bytes) -> bytes:
     """Any port will do: a tunnel or a proxy has its own."""
     found = _HOST.fullmatch(host)
     return found[1].lower() if found else host
@@ -57,7 +57,7 @@ class Guard:
 
     def _check_host(self, headers: Headers, on_unix: bool) -> None:
         """A site can point its own name at this address, and its scripts would then be of our origin."""
-        if (name := _name_in(headers.get(b"host", b""))) not in self._names:
+        if (name := name_in(headers.get(b"host", b""))) not in self._names:
             raise Denied(
                 "foreign_host",
                 f"The hub does not answer to the name {quoted(name.decode('latin-1'))}. If that is its name, add it "
@@ -76,7 +76,7 @@ class Guard:
 
     def _is_ours(self, origin: bytes, host: bytes) -> bool:
         scheme, _, place = origin.partition(b"://")
-        proxied = scheme == b"https" and _name_in(host) in _LOOPBACK and _name_in(place) in self._public
+        proxied = scheme == b"https" and name_in(host) in _LOOPBACK and name_in(place) in self._public
         return place == host or proxied
 
     async def _is_known(self, scope: Scope, headers: Headers, on_unix: bool, is_page: bool) -> bool:

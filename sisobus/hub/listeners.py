@@ -1,15 +1,19 @@
 """The hub's sockets: Unix, loopback, and one for other machines if the settings ask for it."""
 
 import os
+import re
 import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from sisobus.config.settings import OFF, Remembered, Settings
 from sisobus.domain.errors import Refused
 
 BACKLOG = 1024
+
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----")
 
 
 def unix(path: str) -> socket.socket:
@@ -39,6 +43,8 @@ class Public:
     def __init__(self, settings: Settings) -> None:
         self._files = [path for path in (settings.tls_cert, settings.tls_key) if path != OFF]
         self._loaded = self._versions()
+        self.certificate = ""
+        """Without the key, which its file may hold too."""
         self.tls = None if settings.tls_cert == OFF else self._load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
         address, _, port = settings.listen.rpartition(":")
         self.url = f"{'https' if self.tls else 'http'}://{(*settings.public_names(), address)[0]}:{port}"
@@ -62,6 +68,7 @@ class Public:
         try:
             # With no password given, OpenSSL would ask for one at the terminal.
             context.load_cert_chain(self._files[0], self._files[-1], password="")
+            found = _CERTIFICATE.search(Path(self._files[0]).read_bytes())
         except OSError as error:
             unfit = "they are not a PEM certificate and its key, with no passphrase"
             why = unfit if isinstance(error, ssl.SSLError) else error.strerror
@@ -69,6 +76,7 @@ class Public:
                 "bad_certificate",
                 f"Cannot use {' and '.join(self._files)}: {why}. Correct SISOBUS_TLS_CERT and SISOBUS_TLS_KEY.",
             ) from error
+        self.certificate = found[0].decode() if found else ""
         return context
 
     def renew(self) -> None:

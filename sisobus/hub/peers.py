@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
+from msgspec import Struct
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from sisobus.domain.agents.roster import Credential, LifeClaim, life_ended
@@ -26,6 +27,7 @@ class Peer:
         self.pid = pid
         self.credential: Credential | None = None
         """Kept for the connection's lifetime: a process never moves into a pane."""
+        self.lineage: Lineage | None = None
 
 
 class PeerProtocol(HttpToolsProtocol):
@@ -61,36 +63,45 @@ class PublicProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
 
-def life_above(pid: int, installation: str, states: Iterable[State]) -> LifeClaim | None:
-    """The life that this process belongs to: by descent, by its terminal session or by the tag that it inherited."""
-    by_descent, by_session, by_tag = {}, {}, {}
+class Lineage(Struct, frozen=True):
+    """What says whose a process is. Only its own host can read that."""
+
+    host: str
+    tag: str
+    session: int
+    ancestors: list[tuple[int, int]]
+    """Itself first, each with its parent."""
+
+
+def lineage_of(pid: int, host: str) -> Lineage:
+    try:
+        tag, session, ancestors = "", os.getsid(pid), []
+        with suppress(psutil.AccessDenied):
+            tag = psutil.Process(pid).environ().get("SISOBUS_LIFE", "")
+        while pid > 1:
+            ancestors.append((pid, pid := psutil.Process(pid).ppid()))
+    except (psutil.Error, OSError) as error:
+        raise Unauthenticated(
+            "unknown_caller",
+            "The hub could not tell which process is calling. Try again, or set SISOBUS_TOKEN.",
+        ) from error
+    return Lineage(host, tag, session, ancestors)
+
+
+def life_above(lineage: Lineage, installation: str, states: Iterable[State]) -> LifeClaim | None:
+    """The life that a process belongs to: by descent, by its terminal session or by the tag that it inherited."""
+    by_descent, by_session, by_tag, tag = {}, {}, {}, lineage.tag
     for state in states:
         for agent in state.agents.values():
-            if agent.pane and agent.launch:
+            if agent.pane and agent.launch and agent.launch.host == lineage.host:
                 life = LifeClaim(state.team, agent.name, agent.life)
                 by_tag[life_tag(installation, state.team, agent.name, agent.life_id)] = life
                 if agent.in_a_pane:
                     by_descent[agent.pane.pid, agent.pane.parent] = life
                 if agent.in_a_pane and not agent.launch.adopted:
                     by_session[agent.pane.root] = life
-    try:
-        tag = ""
-        with suppress(psutil.AccessDenied):
-            tag = psutil.Process(pid).environ().get("SISOBUS_LIFE", "")
-        if tag.startswith(f"sisobus.{installation}.") and tag.split(".")[3:4] != [OPERATOR]:
-            if found := next((life for own, life in by_tag.items() if tag.startswith(own)), None):
-                return found
-            raise life_ended("an agent")
-        if by_session and (found := by_session.get(os.getsid(pid))):
+    if tag.startswith(f"sisobus.{installation}.") and tag.split(".")[3:4] != [OPERATOR]:
+        if found := next((life for own, life in by_tag.items() if tag.startswith(own)), None):
             return found
-        while by_descent and pid > 1:
-            parent = psutil.Process(pid).ppid()
-            if found := by_descent.get((pid, parent)):
-                return found
-            pid = parent
-    except (psutil.Error, OSError) as error:
-        raise Unauthenticated(
-            "unknown_caller",
-            "The hub could not tell which process is calling. Try again, or set SISOBUS_TOKEN.",
-        ) from error
-    return None
+        raise life_ended("an agent")
+    return by_session.get(lineage.session) or next(filter(None, map(by_descent.get, lineage.ancestors)), None)

@@ -1,6 +1,7 @@
 """RQ, as the hub uses it. These calls block, so the dispatcher makes them from a thread."""
 
 from collections.abc import Collection
+from functools import cache
 
 from redis import Redis
 from redis.backoff import NoBackoff
@@ -11,35 +12,47 @@ from rq.serializers import JSONSerializer
 
 from sisobus.domain.effects.owed import Effect
 from sisobus.domain.errands.commands import Lane
-from sisobus.domain.hosts.placement import LOCAL
+from sisobus.domain.names import LOCAL
+from sisobus.store.connection import Store
 
 JOB_SECONDS = 20
 _JOB = "sisobus_workers.jobs.run"
 _ERRAND = "sisobus_workers.jobs.run_errand"
 
 
-def queue_name(lane: Lane, host: str = LOCAL) -> str:
+def queue_name(lane: Lane, host: str) -> str:
     return f"sisobus-{lane}-{host}"
 
 
-def queue_key(lane: Lane) -> str:
-    return Queue.redis_queue_namespace_prefix + queue_name(lane)
+def queue_key(lane: Lane, host: str = LOCAL) -> str:
+    return Queue.redis_queue_namespace_prefix + queue_name(lane, host)
 
 
-def queue_for(effect: Effect, sluggish: bool) -> str:
+def queue_for(effect: Effect, sluggish: bool, here: str) -> str:
     quick = effect.ref.kind in ("deliver", "forward", "resume", "alert")
-    return queue_name("patient" if sluggish else "delivery" if quick else "slow", effect.host)
+    return queue_name("patient" if sluggish else "delivery" if quick else "slow", effect.host or here)
+
+
+@cache
+def _client(url: str) -> Redis:
+    return Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=5, socket_connect_timeout=5)
+
+
+@cache
+def _queue(url: str, name: str) -> Queue:
+    return Queue(name, _client(url), serializer=JSONSerializer)
 
 
 class Queues:
-    def __init__(self, url: str) -> None:
-        self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=5)
-        self._queues: dict[str, Queue] = {}
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @property
+    def _redis(self) -> Redis:
+        return _client(self._store.primary)
 
     def _queue(self, name: str) -> Queue:
-        if name not in self._queues:
-            self._queues[name] = Queue(name, self._redis, serializer=JSONSerializer)
-        return self._queues[name]
+        return _queue(self._store.primary, name)
 
     def enqueue(self, jobs: list[tuple[str, str, str, Effect]]) -> None:
         """Each job is its id, queue, team and effect. It holds references only, never text or tokens."""

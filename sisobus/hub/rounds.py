@@ -11,28 +11,31 @@ ROUND_SECONDS = 1.0
 CATCH_UP_SECONDS = 5
 """After this the caller gets what is known. The follower may be starting, or deep in a large file."""
 
-_FOLLOWER = "the follower"
+_FOLLOWER = "the follower on "
 
 
 class Rounds:
     def __init__(self, waiting: Waiting) -> None:
         self._waiting = waiting
-        self._next: asyncio.Future[None] | None = None
-        self._current: asyncio.Future[None] | None = None
+        self._next: dict[str, asyncio.Future[None]] = {}
+        self._current: dict[str, asyncio.Future[None]] = {}
 
     async def catch_up(self, *states: State) -> None:
         """Return when all that their transcripts held at this moment is on the log."""
-        if any(state.usage.followed for state in states):
-            self._next = self._next or asyncio.get_running_loop().create_future()
-            self._waiting.touch(SYSTEM, [_FOLLOWER])
-            await asyncio.wait([self._next], timeout=CATCH_UP_SECONDS)
+        hosts = {
+            one.host for state in states for one in state.usage.followed.values() if one.host not in state.hosts.lost
+        }
+        if hosts:
+            rounds = [self._next.setdefault(host, asyncio.get_running_loop().create_future()) for host in hosts]
+            self._waiting.touch(SYSTEM, [_FOLLOWER + host for host in hosts])
+            await asyncio.wait(rounds, timeout=CATCH_UP_SECONDS)
 
-    async def begin(self) -> bool:
-        """End the last round, and wait for the next. Says whether someone is waiting for that one."""
-        if self._current:
-            self._current.set_result(None)
-            self._current = None
-        if not self._next:
-            await self._waiting.until_touched(SYSTEM, _FOLLOWER, ROUND_SECONDS)
-        self._current, self._next = self._next, None
-        return self._current is not None
+    async def begin(self, host: str) -> bool:
+        """End that host's last round, and wait for the next. Says whether someone is waiting for that one."""
+        if ended := self._current.pop(host, None):
+            ended.set_result(None)
+        if host not in self._next:
+            await self._waiting.until_touched(SYSTEM, _FOLLOWER + host, ROUND_SECONDS)
+        if awaited := self._next.pop(host, None):
+            self._current[host] = awaited
+        return awaited is not None

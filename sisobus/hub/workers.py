@@ -17,8 +17,9 @@ logger = logging.getLogger(__name__)
 
 
 class Workers:
-    def __init__(self, lanes: Sequence[Lane], setup: WorkerSetup) -> None:
-        self._lanes, self._setup = dict[int | Lane, Lane](enumerate(lanes)), setup
+    def __init__(self, lanes: Sequence[Lane]) -> None:
+        self._lanes = dict[int | Lane, Lane](enumerate(lanes))
+        self._setup: WorkerSetup | None = None
         self._slots: dict[int | Lane, tuple[str, subprocess.Popen[bytes]]] = {}
 
     def names(self) -> set[str]:
@@ -31,14 +32,16 @@ class Workers:
         """For a lane that most installations never use, and so should not spend memory on."""
         if lane not in self._lanes.values():
             self._lanes[lane] = lane
-            self.fill()
+            self._fill()
 
     def release(self, lane: Lane) -> None:
         """End the worker that `need` started, if it did."""
-        if self._lanes.pop(lane, None):
+        if self._lanes.pop(lane, None) and lane in self._slots:
             _end(self._slots.pop(lane)[1])
 
-    def fill(self) -> None:
+    def _fill(self) -> None:
+        if self._setup is None:
+            return
         for slot, lane in self._lanes.items():
             if slot in self._slots:
                 name, process = self._slots[slot]
@@ -49,7 +52,7 @@ class Workers:
             name = f"{lane}-{os.urandom(4).hex()}"
             # Its credentials go down a pipe, not a command line. The pipe closing tells it that the hub died.
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sisobus_workers", queue_name(lane), name],
+                [sys.executable, "-P", "-m", "sisobus_workers", queue_name(lane, self._setup.host), name],
                 stdin=subprocess.PIPE,
                 bufsize=0,
                 start_new_session=True,
@@ -63,6 +66,13 @@ class Workers:
                     )
                     + b"\n"
                 )
+
+    def run_with(self, setup: WorkerSetup) -> None:
+        """All start anew after a failover, since one could wait on the old primary for minutes."""
+        if setup != self._setup:
+            self._setup = setup
+            self.stop()
+        self._fill()
 
     def kill(self, name: str) -> None:
         for known, process in self._slots.values():

@@ -20,6 +20,8 @@ class Durability(Struct):
     wrong: list[str]
     hidden: list[str]
     """Settings that the server does not reveal, as managed services often do not."""
+    run: str
+    """The server's id for this run of it."""
 
 
 async def examine(store: Store) -> Durability:
@@ -48,6 +50,7 @@ async def examine(store: Store) -> Durability:
             if found.get(name) not in (None, value)
         ],
         hidden=[name for name in REQUIRED if found.get(name) is None],
+        run=info.get("run_id", ""),
     )
 
 

@@ -5,7 +5,6 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -13,32 +12,10 @@ import pytest
 import redis
 
 from sisobus import NotNow
-from sisobus.store.durability import REQUIRED
 from tests.support import tools
+from tests.support.external import DURABLE, external, free_port
 from tests.support.installation import Installation
 from tests.support.waiting import running, until
-
-DURABLE = [word for name, value in REQUIRED.items() for word in (f"--{name}", value)]
-_reserved = []
-
-
-def free_port():
-    """It stays bound, so Linux gives it to no other test, but does not listen, so a server that names it may."""
-    _reserved.append(holder := socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder.getsockname()[1]
-
-
-@contextmanager
-def external(folder, port, *settings):
-    command = [tools.server(), "--port", str(port), "--bind", "127.0.0.1", "--requirepass", "hunter2", *settings]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
-        try:
-            assert any(b"Ready to accept" in line for line in server.stdout)
-            yield f"redis://:hunter2@127.0.0.1:{port}/0"
-        finally:
-            server.kill()
 
 
 def test_twenty_commands_at_once_start_one_hub(own):

@@ -72,7 +72,7 @@ def _occupant(site: Site, place: Place, pane: LivePane, asked: Harness | None) -
             names = {os.path.basename(word) for process in tree[:2] for word in processes.words(process)[:2]}
             harness = asked or next((name for name in _KNOWN if name in names), "command")
             home, path = env.get("HOME", "/"), env.get("PATH", os.defpath)
-            launch = Launch(harness, first.cwd(), home, path, 0o077, place=place, adopted=True)
+            launch = Launch(harness, first.cwd(), home, path, 0o077, place=place, adopted=True, host=site.setup.host)
             conversation = HARNESSES[harness].see(Seat(site.host(place), pane, first.pid)).conversation
             return Occupant(launch, Pane(pane.id, pane.tab, first.pid, first.ppid(), born, pane.pid), conversation)
     raise Refused("no_agent", f"Pane {pane.id} is at a shell, which would run mail as commands. Start the agent first.")

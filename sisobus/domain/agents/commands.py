@@ -5,6 +5,7 @@ from msgspec import Meta, Struct, structs
 
 from sisobus.domain.agents.state import Conversation, Harness, Launch, Pane, Place
 from sisobus.domain.command import LEADS, OPERATORS, READERS, THE_TOP, Command, Confidence, Paths, Role, Write
+from sisobus.domain.names import LOCAL
 
 START_SECONDS = 60
 """How long a harness may take to become ready. Too short fails a cold start; too long hides a hung one."""
@@ -35,6 +36,8 @@ class Spawned(Struct, frozen=True):
     pane: str
     folder: str
     session: str | None
+    machine: str = LOCAL
+    """The host that it runs on. `host` is its pane host."""
 
 
 class Parked(Struct, frozen=True):
@@ -147,9 +150,14 @@ class Spawn(Write[Spawned]):
     intent: str | None = None
     files: Paths = ()
     confidence: Confidence | None = None
+    host: str | None = None
+    """The machine to run it on, from `host/list`. Default: the caller's."""
+    origin: str = LOCAL
+    """The host that `home`, `path` and `here` are of. The hub fills it in."""
 
     def content(self) -> "Spawn":
-        return structs.replace(self, home="", path="", umask=None, here="")  # A repeat may come from another shell.
+        """A repeat may come from another shell."""
+        return structs.replace(self, home="", path="", umask=None, here="", origin=LOCAL)
 
     def patience(self) -> float:
         return START_SECONDS + 15

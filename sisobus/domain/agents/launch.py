@@ -1,12 +1,13 @@
 """From what a spawn asks for, who asks and what the manifest says, to how the life is started."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sisobus.domain.agents.commands import Document, Spawn
 from sisobus.domain.agents.state import Launch, OperatingModel, Place
 from sisobus.domain.command import Caller, Role
 from sisobus.domain.errors import Denied, Refused
-from sisobus.domain.names import suggest
+from sisobus.domain.hosts.placement import home_of
+from sisobus.domain.names import check_known, suggest
 from sisobus.domain.paths import folder_of, inside
 from sisobus.domain.state import State
 from sisobus.domain.teams.personas import LEAD, personas
@@ -107,6 +108,17 @@ def _declared(manifest: Manifest) -> list[str]:
     return [*manifest.folders, *filter(None, named), *[one.path for one in manifest.repositories.values()]]
 
 
+def _host(command: Spawn, post: Post, usual: str, state: State) -> str:
+    host = command.host or (home_of(state) if post.workspace else usual)
+    if post.workspace and host != home_of(state):
+        raise Refused("invalid_launch", f"Its task's workspace is on host {home_of(state)}. Leave out --host.")
+    if host in state.hosts.lost:
+        raise Refused("host_absent", f"Host {host} does not answer. Run `sisobus up` there, or give another --host.")
+    if host != usual:
+        check_known(host, state.hosts.known, "host")
+    return host
+
+
 def launch_for(command: Spawn, post: Post, seq: int, caller: Caller, state: State) -> Launch:
     """`seq` is that of the event which will hold this launch."""
     manifest, parent = state.manifest, post.parent
@@ -123,8 +135,13 @@ def launch_for(command: Spawn, post: Post, seq: int, caller: Caller, state: Stat
     if given is None:
         check_may_run_programs(caller, state, "Choosing an agent's PATH")
         given = command
-    home, path, umask = given.home, given.path, given.umask
-    cwd = _folder(command, post, caller, state)
+    usual = given.origin if isinstance(given, Spawn) else given.host
+    host = _host(command, post, usual, state)
+    there = given if host == usual else state.hosts.known[host]
+    home, path, umask = there.home, there.path, there.umask
+    if host != command.origin:
+        command = structs.replace(command, here="")
+    cwd = _folder(command, post, caller, state) or (home if host != usual else "")
     named = [cwd] if command.trust and caller.role == "operator" else []
     named += [
         path
@@ -148,6 +165,7 @@ def launch_for(command: Spawn, post: Post, seq: int, caller: Caller, state: Stat
         user=manifest.user,
         place=manifest.place or Place(),
         space=manifest.space,
+        host=host,
     )
     if problem := _problem(launch):
         raise Refused("invalid_launch", problem)

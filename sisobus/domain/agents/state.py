@@ -4,6 +4,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sisobus.domain.command import Role
+from sisobus.domain.names import LOCAL
 
 Harness = Literal["claude", "codex", "pi", "command"]
 AgentState = Literal["pulling", "starting", "running", "parking", "parked", "gone", "closing"]
@@ -52,6 +53,7 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     """None for the team's name."""
     adopted: bool = False
     """Someone else started it, so it cannot be started again."""
+    host: str = LOCAL
 
 
 class Pane(Struct, frozen=True):

@@ -12,7 +12,7 @@ from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH
 from sisobus.domain.gates.standing import is_held
-from sisobus.domain.hosts.placement import LOCAL, host_of
+from sisobus.domain.hosts.placement import host_of
 from sisobus.domain.ids import id_of
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.addressing import is_remote
@@ -41,7 +41,7 @@ _KIND_WHILE: dict[str, EffectKind] = {
 class Effect(Struct, frozen=True):
     ref: Ref
     not_before: datetime = EPOCH
-    host: str = LOCAL
+    host: str | None = None
 
 
 def current_ref(state: State, name: str) -> Ref | None:

@@ -4,6 +4,7 @@ from msgspec import Struct, structs
 
 from sisobus.domain.agents.commands import Document
 from sisobus.domain.command import OPERATORS, READERS, Command, Scope, Write
+from sisobus.domain.names import LOCAL
 from sisobus.domain.teams.state import Manifest, Pin, Surroundings
 
 LoginScope = Literal["page", "console"]
@@ -46,6 +47,9 @@ class Info(Struct, frozen=True):
     """For each log that cannot be used right now, why. `_listen` says why other machines cannot connect."""
     public_url: str | None = None
     """Where other machines reach it, with SISOBUS_LISTEN."""
+    host: str = LOCAL
+    leader: str | None = LOCAL
+    """The host whose hub is active, if one is."""
 
 
 class LeftRunning(Struct, frozen=True):
@@ -55,7 +59,8 @@ class LeftRunning(Struct, frozen=True):
 
 
 class Stopped(Struct, frozen=True):
-    left_running: list[LeftRunning]
+    left_running: list[LeftRunning] | None
+    """None from a standby, which does not know them."""
     tmux_socket: str
 
 

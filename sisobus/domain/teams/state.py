@@ -4,6 +4,7 @@ from msgspec import Meta, Struct
 
 from sisobus.domain.agents.state import Harness, Place, Pool
 from sisobus.domain.command import Ability
+from sisobus.domain.names import LOCAL
 from sisobus.domain.usage.spend import Price, dollars
 
 Minutes = Annotated[float, Meta(ge=0, le=1_000_000)]
@@ -13,12 +14,13 @@ Dollars = Annotated[float, Meta(gt=0, le=10**9)]
 Standing = Literal["active", "paused", "dissolved"]
 
 
-class Surroundings(Struct, frozen=True):
+class Surroundings(Struct, frozen=True, omit_defaults=True):
     """The operator's when the team was made, for the children of an agent that has no pane to pass on its own."""
 
     home: str
     path: str
     umask: Annotated[int, Meta(ge=0, le=0o777)]
+    host: str = LOCAL
 
 
 class Pin(Struct, frozen=True):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from sisobus.domain.command import MEMBERS, Command, Write
+from sisobus.domain.names import LOCAL
 
 IDLE_MINUTES = 120
 
@@ -39,9 +40,12 @@ class NewTerminal(Write[Terminal]):
     home: str = ""
     path: str = ""
     umask: Annotated[int, Meta(ge=0, le=0o777)] | None = None
+    origin: str = LOCAL
+    """The caller's host, on which it runs. The hub fills it in."""
 
     def content(self) -> "NewTerminal":
-        return structs.replace(self, home="", path="", umask=None)  # A repeat may come from another shell.
+        """A repeat may come from another shell."""
+        return structs.replace(self, home="", path="", umask=None, origin=LOCAL)
 
 
 class SendToTerminal(Write[None]):

@@ -16,6 +16,7 @@ def request_terminal(command: NewTerminal, state: State, context: Context) -> li
     check_name(command.name, "terminal")
     args = command.args or _THE_USERS_SHELL
     like = Spawn(command.name, "command", args, command.cwd, command.home, command.path, command.umask)
+    like.host = like.origin = command.origin
     records: list[Record] = [
         (TerminalRequested(command.name, launch_for(like, Post("arm"), 0, context.caller, state)), b"")
     ]

@@ -130,6 +130,8 @@ class TeamLeads(Struct, frozen=True):
 class Round(Struct, frozen=True):
     teams: list[TeamLeads]
     awaited: bool
+    lives: list[tuple[str, str, int]]
+    """The team, name and process of each running agent that the hub cannot see for itself."""
 
 
 class NextRound(Command[Round]):
@@ -138,6 +140,8 @@ class NextRound(Command[Round]):
     route = "worker/round"
     allowed = WORKERS
     system = True
+
+    host: str
 
     def patience(self) -> float:
         return 5

@@ -53,6 +53,7 @@ def follow(state: State, event: SpawnSucceeded | ConversationSeen) -> None:
         launch.user,
         agent.since,
         since,
+        launch.host,
     )
     if meter.session != seen.session:
         _start_afresh(meter, seen.session)

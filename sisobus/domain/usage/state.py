@@ -5,6 +5,7 @@ from msgspec import Struct, field
 
 from sisobus.domain.agents.state import Harness
 from sisobus.domain.command import Role
+from sisobus.domain.names import LOCAL
 from sisobus.domain.usage.spend import Spend
 
 DAY = "day"
@@ -58,6 +59,7 @@ class Followed(Struct):
     """When that life did."""
     since: datetime | None
     """What it cost before this was recorded in an earlier life, or is not the team's."""
+    host: str = LOCAL
     trouble: str = ""
 
 

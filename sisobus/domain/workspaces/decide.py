@@ -4,6 +4,7 @@ from sisobus.domain.agents.events import AgentRemoved, SpawnRequested
 from sisobus.domain.draft import Draft
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.event import Event, Record
+from sisobus.domain.hosts.placement import home_of
 from sisobus.domain.names import check_known, first_line
 from sisobus.domain.paths import inside
 from sisobus.domain.registry import Context, answers, decides, reacts
@@ -16,7 +17,9 @@ from sisobus.domain.workspaces.state import Workspace
 
 
 def root_of(state: State, context: Context) -> str:
-    return state.manifest.workspaces or f"{context.folder}/workspaces"
+    machine = state.hosts.known.get(home_of(state))
+    folder = f"{machine.folder}/teams/{state.team}" if machine else context.folder
+    return state.manifest.workspaces or f"{folder}/workspaces"
 
 
 def has_room(draft: Draft, task: Task) -> bool:

@@ -42,6 +42,10 @@ async def _wait_while(busy: Callable[[Agent], object], name: str, deadline: floa
 @handles(commands.Resume)
 async def spawn(command: commands.Spawn | commands.Resume, call: Call) -> commands.Spawned:
     name, deadline = command.name, time.monotonic() + command.patience()
+    if isinstance(command, commands.Spawn):
+        command.origin = await call.origin()
+        if command.host:
+            await call.host.hosts.note(call.bus, call.writer)
     requested = next(event for event in (await call.write(command)).events if isinstance(event, SpawnRequested))
     life, launch = requested.seq, requested.launch
     await _wait_while(lambda agent: agent.life == life and agent.state == "starting", name, deadline, call)
@@ -64,6 +68,7 @@ async def spawn(command: commands.Spawn | commands.Resume, call: Call) -> comman
                 pane=event.pane.id,
                 folder=launch.cwd,
                 session=event.conversation.session if event.conversation else None,
+                machine=launch.host,
             )
         if event.cause == life:
             raise Refused("spawn_failed", f"{name} did not start: {body.decode()}")
@@ -77,13 +82,15 @@ async def add_agent(command: commands.AddAgent, call: Call) -> object:
             raise Refused("invalid_request", "A harness or a server belongs to a pane. Add --pane, or leave it out.")
         return await call.result_of(command)
     check_agent_name(command.name)
-    places = list(dict.fromkeys(_canonical(place, call) for place in command.places or [Place()]))
-    found = await call.host.errands.ask(Inspect(command.pane, places, command.harness))
+    host = await call.origin()
+    places = list(dict.fromkeys(_canonical(place, host, call) for place in command.places or [Place()]))
+    found = await call.host.errands.ask(Inspect(command.pane, places, command.harness), host)
     taken = {
         (agent.pane.pid, agent.pane.born) if agent.launch.adopted else (agent.launch.place, agent.pane.root): agent.name
         for team, writer in call.bus.writers.items()
         for agent in writer.projection.state.agents.values()
-        if agent.launch and agent.pane and agent.in_a_pane and (team, agent.name) != (call.writer.team, command.name)
+        if agent.launch and agent.launch.host == host
+        if agent.pane and agent.in_a_pane and (team, agent.name) != (call.writer.team, command.name)
     }
     free = [o for o in found if taken.keys().isdisjoint([(o.pane.pid, o.pane.born), (o.launch.place, o.pane.root)])]
     if len(free) != 1:
@@ -92,8 +99,8 @@ async def add_agent(command: commands.AddAgent, call: Call) -> object:
     return await call.result_of(commands.Adopt(command, free[0], key=command.key))
 
 
-def _canonical(place: Place, call: Call) -> Place:
-    return Place() if place == Place("tmux", call.bus.home.tmux_socket) else place
+def _canonical(place: Place, host: str, call: Call) -> Place:
+    return Place() if place == Place("tmux", call.host.hosts.tmux_socket(host)) else place
 
 
 @handles(commands.Park)
@@ -133,12 +140,18 @@ async def _seated(name: str, verb: str, call: Call) -> Agent:
 @handles(commands.ShowScreen)
 async def show_screen(query: commands.ShowScreen, call: Call) -> commands.Screen:
     agent = await _seated(query.name, "look at", call)
-    return commands.Screen(agent.name, await call.host.errands.ask(ReadScreen(call.writer.team, agent)))
+    errand = ReadScreen(call.writer.team, agent)
+    return commands.Screen(agent.name, await call.host.errands.ask(errand, agent.launch.host if agent.launch else None))
 
 
 @handles(commands.Attach)
 async def attach(query: commands.Attach, call: Call) -> commands.Attachment:
     agent = await _seated(query.name, "attach to", call)
     place = agent.launch.place if agent.launch else Place()
-    command = await call.host.errands.ask(Reveal(call.writer.team, agent))
-    return commands.Attachment(command, Place(place.host, place.socket or call.bus.home.tmux_socket))
+    host = await call.origin()
+    if agent.launch and agent.launch.host != host:
+        raise Refused(
+            "other_host", f"{agent.name} runs on host {agent.launch.host}. Attach there, or use `sisobus screen`."
+        )
+    command = await call.host.errands.ask(Reveal(call.writer.team, agent), host)
+    return commands.Attachment(command, Place(place.host, place.socket or call.host.hosts.tmux_socket(host)))

@@ -10,6 +10,7 @@ from sisobus.domain.agents.roster import Credential
 from sisobus.domain.command import READERS, THE_TOP, Command, Write
 from sisobus.domain.effects.work import EndJob
 from sisobus.domain.errors import Denied
+from sisobus.domain.hosts.placement import host_of
 from sisobus.domain.installation.commands import Info
 from sisobus.domain.names import TOP, ZERO
 from sisobus.domain.registry import QUERIES, RESULTS, Context, Outcome
@@ -17,6 +18,7 @@ from sisobus.domain.state import State
 from sisobus.hub.browsers import Browsers
 from sisobus.hub.bus import Bus
 from sisobus.hub.errands import Errands
+from sisobus.hub.hosts import ORIGIN, Hosts
 from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.revocation import watch
@@ -31,6 +33,7 @@ class Host(Protocol):
     """The running hub, as far as commands can see it."""
 
     settings: Settings
+    hosts: Hosts
     bus: Bus
     errands: Errands
     rounds: Rounds
@@ -55,6 +58,11 @@ class Call(Struct):
 
     async def ask(self, query: Callable[[State, Context], R]) -> R:
         return await self.bus.ask(self.writer, self.credential, query)
+
+    async def origin(self) -> str:
+        """The host that the caller is on."""
+        state, context = await self.read()
+        return host_of(state, context.caller.name) or ORIGIN.get() or self.host.hosts.name
 
     async def writers(self, every: bool) -> list[Writer]:
         state, context = await self.read()

@@ -1,6 +1,8 @@
 import asyncio
 from pathlib import Path
 
+from msgspec import structs
+
 from sisobus.domain.errors import Refused
 from sisobus.domain.gates.standing import paused
 from sisobus.domain.installation.commands import Down, Info, LeftRunning, ListTeams, NewTeam, ShowInfo, Stopped, Team
@@ -22,7 +24,7 @@ async def new_team(command: NewTeam, call: Call) -> Team:
         found = FoundTeam(
             command.manifest,
             command.operating_model,
-            command.surroundings,
+            command.surroundings and structs.replace(command.surroundings, host=await call.origin()),
             command.charter,
             command.template,
             command.kit,
@@ -55,7 +57,7 @@ async def down(command: Down, call: Call) -> Stopped:
         LeftRunning(team, agent.name, agent.pane.id)
         for team, writer in call.bus.writers.items()
         for agent in writer.projection.state.agents.values()
-        if agent.pane and agent.in_a_pane
+        if agent.pane and agent.in_a_pane and agent.launch and agent.launch.host == call.host.hosts.name
     ]
     Path(call.bus.home.down_marker).touch()
     asyncio.get_running_loop().call_soon(call.host.stop)

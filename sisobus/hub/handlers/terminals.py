@@ -21,6 +21,8 @@ from sisobus.hub.handlers.base import Call, handles
 
 class _Use(msgspec.Struct):
     team: str
+    host: str
+    """The caller's. Each has its own terminals."""
     owner: str | None
     """Whose terminals the caller may use. None is everyone's."""
     key: str = ""
@@ -28,9 +30,10 @@ class _Use(msgspec.Struct):
 
 
 async def _admit(call: Call) -> _Use:
+    host = await call.origin()
     state, context = await call.read()
     check_may_run_programs(context.caller, state, "A terminal")
-    return _Use(state.team, None if context.caller.name == OPERATOR else context.caller.name)
+    return _Use(state.team, host, None if context.caller.name == OPERATOR else context.caller.name)
 
 
 @asynccontextmanager
@@ -53,13 +56,13 @@ async def new(command: commands.NewTerminal, call: Call) -> Terminal:
                 if found.name == command.name:
                     return found
             raise Refused("key_reused", f"The terminal {command.name} of this key was killed since. Use a new key.")
-        outcome = await call.write(msgspec.structs.replace(command, key=None))
+        outcome = await call.write(msgspec.structs.replace(command, key=None, origin=use.host))
         state, _ = await call.read()
         life, token = (state.agents[use.owner].life_id, outcome.token) if use.owner else (None, None)
         errand = OpenTerminal(
             use.team, command.name, use.owner or OPERATOR, outcome.events[0].launch, life, token, use.key
         )
-        return await call.host.errands.ask(errand)
+        return await call.host.errands.ask(errand, use.host)
 
 
 @handles(commands.SendToTerminal)
@@ -69,30 +72,36 @@ async def send(command: commands.SendToTerminal, call: Call) -> None:
             body_of(command.text)
         if not use.done_before:
             errand = UseTerminal(use.team, command.name, use.owner, "send", use.key, command.text, command.press)
-            await call.host.errands.ask(errand)
+            await call.host.errands.ask(errand, use.host)
 
 
 @handles(commands.CaptureTerminal)
 async def capture(query: commands.CaptureTerminal, call: Call) -> Captured:
     use = await _admit(call)
-    return await call.host.errands.ask(UseTerminal(use.team, query.name, use.owner, "capture", lines=query.lines))
+    return await call.host.errands.ask(
+        UseTerminal(use.team, query.name, use.owner, "capture", lines=query.lines), use.host
+    )
 
 
 @handles(commands.ShowTerminals)
 async def show(query: commands.ShowTerminals, call: Call) -> list[Terminal]:
     use = await _admit(call)
-    return [found for found in await call.host.errands.ask(ListTerminals(use.team)) if use.owner in (None, found.owner)]
+    return [
+        found
+        for found in await call.host.errands.ask(ListTerminals(use.team), use.host)
+        if use.owner in (None, found.owner)
+    ]
 
 
 @handles(commands.KillTerminal)
 async def kill(command: commands.KillTerminal, call: Call) -> None:
     async with _once(command, call) as use:
         if not use.done_before:
-            await call.host.errands.ask(UseTerminal(use.team, command.name, use.owner, "kill"))
+            await call.host.errands.ask(UseTerminal(use.team, command.name, use.owner, "kill"), use.host)
 
 
 @handles(commands.PruneIdleTerminals)
 async def prune(command: commands.PruneIdleTerminals, call: Call) -> list[Terminal]:
     async with _once(command, call) as use:
         errand = PruneTerminals(use.team, use.owner, command.idle_minutes * 60)
-        return [] if use.done_before else await call.host.errands.ask(errand)
+        return [] if use.done_before else await call.host.errands.ask(errand, use.host)

@@ -1,3 +1,4 @@
+from sisobus.domain.hosts.placement import running_on
 from sisobus.domain.usage import commands, queries
 from sisobus.domain.usage.budgets import budget_of
 from sisobus.domain.usage.enforcement import scope_of
@@ -21,13 +22,18 @@ async def raise_budget(command: commands.RaiseBudget, call: Call) -> commands.Bu
 
 @handles(commands.NextRound)
 async def next_round(query: commands.NextRound, call: Call) -> commands.Round:
-    awaited, teams = await call.host.rounds.begin(), []
+    host, teams, lives = query.host, [], list[tuple[str, str, int]]()
+    awaited = await call.host.rounds.begin(host)
     for writer in list(call.bus.writers.values()):
+        if writer.problem is None and host != call.host.hosts.name:
+            lives += [(writer.team, *life) for life in running_on(host, writer.projection.state)]
         if writer.problem is None and writer.projection.state.usage.followed:
             state = await writer.settled()
-            leads = [lead_of(id, followed, state) for id, followed in state.usage.followed.items()]
+            leads = [
+                lead_of(id, followed, state) for id, followed in state.usage.followed.items() if followed.host == host
+            ]
             teams.append(commands.TeamLeads(state.team, writer.loads, state.manifest.prices, leads))
-    return commands.Round(teams, awaited)
+    return commands.Round(teams, awaited, lives)
 
 
 @handles(commands.AskForLook)

@@ -10,8 +10,9 @@ from contextlib import suppress
 from functools import cache
 
 from sisobus.client.session import Session
+from sisobus.config.processes import has_ended
 from sisobus.domain.errors import NotNow, SisobusError, Unauthenticated
-from sisobus.domain.usage.commands import Lead, NextRound, RecordTrouble, TeamLeads
+from sisobus.domain.usage.commands import AskForLook, Lead, NextRound, RecordTrouble, TeamLeads
 from sisobus.transcripts.prices import PriceList
 from sisobus_workers.following.conversation import Conversation
 from sisobus_workers.following.layouts import Layout
@@ -39,12 +40,16 @@ class Follower:
     def run(self) -> None:
         while True:
             try:
-                due = self._bus(None).call_once(NextRound())
+                due = self._bus(None).call_once(NextRound(self._site.setup.host))
             except Exception as error:
                 if not isinstance(error, (NotNow, Unauthenticated)):
                     logger.exception("Could not ask which transcripts to follow")
                 time.sleep(0.5)
                 continue
+            for slug, agent, pid in due.lives:
+                if has_ended(pid):
+                    with suppress(SisobusError):
+                        self._bus(slug).call_once(AskForLook(agent))
             leads = [(team, lead) for team in due.teams for lead in team.leads]
             for team, lead in leads:
                 self._try(team, lead, due.awaited)

@@ -1,0 +1,198 @@
+"""A hub that does not lead. It passes every request on to the one that does, so its host's agents, workers and
+operator keep one address through any takeover."""
+
+import asyncio
+import hmac
+import logging
+import ssl
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+import httpx2
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from sisobus.client.transport import UNIX_HOST
+from sisobus.config.home import Home
+from sisobus.config.settings import Settings
+from sisobus.domain.errors import NotNow
+from sisobus.domain.installation.commands import Info, Stopped
+from sisobus.hub import wire
+from sisobus.hub.guard import name_in
+from sisobus.hub.hosts import Hosts
+from sisobus.hub.peers import Lineage, lineage_of
+from sisobus.hub.requests import HOST_HEADER, LINEAGE_HEADER, PROXIED, response_to
+from sisobus.hub.tasks import first, running, until
+from sisobus.store import lease, warming
+from sisobus.store.cards import Card
+from sisobus.store.connection import Store
+
+logger = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 2
+WARM_SECONDS = 30
+
+Headers = dict[bytes, bytes]
+
+_ONE_HOP = frozenset({b"connection", b"keep-alive", b"transfer-encoding", b"upgrade", b"te", b"expect"})
+_OUR_OWN = ("/v1/info", "/v1/down")
+
+
+class Standby:
+    def __init__(
+        self, home: Home, settings: Settings, hosts: Hosts, describe: Callable[[], Info], stop: Callable[[], None]
+    ) -> None:
+        self._home, self._hosts, self._describe, self._stop = home, hosts, describe, stop
+        self._names = {name.encode() for name in settings.public_names()}
+        self._transports: dict[str, httpx2.AsyncHTTPTransport] = {}
+
+    async def keep_warm(self, store: Store) -> None:
+        while True:
+            try:
+                await warming.catch_up(store, Path(self._home.file("derived")))
+            except Exception as error:  # noqa: BLE001 - a takeover is only slower without it
+                logger.warning("Could not keep up with the logs: %s", error)
+            await asyncio.sleep(WARM_SECONDS)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == "/healthz":
+            return await PlainTextResponse("ok\n", headers={"cache-control": "no-store"})(scope, receive, send)
+        exchange = _Exchange(scope, receive, send)
+        try:
+            headers, is_operator = self._headers_for(scope)
+            if scope["path"] in _OUR_OWN and scope["method"] == "POST":
+                answer = await self._answer(scope["path"], headers, is_operator)
+                return await answer(scope, receive, send)
+            leader = self._leader()
+            await until(
+                lambda: self._hosts.leader != leader.name, exchange.through(self._transport(leader), leader, headers)
+            )
+            if not exchange.begun:
+                raise lease.taken_over()
+        except ClientDisconnect:
+            pass
+        except Exception as error:  # noqa: BLE001 - `failure` logs a fault
+            if not exchange.begun:
+                await response_to(wire.failure(self._explained(error), scope["path"]))(scope, receive, send)
+        return None
+
+    def _explained(self, error: Exception) -> Exception:
+        if not isinstance(error, (httpx2.TransportError, ssl.SSLError)):
+            return error
+        return NotNow(
+            "no_leader",
+            f"The hub on host {self._hosts.leader} leads, and does not answer ({str(error) or 'timed out'}). If it is "
+            "dead, another takes over within seconds. Otherwise check its SISOBUS_LISTEN and SISOBUS_PUBLIC_HOSTS.",
+        )
+
+    def _leader(self) -> Card:
+        hosts = self._hosts
+        if hosts.leader != hosts.name and (card := hosts.cards.get(hosts.leader or "")) and card.url:
+            return card
+        raise NotNow("no_leader", "No hub leads just now. If that lasts, run `sisobus doctor` on a host that may lead.")
+
+    def _transport(self, leader: Card) -> httpx2.AsyncHTTPTransport:
+        if leader.certificate not in self._transports:
+            tls = ssl.create_default_context(cadata=leader.certificate)
+            tls.check_hostname, tls.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+            limits = httpx2.Limits(max_connections=None, keepalive_expiry=60)
+            self._transports[leader.certificate] = httpx2.AsyncHTTPTransport(verify=tls, limits=limits)
+        return self._transports[leader.certificate]
+
+    def _headers_for(self, scope: Scope) -> tuple[Headers, bool]:
+        """And whether the caller is this host's operator, as far as that can be told without the logs."""
+        headers = {name: value for name, value in scope["headers"] if name not in _ONE_HOP and name != LINEAGE_HEADER}
+        headers[HOST_HEADER] = self._hosts.signature().encode()
+        ours, peer, host = (
+            f"Bearer {self._hosts.operator_token}".encode(),
+            scope["state"].get("peer"),
+            headers.get(b"host", b""),
+        )
+        direct = peer is not None and host == UNIX_HOST.encode()
+        lineage: Lineage | None = None
+        if direct and b"authorization" not in headers and PROXIED.isdisjoint(headers):
+            lineage = peer.lineage = peer.lineage or lineage_of(peer.pid, self._hosts.name)
+            headers |= {b"authorization": ours, LINEAGE_HEADER: msgspec.json.encode(lineage)}
+        if direct or name_in(host) in self._names:  # The leader refuses any name but its own and loopback's.
+            headers[b"host"] = b"localhost"
+        return headers, hmac.compare_digest(headers.get(b"authorization", b""), ours) and not (lineage and lineage.tag)
+
+    async def _answer(self, path: str, headers: Headers, is_operator: bool) -> Response:
+        """`info` and `down` are about this host. The leader, if there is one, says whether the caller may ask."""
+        info = self._describe()
+        try:
+            leader = self._leader()
+            request = _request(leader, "POST", b"/v1/info", headers | {b"content-length": b"2"}, b"{}", CONNECT_SECONDS)
+            theirs = await self._transport(leader).handle_async_request(request)
+            body = await theirs.aread()
+            if theirs.status_code == 200:
+                info = msgspec.structs.replace(
+                    info, problems=msgspec.json.decode(body, type=Info).problems | info.problems
+                )
+            elif theirs.status_code < 500 or not is_operator:
+                return Response(body, theirs.status_code, media_type="application/json")
+        except (NotNow, httpx2.TransportError) as error:
+            if not is_operator:
+                raise
+            info.problems["_leader"] = str(self._explained(error))
+        if path == "/v1/info":
+            return Response(wire.encode(info), media_type="application/json")
+        Path(self._home.down_marker).touch()
+        asyncio.get_running_loop().call_soon(self._stop)
+        return Response(wire.encode(Stopped(None, self._home.tmux_socket)), media_type="application/json")
+
+
+def _request(
+    leader: Card,
+    method: str,
+    target: bytes,
+    headers: Headers,
+    body: bytes | AsyncIterator[bytes] | None,
+    seconds: float | None = None,
+) -> httpx2.Request:
+    timeout = httpx2.Timeout(seconds, connect=CONNECT_SECONDS).as_dict()
+    return httpx2.Request(
+        method, leader.url or "", headers=headers, content=body, extensions={"timeout": timeout, "target": target}
+    )
+
+
+class _Exchange:
+    """One request and its answer, both streamed. It ends with its caller, so a dead consumer takes no mail."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._scope, self._receive, self._send = scope, receive, send
+        self._sent = asyncio.Event()
+        self.begun = False
+
+    async def through(self, transport: httpx2.AsyncHTTPTransport, leader: Card, headers: Headers) -> None:
+        async with running(self._pass_on(transport, leader, headers)) as passing, running(self._hung_up()) as leaving:
+            await first(passing, leaving)
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        async for chunk in Request(self._scope, self._receive).stream():
+            yield chunk
+        self._sent.set()
+
+    async def _hung_up(self) -> None:
+        await self._sent.wait()
+        await self._receive()
+        if not self.begun:
+            raise ClientDisconnect
+
+    async def _pass_on(self, transport: httpx2.AsyncHTTPTransport, leader: Card, headers: Headers) -> None:
+        scope = self._scope
+        target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
+        answer = await transport.handle_async_request(_request(leader, scope["method"], target, headers, self._body()))
+        try:
+            if answer.status_code == 200 and scope["path"].startswith(("/v1/", "/mcp")):
+                scope["state"].get("welcome", bool)()
+            kept = [(name, value) for name, value in answer.headers.raw if name.lower() not in _ONE_HOP]
+            self.begun = True
+            await self._send({"type": "http.response.start", "status": answer.status_code, "headers": kept})
+            async for chunk in answer.aiter_raw():
+                await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+        finally:
+            await answer.aclose()
+        await self._send({"type": "http.response.body", "body": b""})

@@ -1,0 +1,78 @@
+"""Which server is the primary, by the word of the Sentinels in a `redis+sentinel://` URL."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlencode
+
+import redis
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from sisobus.domain.errors import NotNow, Refused
+
+ANSWER_SECONDS = 0.7
+"""A Sentinel that is cut off holds up each inquiry for this long."""
+
+_URL = re.compile(
+    r"(?P<scheme>rediss?)\+sentinel://(?P<login>.*@)?(?P<places>[^/@?]+)/(?P<name>[^/?]+)(?P<db>/[0-9]+)?(\?(?P<query>.*))?"
+)
+
+
+def is_watched(url: str) -> bool:
+    return url.partition("://")[0].endswith("+sentinel")
+
+
+class Sentinels:
+    def __init__(self, url: str) -> None:
+        if not (parts := _URL.fullmatch(url)):
+            raise ValueError("it must be redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/NAME[/DB]")
+        options = dict(parse_qsl(parts["query"] or ""))
+        login: dict[str, Any] = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+        self._name, self._parts, self._query = unquote(parts["name"]), parts, f"?{urlencode(options)}"
+        self._clients = [
+            Redis.from_url(
+                f"{parts['scheme']}://{place}{'' if re.search(r':[0-9]+$', place) else ':26379'}{self._query}",
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),
+                **login,
+            )
+            for place in parts["places"].split(",")
+        ]
+        self._epoch, self._primary = -1, ""
+
+    async def primary(self) -> str:
+        """Its URL. The newest configuration wins: a Sentinel that was cut off still names the old primary."""
+        asked = [asyncio.wait_for(client.sentinel_master(self._name), ANSWER_SECONDS) for client in self._clients]
+        answers = await asyncio.gather(*asked, return_exceptions=True)
+        views = [answer for answer in answers if isinstance(answer, dict)]
+        if not views and not self._primary:
+            raise self._nobody_knows(answers)
+        newest = max(views, key=lambda view: view["config-epoch"], default=None)
+        # Most of them together are believed about an older epoch too, which they have after being set up anew.
+        if newest and (newest["config-epoch"] > self._epoch or len(views) > len(answers) / 2):
+            self._epoch, self._primary = newest["config-epoch"], self._url_of(newest["ip"], newest["port"])
+        return self._primary
+
+    def _url_of(self, address: str, port: int) -> str:
+        parts, host = self._parts, f"[{address}]" if ":" in address else address
+        return f"{parts['scheme']}://{parts['login'] or ''}{host}:{port}{parts['db'] or ''}{self._query}"
+
+    def _nobody_knows(self, answers: Sequence[object]) -> Refused | NotNow:
+        if any(isinstance(answer, redis.AuthenticationError) for answer in answers):
+            return Refused("invalid_setting", "The Sentinels want a password. Add ?sentinel_password=... to the URL.")
+        if any(isinstance(answer, redis.ResponseError) for answer in answers):
+            return Refused(
+                "invalid_setting",
+                f"No Sentinel at {self._parts['places']} watches a primary named {self._name}. "
+                "Correct SISOBUS_REDIS_URL.",
+            )
+        return NotNow(
+            "store_unavailable", f"No Sentinel answers at {self._parts['places']}. Check them and the network."
+        )
+
+    async def close(self) -> None:
+        for client in self._clients:
+            await client.aclose()

@@ -1,0 +1,209 @@
+"""Several hosts, each a data folder on loopback. test_failover.py has them on a network, under Sentinel."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+from contextlib import ExitStack
+
+import httpx2
+import psutil
+import pytest
+import redis
+
+from sisobus import NotNow
+from sisobus.domain.errors import Refused
+from sisobus.store.connection import Store, without_password
+from tests.support import tools
+from tests.support.certificates import with_tls
+from tests.support.external import DURABLE, external, free_port
+from tests.support.installation import Installation, StandIn
+from tests.support.lookalike import Lookalike
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as opened:
+        yield opened
+
+
+@pytest.fixture
+def join(tmp_path, stack):
+    url = stack.enter_context(external(tmp_path, free_port(), *DURABLE))
+
+    def host(name, folder=None, up=True, **env):
+        (place := tmp_path / (folder or name)).mkdir()
+        given = {"SISOBUS_REDIS_URL": url, "SISOBUS_HOST": name, "SISOBUS_DELIVERY_WORKERS": "1"}
+        given |= {} if env.get("SISOBUS_MAY_LEAD") == "0" else with_tls(place)[0]
+        site = stack.enter_context(Installation(place, **given | env))
+        if up:
+            site.json("up")
+        return site
+
+    return host
+
+
+def roles(site):
+    return {host.name: host.role for host in site.client(timeout=30).list_hosts()}
+
+
+def test_an_agent_is_placed_on_another_host_and_its_effects_and_cost_are_there(join, new_team):
+    a, b = join("a"), join("b", SISOBUS_MAY_LEAD="0")
+    team = new_team(a)
+    assert roles(b) == {"a": "leading", "b": "worker"}
+    assert "There are: a, b" in team.refusal("spawn", "bo", "--harness", "pi", "--host", "c")["message"]
+
+    bo = StandIn(b.folder / "bo.jsonl")
+    spawned = team.json("spawn", "bo", "--harness", "command", "--host", "b", "--", *bo.command, "--ack")
+    assert (spawned["machine"], spawned["folder"]) == ("b", b.env["HOME"])
+    assert "bo" in b.tmux("list-windows", "-a") and not a.tmux("list-windows", "-a")
+    team.reaches(team.zero.send("bo", "Over there."), "received")
+    assert bo.texts() == ["Over there."] and "bytes" in team.operator.screen("bo").text
+    assert team.refusal("attach", "bo")["code"] == "other_host"
+    assert b.home.tmux_socket in b.json("attach", "bo")["command"]
+
+    team.operator, on_a = b.client(team.name), team.operator
+    cy = Lookalike(team, b.folder, "cy", usage=json.dumps({"output_tokens": 40_000}))
+    team.reaches(team.zero.send("cy", "Spend a dollar."), "received")
+    until(lambda: on_a.cost().usd == 1)
+    assert [host.agents for host in on_a.list_hosts()] == [0, 2] and len(cy.from_the_socket()) == 1
+    b.json("term", "new", "shell")
+    assert (len(b.json("term", "list")), a.json("term", "list")) == (1, [])
+
+    psutil.Process(int(b.tmux("display", "-pt", spawned["pane"], "#{pane_pid}"))).kill()
+    until(lambda: team.state_of("bo") == "gone")
+    assert a.json("replay")["matched"]
+
+
+def test_a_standby_keeps_callers_to_their_own_authority(join, new_team):
+    a, b = join("a"), join("b")
+    team, said = new_team(a), b.folder / "said"
+    script = f"env -u SISOBUS_TOKEN -u SISOBUS_LIFE sh -c 'sisobus report Hello; sisobus down' >{said} 2>&1; cat"
+    b.json("spawn", "bo", "--harness", "command", "--", "sh", "-c", script)
+    until(lambda: said.exists() and "may not use" in said.read_text(), what=said.read_text)
+    assert [one.sender for one in team.zero.inbox()] == ["bo"]
+    assert b.refusal("down", token=team.tokens["zero"])["code"] == "not_allowed"
+    assert b.refusal("status", token="sb.team.wrong")["code"] == "bad_token"
+    url = b.json("info")["url"]
+    with httpx2.Client(base_url=url, trust_env=False) as web:
+        assert {web.post(f"/v1/{route}").status_code for route in ("status", "info", "down")} == {401}
+        asker = {"authorization": f"Bearer {a.client().create_token('prom', 'metrics').token}"}
+        assert "sisobus_agents" in web.get("/metrics", headers=asker).text
+        assert web.get("/metrics", headers=asker | {"host": "elsewhere.example"}).status_code == 403
+
+    # A consumer that dies while it waits must not go on to take mail.
+    with b.start("inbox", "--wait", "60", "--take", token=team.tokens["ada"]) as waiting:
+        before = len(psutil.Process(b.pids("hub")[0]).net_connections("unix"))
+        until(lambda: any(one.raddr or one.fd > 2 for one in psutil.Process(waiting.pid).net_connections("unix")))
+        waiting.kill()
+    until(lambda: len(psutil.Process(b.pids("hub")[0]).net_connections("unix")) <= before)
+    team.zero.send("ada", "Still here.")
+    assert [one.text for one in b.client(token=team.tokens["ada"]).inbox(take=True)] == ["Still here."]
+
+
+def test_a_standby_takes_over_from_a_frozen_hub_which_then_stands_by(join, new_team):
+    a, b = join("a"), join("b")
+    team = new_team(a)
+    near, far = a.stand_in(team.name, "near", "--ack"), b.stand_in(team.name, "far", "--ack")
+    [hub], from_b = a.pids("hub"), b.client(team.name, timeout=60)
+    os.kill(hub, signal.SIGSTOP)
+    try:
+        from_b.send("far", "One."), from_b.send("near", "One.")
+        assert b.json("info")["leader"] == "b"
+        until(lambda: far.texts() == ["One."])
+    finally:
+        os.kill(hub, signal.SIGCONT)
+    a.client(team.name, timeout=60).send("near", "Two.")
+    until(lambda: near.texts() == ["One.", "Two."])
+    assert roles(a) == {"a": "standby", "b": "leading"} and a.pids("hub") == [hub]
+
+    b.json("down")
+    kept = a.client(team.name, timeout=60).send("far", "Two.")
+    assert roles(a) == {"a": "leading", "b": "absent"}
+    [notice] = team.operator.inbox(wait=60)
+    assert "Host b has stopped answering. Mail for far is kept" in notice.text
+    assert team.refusal("spawn", "more", "--harness", "pi", "--host", "b")["code"] == "host_absent"
+    b.json("up")
+    team.reaches(kept, "received")
+    assert far.texts() == ["One.", "Two."] and team.json("replay")["matched"]
+
+
+def test_a_host_has_one_name_and_a_name_one_host(join):
+    a = join("a")
+    assert join("a", "twin", up=False).refusal("up")["code"] == "host_taken"
+    assert join("c", up=False, SISOBUS_LISTEN="off").refusal("up")["code"] == "listen_required"
+    a.json("team", "new", "labs"), a.json("down")
+    assert "SISOBUS_HOST=a" in a.refusal("up", env={"SISOBUS_HOST": "z"})["message"]
+
+
+def replica_of(stack, folder, port):
+    folder.mkdir(exist_ok=True)
+    words = ["--replicaof", "127.0.0.1", str(port), "--masterauth", "hunter2"]
+    server = redis.Redis.from_url(stack.enter_context(external(folder, free_port(), *DURABLE, *words)))
+    until(lambda: server.info("replication")["master_link_status"] == "up")
+    return server
+
+
+def test_a_write_and_its_retry_are_acknowledged_only_once_a_replica_has_it(stack, tmp_path, new_team):
+    url = stack.enter_context(external(tmp_path, port := free_port(), *DURABLE, "--repl-diskless-sync-delay", "0"))
+    replica = replica_of(stack, tmp_path / "replica", port)
+    own = stack.enter_context(Installation(tmp_path, SISOBUS_REDIS_URL=url, SISOBUS_REPLICAS="1"))
+    own.json("up")
+    team, pid = new_team(own), replica.info()["process_id"]
+    log, bus = f"sisobus:{{{team.name}}}:log", own.client(team.name, timeout=5)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        for _ in range(2):
+            with pytest.raises(NotNow):
+                bus.send("zero", "Only on the primary.", key="k")
+        own.kill("hub")
+        with pytest.raises(NotNow):
+            bus.send("zero", "Only on the primary.", key="k")
+        assert own.redis().xrevrange(log, count=1)[0][1][b"body"] == b"Only on the primary."
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    stored = own.client(team.name, timeout=60).send("zero", "Only on the primary.", key="k")
+    assert replica.xlen(log) == stored.seq and len(team.zero.inbox()) == 1
+
+
+def test_an_idle_hub_says_so_when_redis_comes_back_with_less(stack, tmp_path, new_team):
+    port, files = free_port(), tmp_path / "appendonlydir"
+    with external(tmp_path, port, *DURABLE) as url:
+        own = stack.enter_context(Installation(tmp_path, SISOBUS_REDIS_URL=url))
+        own.json("up")
+        team = new_team(own)
+        earlier = {path: path.read_bytes() for path in files.iterdir()}
+        lost = team.ada.report("This will be lost.")
+    for path, content in earlier.items():
+        path.write_bytes(content)
+    with external(tmp_path, port, *DURABLE):
+        [notice] = own.client(team.name, timeout=30).inbox(wait=30)
+        assert f"had reached event {lost.seq}" in notice.text
+        own.json("down")
+
+
+def test_the_sentinels_name_the_primary_and_a_wrong_name_is_refused(stack, tmp_path):
+    stack.enter_context(external(tmp_path, port := free_port()))
+    (tmp_path / "sentinel.conf").write_text(
+        f"port {(watch := free_port())}\nbind 127.0.0.1\nrequirepass sesame\nsentinel monitor bus 127.0.0.1 {port} 1\n"
+    )
+    command = [tools.server(), tmp_path / "sentinel.conf", "--sentinel"]
+    sentinel = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE))
+    stack.callback(sentinel.kill)
+    assert any(b"+monitor" in line for line in sentinel.stdout)
+    url = f"redis+sentinel://:hunter2@127.0.0.1:{free_port()},127.0.0.1:{watch}/bus/2?sentinel_password=sesame"
+
+    async def ping(url):
+        store = Store(url)
+        try:
+            return await store.call("CLIENT", "INFO")
+        finally:
+            await store.close()
+
+    assert b" db=2 " in asyncio.run(ping(url))
+    assert "hunter2" not in without_password(url) and "sesame" not in without_password(url)
+    for wrong, says in ((url.replace("/bus", "/buss"), "named buss"), (url.partition("?")[0], "want a password")):
+        with pytest.raises(Refused, match=says):
+            asyncio.run(ping(wrong))
