@@ -21,7 +21,7 @@ fi
 
 tail -n 0 -F "$SISOBUS_HOME/hub.log" &
 log=$! pause=
-trap 'kill $log $pause 2>/dev/null || true; sisobus down; exit' TERM INT
+trap 'kill $log $pause 2>/dev/null || true; sisobus down; exit $?' TERM INT
 while :; do
   sleep 30 &
   pause=$!

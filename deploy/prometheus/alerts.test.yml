@@ -213,3 +213,45 @@ tests:
               summary: Transcripts of team shop hold records that cannot be read, so cost may be too low.
               next_step: If a harness was just updated, update sisobus or go back to the earlier version of the harness.
       - {alertname: SisobusSkippedRecords, eval_time: 75m, exp_alerts: []}
+
+  - name: a crash loop is told at once, and a dialog only when it lasts
+    interval: 1m
+    input_series:
+      - {series: 'sisobus_crash_loops{team="labs"}', values: 0 1 0}
+      - {series: 'sisobus_agents_by_health{team="labs",health="blocked"}', values: 0 1x12}
+      - {series: 'sisobus_agents_by_health{team="labs",health="idle"}', values: 3x13}
+    alert_rule_test:
+      - alertname: SisobusCrashLoop
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, team: labs}
+            exp_annotations:
+              summary: An agent of team labs has failed too often, and is not restarted again.
+              next_step: Fix the cause that `sisobus health --team labs` gives, then `sisobus restart NAME --now`.
+      - {alertname: SisobusCrashLoop, eval_time: 2m, exp_alerts: []}
+      - {alertname: SisobusAgentStuck, eval_time: 9m, exp_alerts: []}
+      - alertname: SisobusAgentStuck
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, team: labs, health: blocked}
+            exp_annotations:
+              summary: Team labs has had a blocked agent for 10 minutes.
+              next_step: Find it in `sisobus health --team labs`, and attach to it.
+
+  - name: a team's first failed page counts, and one from before Prometheus began does not
+    interval: 1m
+    input_series:
+      - {series: 'sisobus_team_up{team="labs"}', values: 1x40}
+      - {series: 'sisobus_team_up{team="shop"}', values: 1x40}
+      - {series: 'sisobus_events_total{team="labs",type="pager.failed"}', values: _x20 1x20}
+      - {series: 'sisobus_events_total{team="shop",type="pager.failed"}', values: 7x40}
+    alert_rule_test:
+      - {alertname: SisobusPagerFailed, eval_time: 5m, exp_alerts: []}
+      - alertname: SisobusPagerFailed
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning, team: labs}
+            exp_annotations:
+              summary: The pager refused a page of team labs in the last 15 minutes.
+              next_step: "`sisobus pager status` says whether it is still owed, and why."
+      - {alertname: SisobusPagerFailed, eval_time: 38m, exp_alerts: []}

@@ -108,3 +108,29 @@ groups:
         annotations:
           summary: Transcripts of team {{ $labels.team }} hold records that cannot be read, so cost may be too low.
           next_step: If a harness was just updated, update sisobus or go back to the earlier version of the harness.
+
+      - alert: SisobusCrashLoop
+        expr: sisobus_crash_loops > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An agent of team {{ $labels.team }} has failed too often, and is not restarted again.
+          next_step: Fix the cause that `sisobus health --team {{ $labels.team }}` gives, then `sisobus restart NAME --now`.
+
+      # The watchdog has had its turn by then.
+      - alert: SisobusAgentStuck
+        expr: sisobus_agents_by_health{health=~"blocked|wedged"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Team {{ $labels.team }} has had a {{ $labels.health }} agent for 10 minutes.
+          next_step: Find it in `sisobus health --team {{ $labels.team }}`, and attach to it.
+
+      # A type of event has no series before its first, so that rise is from the team's 0.
+      - alert: SisobusPagerFailed
+        expr: |-
+          sisobus_events_total{type="pager.failed"}
+            > ignoring (type) (sum without (type) (sisobus_events_total{type="pager.failed"} offset 15m) or 0 * sisobus_team_up offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: The pager refused a page of team {{ $labels.team }} in the last 15 minutes.
+          next_step: "`sisobus pager status` says whether it is still owed, and why."

@@ -6,7 +6,8 @@ from tests.support.waiting import until
 
 def test_a_page_outlives_a_broken_pager_and_a_killed_hub_and_is_not_repeated(own, new_team):
     with webhook() as hook:
-        own.env["SISOBUS_PAGER_URL"], hook.status = hook.url, 503
+        own.json("up", env={"SISOBUS_PAGER_URL": hook.url})
+        hook.status = 503
         team = new_team(own)
         team.json("plan", "Drop the table.", token=team.tokens["ada"])
         until(lambda: "HTTP 503" in own.run("doctor").stdout)
@@ -32,7 +33,7 @@ def test_a_page_outlives_a_broken_pager_and_a_killed_hub_and_is_not_repeated(own
 
 def test_a_team_that_damage_has_stopped_is_paged_once(own, new_team):
     tray = Tray(own.folder / "tray")
-    own.env["SISOBUS_PAGER_COMMAND"] = tray.command
+    own.json("up", env={"SISOBUS_PAGER_COMMAND": tray.command})
     damaged, sound = new_team(own), new_team(own)
     own.redis().xdel(f"sisobus:{{{damaged.name}}}:log", "2-0")
     assert damaged.run("log").returncode == damaged.run("status").returncode == 1

@@ -36,6 +36,7 @@ def is_service(site):
 
 def test_under_systemd_the_unit_takes_the_hub_over_and_the_tick_goes_through_systemd(site, new_team):
     site.env["SISOBUS_PAGER_COMMAND"] = "/bin/true a-secret"
+    site.json("up")
     team = new_team(site)
     agent = team.stand_in("bo")
     assert site.refusal("service", "install", "--manager", "cron", token=team.tokens["ada"])["code"] == "not_allowed"

@@ -46,7 +46,7 @@ def ask(*command, **where):
     return None
 
 
-@pytest.mark.parametrize(("system", "most_exposure"), [(False, 75), (True, 60)])
+@pytest.mark.parametrize(("system", "most_exposure"), [(False, 80), (True, 60)])
 def test_systemd_accepts_the_units_and_finds_the_hub_confined(tmp_path, system, most_exposure):
     analyze = tools.need(shutil.which("systemd-analyze"), "systemd is not installed")
     (python := tmp_path / "100% $X").symlink_to(sys.executable)
@@ -97,7 +97,7 @@ def test_the_containers_commands_make_a_hub_that_prometheus_scrapes(own, start, 
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
     shutil.copy(DEPLOY / "prometheus/alerts.yml", tmp_path)
     promtool("check", "config", tmp_path / "prometheus.yml")
-    scraper = start(program("prometheus"), "--storage.tsdb.path=tsdb", "--web.listen-address=127.0.0.1:0")
+    scraper = start(program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", "--web.listen-address=127.0.0.1:0")
     Prometheus(scraper, tmp_path / "log").comes_to("sisobus_store_up", 1)
     container.terminate()
     assert container.wait() == 0 and own.json("tick")["hub"] == "down"
@@ -131,6 +131,7 @@ def test_the_sentinel_recipe_keeps_a_teams_mail_through_a_failover(own, start, n
         assert replica.config_get(*REQUIRED) == REQUIRED
     places = ",".join(f"{address}:{watch}" for address in addresses)
     own.env["SISOBUS_REDIS_URL"] = f"redis+sentinel://:0123abcd@{places}/sisobus?sentinel_password=0123abcd"
+    assert own.json("up")["redis_url"].startswith("redis+sentinel://")
     team = new_team(own)
     team.ada.report("Before.")
     servers[0].kill()

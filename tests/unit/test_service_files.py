@@ -1,7 +1,10 @@
 import plistlib
+import re
 
+import click
 import pytest
 
+from sisobus.cli.main import cli
 from sisobus.domain.errors import Refused
 from sisobus.operations import units
 from tests.support.tools import ROOT
@@ -29,3 +32,14 @@ def test_paths_stay_text():
 def test_a_path_too_long_for_cron_is_left_out():
     [table] = units.cron(units.Layout("sisobus", ["/bin/sisobus"], {"SISOBUS_HOME": "/srv", "PATH": "/a" * 600})).values()
     assert "SISOBUS_HOME=/srv /bin/sisobus tick" in table
+
+
+def test_each_command_in_the_runbook_exists():
+    pages = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("runbook", "pager", "service"))
+    for line in set(re.findall(r"`sisobus ([^`]+)`", pages)):
+        command, words = cli, line.split()
+        while isinstance(command, click.Group) and words and re.fullmatch("[a-z][a-z-]*", words[0]):
+            command = command.get_command(click.Context(command), words.pop(0))
+        assert command, line
+        known = {name for parameter in command.params for name in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known, line
