@@ -28,7 +28,8 @@ def _describe_backup(found: "Summary", verb: str) -> Iterator[str]:
     teams = [log for log in found.events if log != SYSTEM]
     yield (
         f"{verb} {found.file} ({found.bytes:,} bytes), as of {found.taken.astimezone():%Y-%m-%d %H:%M}: "
-        f"{_counted(sum(found.events.values()), 'event')} and {_counted(found.files, 'file')}, of {some(teams) or 'no team'}."
+        f"{_counted(sum(found.events.values()), 'event')} and {_counted(found.files, 'file')}, "
+        f"of {some(teams) or 'no team'}."
     )
     if found.cut_short:
         yield f"It ends before the damage of: {some(found.cut_short)}"
@@ -53,14 +54,16 @@ def backup(file: str, check: bool, with_secrets: bool, despite_damage: bool) -> 
         raise click.UsageError("A backup is a file, so that it can be put in place whole. Name one.")
     path = os.path.realpath(file)
     with progress("Checking" if check else "Copying") as advance:
-        found = run.check(path, advance) if check else run.back_up(client(), path, with_secrets, despite_damage, advance)
+        found = (
+            run.check(path, advance) if check else run.back_up(client(), path, with_secrets, despite_damage, advance)
+        )
     show(found, lambda: "\n".join(_describe_backup(found, "Sound:" if check else "Wrote")))
 
 
 def _describe_survivors(running: "list[Survivor]") -> Iterator[str]:
     if running:
-        yield "These run on this machine with retired tokens. Each is ended when its name is next parked, started or "
-        yield "closed. One that was spawned after the backup may be unknown to the log: end it yourself."
+        yield "These still run on this machine, and their tokens do not work here. Spawning or closing a name ends its"
+        yield "old process. If `sisobus status` does not list the name, end that process yourself."
         yield table((f"  {one.team}/{one.agent}", f"pid {one.pid}", one.other_home or "") for one in running)
 
 
@@ -96,7 +99,8 @@ def restore(file: str) -> None:
 def _describe_release(done: "Released", dry_run: bool) -> Iterator[str]:
     for held in done.teams:
         verdict = "is on hold. A release would" if dry_run else "is released. sisobus will"
-        yield f"Team {held.team} {held.reason}, and {verdict}{':' if held.effects else ' do nothing until more is owed.'}"
+        verdict += ":" if held.effects else " do nothing until more is owed."
+        yield f"Team {held.team} {held.reason}, and {verdict}"
         yield from (f"  {effect}" for effect in held.effects)
     if done.tokens:
         yield f"{'Would readmit' if dry_run else 'Readmitted'} {some(done.tokens)}."

@@ -14,6 +14,7 @@ from sisobus.client.sync import Client
 from sisobus.client.transport import is_listening
 from sisobus.config import settings
 from sisobus.config.files import write_private
+from sisobus.config.home import Home
 from sisobus.domain.errors import Damaged, Refused
 from sisobus.domain.installation.events import InstallationCreated, TeamRegistered
 from sisobus.domain.names import SYSTEM
@@ -51,24 +52,25 @@ class Mended(Struct):
 
 
 class _Mender:
-    def __init__(self, backup: Backup | None, give_up: bool, installation: str) -> None:
+    def __init__(self, home: Home, backup: Backup | None, give_up: bool) -> None:
         self.result = Mended()
-        self._backup, self._give_up, self._installation = backup, give_up, installation
+        self._backup, self._give_up, self._folder = backup, give_up, Path(home.file("redis"))
+        self._installation = settings.load(home, {}).installation
         self._teams: list[str] = []
 
     async def run(
         self, store: Store, stop: Callable[[str, Damaged], None], apply: Callable[[Reader, Plan], Awaitable[None]]
     ) -> None:
         """The system log comes first, since it names the others."""
-        doubted = self.result.salvaged.doubted if self.result.salvaged else set()
         for log in (logs := [SYSTEM]):
-            reader = Reader(store, log)
+            reader, doubts = Reader(store, log), salvage.doubts(self._folder, log)
             if damage := await self._first_damage(reader):
                 stop(log, damage)
-            if damage or log in doubted:
-                await self._mend(reader, damage, _DOUBT if log in doubted else None, apply)
-            else:
+            if not (damage or doubts):
                 self.result.sound.append(log)
+            elif await self._mend(reader, damage, _DOUBT if doubts else None, apply):
+                for mark in doubts:
+                    mark.unlink()
             if log == SYSTEM:
                 logs += self._teams
 
@@ -96,19 +98,21 @@ class _Mender:
         damage: Damaged | None,
         doubt: str | None,
         apply: Callable[[Reader, Plan], Awaitable[None]],
-    ) -> None:
+    ) -> bool:
         log, backup = reader.team, self._backup
         if log == SYSTEM and not await survey.last_seq(reader):
             raise Refused("nothing_to_mend", "The store holds no installation. `sisobus restore FILE` puts one there.")
         self._installation = self._installation or (backup.contents.installation if backup else os.urandom(3).hex())
         if backup and backup.contents.installation != self._installation:
             raise Refused("other_installation", f"{backup.path} is a backup of another installation. Use one of this.")
-        self.result.damaged.append(one := Mending(log, damage.message.partition(" sisobus changed")[0] if damage else ""))
+        self.result.damaged.append(
+            one := Mending(log, damage.message.partition(" sisobus changed")[0] if damage else "")
+        )
         try:
             plan, account, state = await make_plan(reader, self._installation, backup, doubt)
         except Damaged as error:  # It is from a newer sisobus, and as sound as any.
             one.problem, one.can_give_up = error.message, False
-            return
+            return False
         one.recovered, one.texts_lost, one.events_lost = account.recovered, account.texts_lost, account.events_lost
         one.held = state.restores.hold is not None
         if log == SYSTEM:
@@ -117,6 +121,7 @@ class _Mender:
         if self._give_up or not (one.texts_lost or one.events_lost):
             await apply(reader, plan)
             one.mended = True
+        return one.mended
 
 
 def mend(bus: Client, path: str | None, give_up: bool, say: Callable[[str], None]) -> Mended:
@@ -124,7 +129,7 @@ def mend(bus: Client, path: str | None, give_up: bool, say: Callable[[str], None
     check_operator(bus, "mend")
     with ExitStack() as stack:
         backup = stack.enter_context(backups.opened(path)) if path else None
-        mender = _Mender(backup, give_up, settings.load(bus.home, {}).installation)
+        mender = _Mender(bus.home, backup, give_up)
         asyncio.run(_in_the_hub(bus, mender) if is_listening(bus.home.hub_socket) else _alone(bus, mender, say))
     return mender.result
 

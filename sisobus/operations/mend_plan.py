@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from sisobus.domain import rules
+from sisobus.domain import losses, rules
+from sisobus.domain.archive.cuts import after_cut
 from sisobus.domain.archive.events import ErasureBegan, ErasureFinished
 from sisobus.domain.archive.state import Cut
 from sisobus.domain.event import Record
-from sisobus.domain.restores import losses
 from sisobus.domain.restores.commands import NoteMend
 from sisobus.domain.restores.events import EventLost
 from sisobus.domain.state import State
@@ -19,6 +19,7 @@ from sisobus.store.codec import Fields
 from sisobus.store.mending import Plan
 from sisobus.store.notes import note
 from sisobus.store.reader import Reader
+from sisobus.store.replacing import summed
 from sisobus.store.survey import Found
 
 
@@ -73,7 +74,7 @@ def _as_erased(log: str, taken: dict[int, Fields], damage: _Damage, backup_ends:
     for began, cuts in sorted(damage.began.items()):
         for cut in cuts if damage.finished.get(began, backup_ends + 1) > backup_ends else ():
             if cut.seq in taken:
-                taken[cut.seq] = cut_from(taken[cut.seq], cut)
+                taken[cut.seq] = summed(*after_cut(cut, *taken[cut.seq][:2]))
     return taken
 
 
@@ -101,11 +102,11 @@ async def make_plan(
         elif seq in taken:
             [(event, body)] = codec.decode_fields(log, [taken[seq]], seq)
             whole.append(seq)
-        elif event and not losses.needs_its_body(event):
+        elif event:
             body = losses.LOST_TEXT
             texts.append(seq)
         else:
-            event = losses.instead_of(event) if event else losses.stand_in(log, installation, seq, at, commit)
+            event = losses.stand_in(log, installation, seq, at, commit)
             refold = refold or losses.Refold(state)
             lost.append(seq)
         assert event is not None
@@ -122,7 +123,7 @@ async def make_plan(
     recovered = [seq for seq in whole if seq not in given_up]
     used = backup.contents.id if backup and taken else None
     texts = sorted({*texts}.difference(lost))
-    account = NoteMend(used, *map(losses.spans_of, (recovered, texts, lost)), doubt)  # type: ignore[arg-type]
+    account = NoteMend(used, losses.spans_of(recovered), losses.spans_of(texts), losses.spans_of(lost), doubt)
     entries = dict(zip(changed, codec.encode(list(changed.values())), strict=True))
     entries |= {seq: taken[seq] for seq in recovered if seq in taken}  # As stored, to match a sealed file's checksum.
     told = note(account, state, at, commit)

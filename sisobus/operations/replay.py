@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from sisobus.client.sync import Client
 from sisobus.config import settings
-from sisobus.domain.errors import NotNow, Refused
+from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.history.commands import AdoptReplay, Checkpoint, TakeCheckpoint
+from sisobus.domain.restores.commands import CheckLog
 from sisobus.domain.rules import digest
 from sisobus.store.connection import Store
 from sisobus.store.projection import Projection
@@ -37,6 +38,9 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
         gc.disable()  # The fold makes no cycles, and collecting for them would take a fifth of its time.
         try:
             refolded = asyncio.run(_refold(store, checkpoint, Path(folder), progress))
+        except Damaged as error:
+            bus.call(CheckLog(checkpoint.team, error.seq))
+            raise
         finally:
             gc.enable()
         matched = refolded == checkpoint.digest

@@ -58,7 +58,7 @@ def restore(bus: Client, path: str, say: Callable[[str], None], progress: Progre
         states = verify(backup, lambda count, whole: progress(count, 2 * whole))
         if is_listening(bus.home.hub_socket):
             _stop_if_empty(bus)
-        kept = asyncio.run(_restore(bus.home, backup, states, say, progress))
+        kept = asyncio.run(put_in_place(bus.home, backup, states, say, progress))
         contents = backup.contents
     teams = [log for log in contents.logs if log != SYSTEM]
     running = survivors(bus.home, contents.installation, teams)
@@ -78,7 +78,7 @@ def _stop_if_empty(bus: Client) -> None:
     lifecycle.down(bus)
 
 
-async def _restore(
+async def put_in_place(
     home: Home, backup: Backup, states: dict[str, State], say: Callable[[str], None], progress: Progress
 ) -> list[str]:
     contents, staged = backup.contents, {}
@@ -132,7 +132,10 @@ async def _check_older(reader: Reader, last: int, backup: Backup) -> None:
     if not newest.commit.startswith(backup.contents.installation):
         code, found = "store_not_empty", "the logs of another installation"
     elif stored is None or last > stored.head.seq:
-        code, found = "newer_log", f"{last - (stored.head.seq if stored else 0):,} events of {log} that the backup lacks"
+        code, found = (
+            "newer_log",
+            f"{last - (stored.head.seq if stored else 0):,} events of {log} that the backup lacks",
+        )
     elif any(one.seq == last and one.commit != newest.commit for page in backup.records(log) for one, _ in page):
         code, found = "diverged_log", f"another history of {log} than the backup"
     else:

@@ -21,7 +21,7 @@ class Plan(Struct):
 
 
 async def carry_out(reader: Reader, holder: str, plan: Plan) -> None:
-    """Sealed files come first, and the record goes in with the rest. So after a kill `mend` finds what is left to do."""
+    """Sealed files come first, and the record goes in with the rest. After a kill, `mend` finds what is left."""
     if await survey.last_seq(reader) != plan.last:
         raise NotNow("history_changed", f"The log of {reader.team} has changed meanwhile. Run `sisobus mend` again.")
     shelf, listed = await survey.shelf_of(reader), list[Event]()

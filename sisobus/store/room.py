@@ -17,8 +17,8 @@ from sisobus.domain.errors import NotNow
 from sisobus.store import aof
 
 RESERVE_BYTES = 2 << 20
-"""More would carry Redis through a longer spell, or a larger last write. It is taken twice from the disk."""
-LOW_BYTES = 1 << 20
+"""More would carry Redis through a longer spell, or a larger last write."""
+BALLAST_BYTES = LOW_BYTES = 1 << 20
 _BALLAST = "ballast"
 _KEEP_SIZE = 1
 
@@ -47,9 +47,9 @@ def reserve(folder: Path) -> bool:
         if path := aof.current_file(folder):
             _set_aside(path)
         ballast = folder / _BALLAST
-        if not ballast.exists() and shutil.disk_usage(folder).free > 2 * (RESERVE_BYTES + LOW_BYTES):
-            ballast.write_bytes(os.urandom(RESERVE_BYTES))  # Zeros would take no room where files are compressed.
-        return not is_low(folder)
+        if not ballast.exists() and shutil.disk_usage(folder).free > BALLAST_BYTES + LOW_BYTES:
+            ballast.write_bytes(os.urandom(BALLAST_BYTES))  # Zeros would take no room where files are compressed.
+        return ballast.exists() and not is_low(folder)  # Or writes would use up what the next start needs.
     except OSError as error:
         return not is_no_space(error)
 

@@ -26,10 +26,12 @@ _LENGTH = re.compile(rb"\$(\d{1,9})\r\n")
 _START = re.compile(rb"\*\d{1,7}\r\n\$\d{1,2}\r\n[A-Za-z]+\r\n")
 _KEY = rb"sisobus:\{([\w-]+)\}:(?:log|copy|restoring)"
 _LOG_KEY = re.compile(_KEY)
-_ENTRY = re.compile(rb'.{0,24}?(%b).{0,64}?(\{"type":[^\r\n]*\})' % _KEY, re.DOTALL)
+_ENTRY = re.compile(rb'.{19}(%b).{28,48}?(\{"type":[^\r\n]*\})' % _KEY, re.DOTALL)
+"""The start of an XADD, known by where its parts lie and not by what is between them."""
 _SUMS = re.compile(rb"[0-9a-f]{8} [0-9a-f]{8}")
 _SEQ = re.compile(rb'[,{]"seq":(\d+),"v":')
 _BEFORE_BODY, _BEFORE_SUMS = len(b"\r\n$4\r\nbody\r\n$\r\n"), len(b"\r\n$3\r\ncrc\r\n$17\r\n")
+_DOUBTED = "doubted-"
 _KEPT = {b"XADD", b"XSETID", b"XTRIM", b"XDEL", b"XGROUP", b"XCLAIM", b"XACK", b"RENAME", b"DEL", b"UNLINK"}
 
 
@@ -82,12 +84,14 @@ def _commands(content: mmap.mmap, found: Salvaged) -> Iterator[list[bytes] | Non
     at = 0
     while at < len(content):
         parsed = _command(content, at)
-        if parsed and len(words := parsed[0]) == 9 and _LOG_KEY.fullmatch(words[1]):
-            if sound := _added(words[1], *words[4::2]):
-                found.reframed += sound[1:3] != words[1:3] or words[0].upper() != b"XADD"
-                parsed = sound, parsed[1]
-        elif not parsed and (parsed := _reframe(content, at)):
+        words = parsed[0] if parsed else []
+        of_a_log = len(words) > 1 and _LOG_KEY.fullmatch(words[1])
+        if parsed and of_a_log and len(words) == 9 and (sound := _added(words[1], *words[4::2])):
+            found.reframed += sound[2] != words[2] or words[0].upper() != b"XADD"
+            parsed = sound, parsed[1]
+        elif (not parsed or len(words) < 2 or of_a_log) and (entry := _reframe(content, at)):
             found.reframed += 1
+            parsed = entry
         if parsed:
             words, at = parsed
             yield words
@@ -100,7 +104,7 @@ def _commands(content: mmap.mmap, found: Salvaged) -> Iterator[list[bytes] | Non
         yield None
 
 
-def _sift(folder: Path, keep: Callable[[bytes], object]) -> Salvaged:
+def sift(folder: Path, keep: Callable[[bytes], object]) -> Salvaged:
     found, logs = Salvaged(), set[str]()
     for path in aof.files_of(folder):
         if not path.stat().st_size:
@@ -112,7 +116,7 @@ def _sift(folder: Path, keep: Callable[[bytes], object]) -> Salvaged:
                 if words is None:
                     found.doubted |= logs
                 elif name in _KEPT and (key := next(filter(None, map(_LOG_KEY.fullmatch, words[1:3])), None)):
-                    block.append(hiredis.pack_command(tuple(words)))
+                    block.append(hiredis.pack_command(tuple(words)))  # type: ignore[arg-type]
                     logs.add(log := key[1].decode())
                     if name == b"XADD":
                         found.doubted.discard(log)
@@ -125,7 +129,12 @@ def _sift(folder: Path, keep: Callable[[bytes], object]) -> Salvaged:
 
 
 def examine(folder: Path) -> Salvaged:
-    return _sift(folder, len)
+    return sift(folder, len)
+
+
+def doubts(folder: Path, log: str) -> list[Path]:
+    """A mark for each salvage that may have cost this log its last events. Remove it once the log says so."""
+    return list(folder.glob(f"damaged-*/{_DOUBTED}{log}"))
 
 
 def salvage(folder: Path) -> Salvaged:
@@ -134,9 +143,11 @@ def salvage(folder: Path) -> Salvaged:
     manifest = folder / "appendonlydir" / aof.MANIFEST
     base = manifest.with_name(f"salvaged-{stamp}.base.aof")
     with replacing(base) as file:
-        found = _sift(folder, file.write)
+        found = sift(folder, file.write)
     (aside := folder / f"damaged-{stamp}").mkdir(mode=0o700)
     write_private(str(aside / manifest.name), manifest.read_bytes())
+    for log in found.doubted:
+        (aside / f"{_DOUBTED}{log}").touch()
     write_private(str(manifest), f"file {base.name} seq 1 type b\n".encode())
     sync_folder(manifest.parent)
     for path in old:

@@ -244,19 +244,6 @@ def test_only_up_moves_to_another_store_and_one_that_turns_unsafe_takes_no_write
         own.json("down")
 
 
-def test_a_damaged_message_shows_in_doctor_and_can_be_given_up(own, new_team):
-    team = new_team(own)
-    damaged = team.ada.report("A precious text.")
-    team.ada.report("A sound one.")
-    own.json("down")
-    [file] = Path(own.home.file("redis")).glob("*/*.incr.aof")
-    file.write_bytes(file.read_bytes().replace(b"precious", b"precioux"))
-    assert f"sisobus ack {damaged.id}" in team.refusal("inbox", "zero")["message"]
-    assert "does not match its checksum" in own.run("doctor").stdout
-    team.json("ack", damaged.id)
-    assert [mail.text for mail in team.zero.inbox()] == ["A sound one."]
-
-
 def test_odd_surroundings_give_a_message_and_no_traceback(team, tmp_path):
     def shell(script):
         how = {"env": team.site.env | {"SISOBUS_TEAM": team.name}, "cwd": tmp_path, "text": True}

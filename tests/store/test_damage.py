@@ -1,11 +1,14 @@
 import os
 import random
+import re
+from pathlib import Path
 
 import pytest
 
 from sisobus.domain import rules
 from sisobus.domain.errors import Damaged
-from sisobus.store import durability
+from sisobus.domain.messages.commands import Send
+from sisobus.store import durability, salvage
 
 
 def crash(rig, run):
@@ -61,6 +64,59 @@ def test_damage_in_the_middle_of_the_file_is_never_repaired_away(rig, run, was, 
     with pytest.raises(Damaged, match="changed nothing"):
         run(rig.start())
     assert rig.aof.read_bytes() == damaged
+
+
+def test_a_salvage_loses_nothing_to_a_flipped_byte_anywhere_in_the_framing_of_an_append(rig, run):
+    start = rig.aof.stat().st_size
+    run(rig.send(forged := "middle\r\n*2\r\n$3\r\nDEL\r\n$18\r\nsisobus:{labs}:log\r\n"))
+    end = rig.aof.stat().st_size
+    run(rig.send("later"))
+    crash(rig, run)
+    sound, kept = rig.aof.read_bytes(), []
+    salvage.sift(rig.server.folder, kept.append)
+    event = sound.index(b'{"type"', start)
+    content = [b"sisobus:{labs}:log", sound[event : sound.index(b"\r\n", event)], forged.encode()]
+    content.append(re.search(rb"\w{8} \w{8}", sound[event:])[0])
+    guarded = {sound.index(part, start) + n for part in content for n in range(len(part))}
+    for at in sorted({*range(start, end)} - guarded):
+        rig.aof.write_bytes(sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :])
+        salvage.sift(rig.server.folder, (found := []).append)
+        assert b"".join(found) == b"".join(kept), sound[at - 20 : at + 1]
+
+
+@pytest.mark.parametrize(
+    ("was", "becomes"), [(b"$6\r\nmiddle", b"$99999\r\nmiddle"), (b"log\r\n$3\r\n3-0", b"log\r\n$3\r\n7-0")]
+)
+def test_the_server_loads_what_is_salvaged_and_the_old_file_is_kept(rig, run, was, becomes):
+    run(rig.send("middle"))
+    run(rig.send("later"))
+    run(rig.send("torn"))
+    crash(rig, run)
+    rig.aof.write_bytes(damaged := rig.aof.read_bytes().replace(was, becomes)[:-3])
+    found = salvage.salvage(rig.server.folder)
+    assert (found.reframed, found.unreadable, Path(found.kept_in, rig.aof.name).read_bytes()) == (1, 0, damaged)
+    run(rig.start())
+    run(rig.send("more"))
+    crash(rig, run)
+    run(rig.start())
+    assert run(rig.texts()) == ["middle", "later", "more"]
+
+
+def test_what_a_salvage_cannot_read_shows_as_a_gap_or_as_a_doubt(rig, run):
+    run(rig.found("ops"))
+    start = rig.aof.stat().st_size
+    run(rig.send("lost"))
+    run(rig.write(Send("zero", "lost, and the last"), team="ops"))
+    end = rig.aof.stat().st_size
+    run(rig.send("later"))
+    crash(rig, run)
+    content = rig.aof.read_bytes()
+    rig.aof.write_bytes(content[:start] + bytes(end - start) + content[end:])
+    assert salvage.salvage(rig.server.folder).unreadable == end - start
+    assert salvage.doubts(rig.server.folder, "ops") and not salvage.doubts(rig.server.folder, "labs")
+    run(rig.start())
+    with pytest.raises(Damaged, match="at event 3: it is missing"):
+        run(rig.state())
 
 
 @pytest.mark.parametrize(

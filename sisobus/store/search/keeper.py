@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
-from sisobus.domain.errors import NotNow, Refused, error_for
+from sisobus.domain.errors import Damaged, NotNow, Refused, error_for
 from sisobus.domain.event import Record
 from sisobus.domain.state import Head
 from sisobus.store.index import remove_database
@@ -141,6 +141,12 @@ class Keeper:
         finally:
             process.stdin.close()
         if complaint:
+            if (
+                msgspec.json.decode(complaint)[0] == Damaged.status
+            ):  # The hub's own reader must meet it, to stop the team.
+                async with aclosing(self._reader.pages(after.seq, upto)) as pages:
+                    async for _ in pages:
+                        pass
             raise error_for(*msgspec.json.decode(complaint))
         if status:
             raise OSError(f"its filler ended with status {status}")

@@ -6,26 +6,18 @@ import msgspec
 
 from sisobus.domain import rules
 from sisobus.domain.agents.events import AgentAdded
-from sisobus.domain.companion.events import Imported
+from sisobus.domain.effects.owed import owed
 from sisobus.domain.event import Event, type_of
-from sisobus.domain.gates.events import ApprovalRequested
 from sisobus.domain.installation.events import InstallationCreated
-from sisobus.domain.jobs.events import BriefScheduled
-from sisobus.domain.links.events import DigestPulled
 from sisobus.domain.names import BUS, SYSTEM, ZERO
 from sisobus.domain.restores.events import EventLost, Spans
+from sisobus.domain.restores.state import Restores
 from sisobus.domain.state import State
 from sisobus.domain.teams.events import TeamFounded
 
 LOST_TEXT = b"[This text was lost to damage.]"
 CHECKPOINT_EVENTS = 2000
 """More makes each event that does not fold cost more; fewer copies a large state more often."""
-
-
-def needs_its_body(event: Event) -> bool:
-    """The body is JSON that the bus itself reads, so no words can stand in for it."""
-    held = isinstance(event, ApprovalRequested) and event.request.kind == "action"
-    return held or isinstance(event, (BriefScheduled, DigestPulled, Imported))
 
 
 def founding(log: str, installation: str) -> list[Event]:
@@ -41,7 +33,9 @@ def stand_in(log: str, installation: str, seq: int, at: datetime, commit: str) -
 
 
 def instead_of(event: Event) -> EventLost:
-    return EventLost(type_of(event), seq=event.seq, v=EventLost.version, at=event.at, actor=event.actor, commit=event.commit)
+    return EventLost(
+        type_of(event), seq=event.seq, v=EventLost.version, at=event.at, actor=event.actor, commit=event.commit
+    )
 
 
 def spans_of(seqs: list[int]) -> Spans:
@@ -65,6 +59,9 @@ class Refold:
         """Gives the event or, if it does not fold, what was folded in its place."""
         try:
             rules.fold(self.state, [event])
+            unheld = msgspec.structs.replace(self.state, restores=Restores())
+            for name in event.concerns():  # It may fold, and still leave half an agent.
+                owed(unheld, name)
         except (LookupError, AttributeError, TypeError, ValueError, AssertionError, StopIteration):
             before = msgspec.msgpack.decode(self._saved, type=State)
             self.state = rules.fold(before, [*self._since, event := instead_of(event)])
