@@ -145,10 +145,8 @@ def test_a_pane_id_that_tmux_hands_out_again_gets_none_of_the_old_mail(team):
     stranger = Path(team.site.folder, "stranger")
     until(lambda: team.site.tmux("new-session", "-dPF", "#{pane_id}", f"cat >{stranger}").strip() == zero.pane)
     stored = team.json("send", "zero", "Private.")
-    until(lambda: team.state_of("zero") == "gone")
-    assert (
-        team.operator.message(stored["id"]).status == "stored" and until(stranger.exists) and not stranger.read_text()
-    )
+    until(lambda: zero.ids() == [stored["id"]])  # In its next life.
+    assert until(stranger.exists) and not stranger.read_text()
 
 
 def test_a_host_that_refuses_a_pane_fails_the_spawn_at_once(team):

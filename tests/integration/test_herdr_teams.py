@@ -69,8 +69,8 @@ def test_scenario_12_a_pane_that_comes_back_under_its_id_gets_none_of_the_old_ma
     herdr.restart()
     assert herdr.call("pane.get", pane_id=zero.pane)
     stored = team.ada.report(f"touch {tmp_path}/ran")
-    until(lambda: team.state_of("zero") == "gone")
-    assert team.ada.message(stored.id).status == "stored" and not (tmp_path / "ran").exists()
+    until(lambda: zero.ids() == [stored.id])  # In its next life.
+    assert not (tmp_path / "ran").exists()
     herdr.stop()
     assert (
         "herdr session does not answer" in team.refusal("spawn", "bo", "--harness", "command", "--", "cat")["message"]

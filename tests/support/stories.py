@@ -25,6 +25,7 @@ from sisobus.domain.turns.state import Stop
 from sisobus.domain.usage.commands import FinishReading, Metered, RaiseBudget, RecordUsage
 from sisobus.domain.usage.metering import lead_of
 from sisobus.domain.usage.spend import NANOS, Spend
+from sisobus.domain.watchdog.commands import Restart
 from tests.support.world import ARM_JOB, PANE, done, spawn_command
 
 NAMES = ["zero", "ada", "lin"]
@@ -113,7 +114,7 @@ def command_for(move, state):
         "quiet": (who, Send(other, text, quiet=True)),
         "await": (who, Await(other, text if len(text) > 2 else None, flag)),
         "park": (who, Park(other)),
-        "resume": (who, Resume(other)),
+        "resume": (who, Restart(other, len(text) % 2 == 0, len(text) > 2) if flag else Resume(other)),
         "intent": ("operator", Say(text)),
         "raise": ("operator", RaiseBudget(agent=name if flag else None, task=task if len(text) > 5 else None)),
         "retry": ("operator", RetryDeadLetter(f"deliver:{name}")),
@@ -136,7 +137,10 @@ def _job(verb, ref, state, ids, flag):
     if verb == "fail":
         return work.Fail(ref, attempt.seq if attempt else None, "It broke.", flag)
     if verb == "end" and ref.kind in ("spawn", "deliver"):
-        return (work.RecordSpawnFailure if ref.kind == "spawn" else work.RecordGone)(ref, "It ended.")
+        ending = ("quit", "crash", "outage")[state.seq % 3]
+        if ref.kind == "spawn":
+            return work.RecordSpawnFailure(ref, "It ended.", "tmux went down" if ending == "outage" else None)
+        return work.RecordGone(ref, "It ended.", ending, flag)
     if ref.kind == "alert":
         return work.RecordStall(ref, "It is gone.")
     if ref.kind == "resume":

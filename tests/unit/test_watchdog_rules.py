@@ -183,6 +183,12 @@ def test_a_quit_and_the_crash_of_another_agent_are_not_fought(world):
     assert end(world, "zero", "quit") == end(world, "ada", "crash") == ["agent.gone"]
 
 
+def test_agent_zero_keeps_its_seat_during_the_backoff(world):
+    world.apply("limits: {agents: 2}")
+    end(world, "zero", "crash")
+    assert world.refusal("operator", spawn_command("bo")).code == "too_many_agents"
+
+
 def test_a_restart_waits_out_a_pause(world):
     end(world, "zero", "crash")
     world.do("operator", PauseTeam())

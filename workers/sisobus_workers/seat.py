@@ -67,10 +67,16 @@ def find_seat(site: Site, team: str, agent: Agent, promptly: bool = True) -> Sea
     return Seat(host, pane) if pane else None
 
 
+def how_it_ended(pane: LivePane) -> str:
+    return f"signal {pane.exit_signal.lower()}" if pane.exit_signal else f"status {pane.exit_status}"
+
+
 def why_ended(seat: Seat | None, adopted: bool = False) -> str | None:
     if seat is None:
         return "its program ended, or its pane was closed" if adopted else "its pane was closed"
     if seat.pane.dead or not seat.processes:
+        if seat.pane.exit_signal:
+            return f"its program ended on {how_it_ended(seat.pane)}"
         status = seat.pane.exit_status
         return f"its program exited with status {status}" if status else "its program ended"
     return "its program exited to a shell" if shells.at_a_shell_prompt(seat.processes) else None

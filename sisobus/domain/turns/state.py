@@ -7,6 +7,8 @@ How = Literal["idle", "blocked", "failed", "gone", "cancelled"]
 
 TYPED = "typed"
 """The channel of every harness when its own will not do."""
+CUT_OFF = "cut off"
+"""Begins the marker of a life that was parked in no stop of its own."""
 
 
 class Stop(Struct, frozen=True):

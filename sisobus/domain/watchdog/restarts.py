@@ -18,6 +18,7 @@ from sisobus.domain.names import OPERATOR, first_line
 from sisobus.domain.registry import Context, decides, reacts
 from sisobus.domain.state import State
 from sisobus.domain.tasks.board import held_by
+from sisobus.domain.turns.state import CUT_OFF
 from sisobus.domain.usage.context import start_afresh
 from sisobus.domain.watchdog.commands import Restart
 from sisobus.domain.watchdog.events import RestartAbandoned, RestartRequested, RestartScheduled
@@ -73,7 +74,7 @@ def park_by_force(draft: Draft, agent: Agent, reason: str, cause: int) -> None:
     if lost := unreceived(agent.name, draft.state):
         draft.add(MessagesLost(agent.name, lost, reason, cause=cause))
     take_back_ping(draft, agent.name, cause)
-    draft.add(ParkBegan(agent.name, agent.park_request, f"cut off {agent.life}", cause=cause))
+    draft.add(ParkBegan(agent.name, agent.park_request, f"{CUT_OFF} {agent.life}", cause=cause))
 
 
 def failures_with_this(name: str, draft: Draft) -> int:

@@ -15,13 +15,13 @@ from sisobus_workers.harnesses import transcripts
 from sisobus_workers.harnesses.base import Harness, Sight
 from sisobus_workers.job import Job
 from sisobus_workers.panes import processes, terminal
-from sisobus_workers.seat import Seat, find_seat, why_ended
+from sisobus_workers.seat import Seat, find_seat, how_it_ended, why_ended
 
 STATUS_SECONDS = 0.1
 """A pane host learns an exit status a moment after the process has ended."""
 
-_ON_PURPOSE = ("0", "130")
-"""The exit statuses of /quit, Ctrl-D and Ctrl-C."""
+_ON_PURPOSE = ("status 0", "status 130", "signal 2", "signal int")
+"""How /quit, Ctrl-D and Ctrl-C end a program."""
 _RETRYING = re.compile(r"(?i)\bretrying\b.*\d|\breconnecting\W+\d")
 
 
@@ -29,15 +29,15 @@ def vitals(job: Job, harness: Harness, seat: Seat, sight: Sight) -> Vitals:
     is_program, box = job.launch.harness == "command", harness.find_box(seat)
     conversation = sight.conversation or job.agent.conversation
     transcript = conversation.transcript if conversation else None
-    screen = crc32(seat.screen().encode())
+    screen, deaf = crc32(seat.screen().encode()), _deafness(harness, seat, sight)
     return Vitals(
         sight=sight.state,
         detail=sight.detail[:300],
         progress=str(_cpu(seat) if is_program else (_size(transcript), sight.since) if transcript else screen),
         screen=screen,
         call="" if sight.at_rest else transcripts.open_call(transcript, harness.read_row),
-        process=_started(job, seat),
-        deaf=_deafness(harness, seat, sight),
+        process=_started(job, seat, thorough=bool(deaf)),
+        deaf=deaf,
         retrying=box is not None and any(map(_RETRYING.search, box.above[-3:])),
         watched=seat.pane.watched,
         box="empty" if is_program else "hidden" if box is None else "draft" if box.text else "empty",
@@ -56,13 +56,15 @@ def _cpu(seat: Seat) -> float:
     return time.monotonic()  # One of them has just ended, which is a change too.
 
 
-def _started(job: Job, seat: Seat) -> str:
-    """Only its name: a command line may hold a secret."""
+def _started(job: Job, seat: Seat, thorough: bool) -> str:
+    """Finding those that have left its tree means reading every process, so only a restart is worth it."""
     first, *others = seat.processes
-    for process in others if job.launch.harness == "command" else processes.detached(others, first.pid):
+    found = processes.detached([*others, *(processes.tagged(job.tag) if thorough else ())], first.pid)
+    if job.launch.harness == "command" and not seat.is_frozen():
+        found += others
+    for process in found:
         with suppress(psutil.Error):
-            if process.status() != psutil.STATUS_STOPPED:
-                return f"its process {process.pid} ({process.name()}) is running"
+            return f"its process {process.pid} ({process.name()}) is running"  # A command line may hold a secret.
     return ""
 
 
@@ -91,10 +93,11 @@ def record_end(job: Job, harness: Harness, seat: Seat | None) -> None:
     if seat and not seat.pane.dead and not seat.processes:
         time.sleep(STATUS_SECONDS)
         seat = find_seat(job.site, job.team, job.agent)
-    crashed = seat is not None and seat.pane.dead and seat.pane.exit_status not in _ON_PURPOSE
+    crashed = seat is not None and seat.pane.dead and how_it_ended(seat.pane) not in _ON_PURPOSE
     down = outage(job, seat)
     ending: Ending = "outage" if down else "crash" if crashed else "quit"
     transcript = job.agent.conversation.transcript if job.agent.conversation else None
-    last = transcripts.ending(transcript, harness.read_row)
-    mid_turn = last.row.kind in ("heard", "working") or bool(transcripts.open_call(transcript, harness.read_row))
+    last = transcripts.ending(transcript, harness.read_row).row
+    # Not any row of a turn: Claude Code's note that a person pressed Esc is one too.
+    mid_turn = last.kind == "heard" or bool(last.calls or last.returns)
     job.bus.call(RecordGone(job.ref, down or why_ended(seat, job.launch.adopted) or "", ending, mid_turn))

@@ -14,6 +14,7 @@ from sisobus.domain.agents.commands import START_SECONDS
 from sisobus.domain.agents.state import Pane
 from sisobus.domain.effects.work import IssueLifeToken, ReadBody, RecordPane, RecordReady, RecordSpawnFailure, Wake
 from sisobus.domain.tools import harmless_commands, harmless_tools, tools_for
+from sisobus.domain.turns.state import CUT_OFF
 from sisobus.kit import Unreadable, contract
 from sisobus_workers import pools
 from sisobus_workers.effects import examine
@@ -28,13 +29,22 @@ from sisobus_workers.seat import Seat, find_seat, why_ended
 
 LAUNCHER_SECONDS = 2
 LOOK_AGAIN_SECONDS = 0.1
+HERDR_SECONDS = 5
+"""Between looks for a herdr session that an outage ended. Only its user starts it again."""
 INSTRUCTION_BYTES = 100 * 1024
 """They are one argument, of which Linux allows 128 KiB."""
 
 
 def resume(job: Job) -> None:
-    if job.work.due:
+    last = job.work.turns.last_stop if job.work.turns else None
+    if last and last.marker.startswith(CUT_OFF) and _herdr_is_down(job):
+        job.pause = HERDR_SECONDS
+    elif job.work.due:
         job.bus.call(Wake(job.ref))
+
+
+def _herdr_is_down(job: Job) -> bool:
+    return job.launch.place.host == "herdr" and not is_listening(job.launch.place.socket)
 
 
 def spawn(job: Job) -> None:
@@ -77,7 +87,7 @@ def _open(job: Job) -> None:
         orders, _ = _orders(job)
         if pool := job.launch.pool:
             job.site.promptly(pool, lambda: pools.check(pool, orders.env, job.agent.parent))
-        if job.launch.place.host == "herdr" and not is_listening(job.launch.place.socket):
+        if _herdr_is_down(job):
             raise CannotStart(
                 f"The team's herdr session does not answer on {job.launch.place.socket}. Start it, or move the team "
                 "by applying a manifest that names a `host`."

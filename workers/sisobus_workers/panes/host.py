@@ -34,6 +34,8 @@ class LivePane(Struct, frozen=True):
     being_scrolled: bool = False
     last_submitted: int | None = None
     """The attempt that last submitted here, 0 for none, or None if the host cannot tell."""
+    exit_signal: str = ""
+    """Its number or its name, if one ended the program and the host gives no status for that."""
 
 
 class PaneHost(Protocol):

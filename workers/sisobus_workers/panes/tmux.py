@@ -23,6 +23,7 @@ _FIELDS = (
     "pane_tty",
     "pane_dead",
     "pane_dead_status",
+    "pane_dead_signal",
     "window_active_clients",
     "pane_in_mode",
     "@sisobus_submitted",
@@ -34,12 +35,12 @@ _ABSENT = re.compile("no server running|No such file or directory|server exited|
 
 
 def _parse(line: str) -> tuple[str, LivePane]:
-    id, tab, pid, tty, dead, status, clients, scrolling, submitted, command = line.split("|", len(_FIELDS) - 1)
+    id, tab, pid, tty, dead, status, sign, clients, mode, submitted, command = line.split("|", len(_FIELDS) - 1)
     # The tag is in the pane's start command: it is there from the pane's first instant, and cannot change.
     tag = re.match(rf'{_ENV} "?SISOBUS_LIFE=([\w.-]+)', command)
     watched = clients != "0"
     pane = LivePane(
-        id, tab, int(pid), tty, dead == "1", status, watched, watched and scrolling != "0", int(submitted or 0)
+        id, tab, int(pid), tty, dead == "1", status, watched, watched and mode != "0", int(submitted or 0), sign
     )
     return tag[1] if tag else "", pane
 
