@@ -137,14 +137,14 @@ def _describe_mend(done: "Mended", file: str | None) -> Iterator[str]:
         )
     for one in done.damaged:
         yield one.problem or f"The last events of {one.log} may have been in those bytes."
-        parts = {"recover": one.recovered, "lose the text of": one.texts_lost, "lose": one.events_lost}
-        cost = "; ".join(f"{verb} {_events(spans)}" for verb, spans in parts.items() if spans)
+        parts = {"recovered": one.recovered, "with no text": one.texts_lost, "lost": one.events_lost}
+        cost = "; ".join(f"{_events(spans)} {fate}" for fate, spans in parts.items() if spans)
         if one.mended:
-            yield f"  Mended. It did {cost}." if cost else "  That is recorded."
+            yield f"  Mended: {cost}." if cost else "  That is recorded."
             if one.held:
                 yield f"  It is on hold. See `sisobus release --team {one.log} --dry-run`."
         elif one.can_give_up:
-            yield f"  Not mended. That would {cost}."
+            yield f"  Not mended. Giving up would leave {cost}."
     if any(one.can_give_up and not one.mended for one in done.damaged):
         last = f" The last was {done.last_backup}." if done.last_backup else ""
         yield f"`sisobus mend FILE` takes them from a backup that has them.{last}"

@@ -9,7 +9,7 @@ from sisobus.domain import losses, rules
 from sisobus.domain.archive.cuts import after_cut
 from sisobus.domain.archive.events import ErasureBegan, ErasureFinished
 from sisobus.domain.archive.state import Cut
-from sisobus.domain.event import Record
+from sisobus.domain.event import Event, Record
 from sisobus.domain.restores.commands import NoteMend
 from sisobus.domain.restores.events import EventLost
 from sisobus.domain.state import State
@@ -30,9 +30,12 @@ class _Damage(Struct):
     began: dict[int, tuple[Cut, ...]] = {}
     finished: dict[int, int] = {}
     """Erasures, both by the event that began them."""
+    numbered: list[Event] = []
 
-    def note_erasure(self, event: object) -> None:
-        if isinstance(event, ErasureBegan):
+    def note(self, event: Event | None) -> None:
+        if event and losses.number_of(event):
+            self.numbered.append(event)
+        elif isinstance(event, ErasureBegan):
             self.began[event.seq] = event.cuts
         elif isinstance(event, ErasureFinished):
             self.finished[event.cause or 0] = event.seq
@@ -46,7 +49,7 @@ async def _look(reader: Reader, upto: int) -> _Damage:
         for one in () if found.sound and before.sound else (before, found):
             if one.event and not isinstance(one.event, EventLost):
                 damage.commits[one.seq] = one.event.commit
-        damage.note_erasure((before := found).event)
+        damage.note((before := found).event)
     return damage
 
 
@@ -68,7 +71,7 @@ def _from_backup(backup: Backup, log: str, damage: _Damage) -> dict[int, Fields]
 def _as_erased(log: str, taken: dict[int, Fields], damage: _Damage, backup_ends: int) -> dict[int, Fields]:
     """A backup from before an erasure still has the secret."""
     for seq, fields in taken.items():
-        damage.note_erasure(codec.decode_fields(log, [fields], seq)[0][0])
+        damage.note(codec.decode_fields(log, [fields], seq)[0][0])
     if any(began not in damage.began and seq > backup_ends for began, seq in damage.finished.items()):
         return {}  # What it erased is not known any more.
     for began, cuts in sorted(damage.began.items()):
@@ -92,6 +95,9 @@ async def make_plan(
     if backup and stored and damage.found:
         taken = _as_erased(log, _from_backup(backup, log, damage), damage, stored.head.seq)
 
+    unread = [seq for seq, found in damage.found.items() if found.event is None and seq not in taken]
+    instead = losses.stand_ins(log, installation, unread, damage.numbered)
+
     state, refold, changed = State(log), None, dict[int, Record]()
     whole, texts, lost = list[int](), list[int](), list[int]()
     async for seq, event, body, sound in survey.survey(reader, upto):
@@ -106,7 +112,8 @@ async def make_plan(
             body = losses.LOST_TEXT
             texts.append(seq)
         else:
-            event = losses.stand_in(log, installation, seq, at, commit)
+            event = losses.stamped(instead[seq], seq, at, commit)
+            body = losses.LOST_TEXT if body is None and losses.number_of(event) else body
             refold = refold or losses.Refold(state)
             lost.append(seq)
         assert event is not None

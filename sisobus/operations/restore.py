@@ -17,7 +17,7 @@ from sisobus.client.transport import is_listening
 from sisobus.config import settings
 from sisobus.config.home import Home
 from sisobus.domain.errors import NotNow, Refused
-from sisobus.domain.names import SYSTEM
+from sisobus.domain.names import BUS, SYSTEM, WORKER
 from sisobus.domain.restores.commands import NoteRestore, TakeCut
 from sisobus.domain.restores.events import LogRestored
 from sisobus.domain.restores.queries import suspended_names
@@ -34,6 +34,8 @@ from sisobus.store.listing import keys_like
 from sisobus.store.notes import note
 from sisobus.store.reader import Reader
 
+_MOST_NOTES = 10_000
+"""Events that a restore or a start could have written by itself."""
 _INSTEAD = (
     "To repair damage, run `sisobus mend FILE`. To go back to the backup all the same, restore it into an empty "
     "SISOBUS_HOME or Redis database."
@@ -69,10 +71,10 @@ def restore(bus: Client, path: str, say: Callable[[str], None], progress: Progre
 
 def _stop_if_empty(bus: Client) -> None:
     """Any command starts a hub, so a new machine often has one by now."""
-    if [head and head.seq for head in bus.call(TakeCut()).heads.values()] != [1]:
+    if bus.call(TakeCut()).heads.keys() != {SYSTEM}:
         raise Refused(
             "store_not_empty",
-            f"A hub is running in {bus.home.path}, with logs of its own. {_INSTEAD} If these logs are older than the "
+            f"A hub is running in {bus.home.path}, with teams of its own. {_INSTEAD} If these logs are older than the "
             "backup, or it is to go onto another Redis, run `sisobus down` first.",
         )
     lifecycle.down(bus)
@@ -96,10 +98,10 @@ async def put_in_place(
         store = hub.store
         seen = {key.split("{")[1].split("}")[0]: 0 for key in await keys_like(store, log_key("*"))}
         seen = {log: await Reader(store, log).last_seq() for log in seen}
-        if await _is_done(store, backup, seen, {log: state.seq for log, state in states.items()}):
+        if await _is_done(store, backup, seen):
             return []
-        for log, last in seen.items():
-            if seen != {SYSTEM: 1}:  # That is an installation in which nothing has happened.
+        if not await _is_unused(store, seen):
+            for log, last in seen.items():
                 await _check_older(Reader(store, log), last, backup)
         try:
             await staging.clear(store)
@@ -118,12 +120,26 @@ async def put_in_place(
     return kept
 
 
-async def _is_done(store: Store, backup: Backup, seen: dict[str, int], lengths: dict[str, int]) -> bool:
-    """Whether an earlier run was interrupted only after it had put the logs in place."""
-    if seen != {log: length for log, length in lengths.items() if length}:
+async def _is_done(store: Store, backup: Backup, seen: dict[str, int]) -> bool:
+    """Whether an earlier run put the logs in place, and nobody has done anything with them since."""
+    for log, stored in backup.contents.logs.items():
+        if not (head := stored.head.seq):
+            continue
+        if not head < seen.get(log, 0) <= head + _MOST_NOTES:
+            return False
+        [first, *rest] = [event for event, _ in await Reader(store, log).get(range(head + 1, seen[log] + 1))]
+        if not (isinstance(first, LogRestored) and first.backup == backup.contents.id):
+            return False
+        if any(event.commit != first.commit and event.actor not in (BUS, WORKER) for event in rest):
+            return False
+    return True
+
+
+async def _is_unused(store: Store, seen: dict[str, int]) -> bool:
+    """It has only what a hub writes by being started."""
+    if seen.keys() != {SYSTEM} or seen[SYSTEM] > _MOST_NOTES:
         return False
-    [(last, _)] = await Reader(store, SYSTEM).get([seen[SYSTEM]])
-    return isinstance(last, LogRestored) and last.backup == backup.contents.id
+    return all(event.actor == BUS for event, _ in await Reader(store, SYSTEM).get(range(1, seen[SYSTEM] + 1)))
 
 
 async def _check_older(reader: Reader, last: int, backup: Backup) -> None:

@@ -62,25 +62,39 @@ async def shelf_of(reader: Reader) -> Shelf:
         return Shelf(reader.team, None)
 
 
+def _examine_all(team: str, first: int, page: list[Any]) -> list[Found]:
+    """Nearly every page is sound, and is quicker to decode as a whole."""
+    try:
+        if all(len(fields) == 3 for fields in page):
+            return [Found(event.seq, event, body, True) for event, body in codec.decode_fields(team, page, first)]
+    except Damaged:
+        pass
+    return [_examine(team, seq, fields) for seq, fields in enumerate(page, first)]
+
+
+async def _in_redis(reader: Reader, after: int, upto: int) -> list[Any]:
+    """Nothing stands for each entry that is missing."""
+    try:
+        entries = await reader.store.call("XRANGE", reader.key, after + 1, upto)
+    except ResponseError as error:
+        if "WRONGTYPE" not in str(error):
+            raise
+        entries = []
+    there = {id: tuple(fields[1::2]) for id, fields in entries}
+    return [there.get(b"%d-0" % seq, ()) for seq in range(after + 1, upto + 1)]
+
+
 async def survey(reader: Reader, upto: int) -> AsyncIterator[Found]:
     """Each seq from 1, in order. An event from a newer sisobus is no damage, and is raised."""
-    shelf, team, seq = await shelf_of(reader), reader.team, 0
-    while seq < min(upto, shelf.end):
-        try:
-            filed: list[Any] = shelf.stretch(seq, min(upto, shelf.end), 1)
-        except Damaged:
-            filed = [()]
-        for fields in filed:
-            yield _examine(team, seq := seq + 1, fields)
+    shelf, seq = await shelf_of(reader), 0
     while seq < upto:
-        try:
-            entries = await reader.store.call("XRANGE", reader.key, seq + 1, upto, "COUNT", PAGE_EVENTS)
-        except ResponseError as error:
-            if "WRONGTYPE" not in str(error):
-                raise
-            entries = []
-        for id, fields in entries or [(b"%d-0" % upto, ())]:
-            there, _, part = id.partition(b"-")
-            while seq < int(there):
-                seq += 1
-                yield _examine(team, seq, tuple(fields[1::2]) if (seq, part) == (int(there), b"0") else ())
+        if seq >= shelf.end:
+            page = await _in_redis(reader, seq, min(seq + PAGE_EVENTS, upto))
+        else:
+            try:
+                page = shelf.stretch(seq, min(upto, shelf.end), 1)
+            except Damaged:
+                page = [()]
+        for found in _examine_all(reader.team, seq + 1, page):
+            yield found
+        seq += len(page)

@@ -1,3 +1,4 @@
+from collections import defaultdict
 from datetime import timedelta
 
 import pytest
@@ -6,6 +7,7 @@ from sisobus.domain import losses, rules
 from sisobus.domain.agents.commands import Resume
 from sisobus.domain.command import Caller
 from sisobus.domain.effects.owed import owed
+from sisobus.domain.gates.commands import ListApprovals
 from sisobus.domain.installation.commands import CreateToken, RevokeToken
 from sisobus.domain.jobs.commands import Brief
 from sisobus.domain.jobs.schedules import first_due
@@ -15,7 +17,8 @@ from sisobus.domain.registry import QUERIES, Context
 from sisobus.domain.restores.commands import NoteRestore, ReadmitToken, Release, ShowHold
 from sisobus.domain.restores.holds import hold_needs
 from sisobus.domain.state import State
-from sisobus.domain.tasks.commands import SendWave
+from sisobus.domain.tasks.commands import ListTasks, SendWave
+from sisobus.domain.tasks.waves import is_ready
 from sisobus.domain.teams.commands import ShowStatus
 from sisobus.hub.mirrors import Mirrors
 from sisobus.store.notes import note
@@ -91,16 +94,31 @@ def test_a_suspended_token_comes_back_only_by_name_and_not_once_it_is_revoked_or
     assert [(one.name, one.scope) for one in state.directory.services.values()] == [("peer", "read")]
 
 
+def without(log, events, seq):
+    """The state, and the log that folds to it."""
+    numbered = [event for event in events if losses.number_of(event) and event.seq != seq]
+    instead = losses.stamped(losses.stand_ins(log, "c0ffee", [seq], numbered)[seq], seq, events[0].at, "c0ffee")
+    refold = losses.Refold(rules.fold(State(log), events[: seq - 1]))
+    kept = [*events[: seq - 1], *map(refold.add, [instead, *events[seq:]])]
+    return refold.state, kept
+
+
 @pytest.mark.parametrize("log", ["labs", "top", "shop", "outward"])
 def test_a_team_goes_on_whichever_one_of_its_events_is_given_up(log):
     events = read(log)
-    context = Context(Caller("operator", "operator"), events[-1].at)
+    context = Context(Caller("operator", "operator"), events[-1].at, bodies=defaultdict(bytes))
     for lost in events:
-        refold = losses.Refold(rules.fold(State(log), events[: lost.seq - 1]))
-        kept = [*events[: lost.seq - 1], refold.add(losses.stand_in(log, "c0ffee", lost.seq, lost.at, "c0ffee"))]
-        kept += map(refold.add, events[lost.seq :])
-        state = refold.state
+        state, kept = without(log, events, lost.seq)
         assert rules.digest(state) == rules.digest(rules.fold(State(log), kept))
-        note(NoteRestore("b1", context.at), state, context.at, "c0ffee")
-        for query in (ShowStatus(), ShowHold()):
+        kept += [event for event, _ in note(NoteRestore("b1", context.at), state, context.at, "c0ffee")]
+        context.past = {event.seq: event for event in kept}
+        for query in (ShowStatus(), ShowHold(), ListTasks(), ListApprovals()):
             QUERIES[type(query)](query, state, context)
+
+
+def test_a_lost_task_keeps_its_number_and_no_wave_takes_it():
+    world = World()
+    ids = [world.task() for _ in range(3)]
+    world.state, _ = without("labs", [event for event, _ in world.records], world.state.board.open["T2"].seq)
+    assert [is_ready(world.state.board.open[id]) for id in ids] == [True, False, True]
+    assert world.task() == "T4"
