@@ -12,6 +12,8 @@ from sisobus.domain.archive.events import ArchiveSealed
 from sisobus.domain.archive.state import Segment
 from sisobus.domain.command import THE_HUB
 from sisobus.domain.errors import NotNow, Refused, SisobusError
+from sisobus.domain.event import type_of
+from sisobus.domain.restores.events import LogRestored
 from sisobus.hub.bus import Bus
 from sisobus.hub.writer import Writer
 from sisobus.store import archiving
@@ -65,14 +67,14 @@ class Archiver:
         """A restored log gets a shelf of its own, since the installation that it was copied from may live on."""
         if shelf.sealed:
             return shelf.sealed.shelf
-        restores = self._writer.projection.index.find("log.restored")
+        restores = self._writer.projection.index.find(type_of(LogRestored))
         [(origin, _)] = await self._reader.get(restores[-1:] or [1])
         return f"{self._writer.team}-{origin.commit}"
 
     async def _move(self, folder: str, keep: int) -> None:
         reader, state = self._reader, await self._writer.settled()
         head, listed, recorded = state.seq, state.archive.files, (state.archive.shelf, state.archive.folder)
-        seals = self._writer.projection.index.find("archive.sealed", await reader.first_seq() - 1)
+        seals = self._writer.projection.index.find(type_of(ArchiveSealed), await reader.first_seq() - 1)
         shelf = await reader.shelf()
         name, files = await self._shelf_name(shelf), list(shelf.files)
         await off_the_loop(partial(archiving.gather, shelf, Path(folder, name)))

@@ -107,7 +107,9 @@ def _check_target(path: str, cut: Cut, despite_damage: bool) -> None:
     raise Refused("file_exists", f"{path} {what}. Name another file, or remove that one.")
 
 
-async def _write(bus: Client, path: Path, cut: Cut, secrets: bool, despite_damage: bool, progress: Progress) -> Contents:
+async def _write(
+    bus: Client, path: Path, cut: Cut, secrets: bool, despite_damage: bool, progress: Progress
+) -> Contents:
     taken, logs, files = datetime.now(UTC), {}, {}
     whole = sum(head.seq for head in cut.heads.values() if head)
 

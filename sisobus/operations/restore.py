@@ -132,7 +132,10 @@ async def _check_older(reader: Reader, last: int, backup: Backup) -> None:
     if not newest.commit.startswith(backup.contents.installation):
         code, found = "store_not_empty", "the logs of another installation"
     elif stored is None or last > stored.head.seq:
-        code, found = "newer_log", f"{last - (stored.head.seq if stored else 0):,} events of {log} that the backup lacks"
+        code, found = (
+            "newer_log",
+            f"{last - (stored.head.seq if stored else 0):,} events of {log} that the backup lacks",
+        )
     elif any(one.seq == last and one.commit != newest.commit for page in backup.records(log) for one, _ in page):
         code, found = "diverged_log", f"another history of {log} than the backup"
     else:

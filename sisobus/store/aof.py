@@ -36,7 +36,11 @@ def is_torn_tail(rest: bytes) -> bool:
 def files_of(folder: Path) -> list[Path]:
     """Those that the server loads, in that order."""
     manifest = folder / "appendonlydir" / MANIFEST
-    listed = re.findall(r"^file (\S+) .*type ([bi])", manifest.read_text(errors="replace"), re.M) if manifest.exists() else []
+    listed = (
+        re.findall(r"^file (\S+) .*type ([bi])", manifest.read_text(errors="replace"), re.M)
+        if manifest.exists()
+        else []
+    )
     return [manifest.with_name(name) for name, _ in sorted(listed, key=lambda found: found[1])]
 
 

@@ -60,7 +60,9 @@ def decode(team: str, entries: list[Any], seqs: range | list[int]) -> list[Recor
 def decode_fields(team: str, entries: list[Fields], first: int) -> list[Record]:
     """The same checks, for neighbours that come from elsewhere than Redis."""
     seqs = range(first, first + len(entries))
-    shaped = [(b"%d-0" % seq, (0, event, 0, body, 0, crc)) for seq, (event, body, crc) in zip(seqs, entries, strict=True)]
+    shaped = [
+        (b"%d-0" % seq, (0, event, 0, body, 0, crc)) for seq, (event, body, crc) in zip(seqs, entries, strict=True)
+    ]
     return decode(team, shaped, seqs)
 
 

@@ -3,6 +3,7 @@
 import gzip
 import os
 import stat
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from sisobus.domain.archive.cuts import LEAST_SECRET, spans_of
 from sisobus.domain.archive.state import Span
 
 CHUNK_BYTES = 1 << 20
+_ZIP = b"PK\3\4"
 _GZIP = b"\x1f\x8b"
 
 
@@ -39,17 +41,20 @@ def holds(path: Path, needles: Sequence[bytes]) -> bool:
     """A file that cannot be read to its end may hold anything."""
     try:
         with path.open("rb") as file:
+            if file.peek(4)[:4] == _ZIP:  # Such as a backup.
+                packed = zipfile.ZipFile(file)
+                return any(any(_spans(packed.open(one).read, needles)) for one in packed.infolist())
             return any(_spans(gzip.GzipFile(fileobj=file).read if file.peek(2)[:2] == _GZIP else file.read, needles))
     except FileNotFoundError:
         return False
-    except (OSError, EOFError, zlib.error):
+    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile):
         return True
 
 
 def overwrite(path: Path, needles: Sequence[bytes]) -> None:
     """In place and at the same length, since a program may be appending to the file. A failure is left for `holds`."""
     with suppress(OSError), path.open("r+b", buffering=0) as file:
-        if file.read(2) == _GZIP:
+        if file.read(4).startswith((_GZIP, _ZIP)):
             return
         file.seek(0)
         spans, size = list(_spans(file.read, needles)), file.tell()

@@ -70,6 +70,7 @@ def release(command: commands.Release, state: State, context: Context) -> list[R
 def readmit(command: commands.ReadmitToken, state: State, context: Context) -> list[Record]:
     if command.name not in (names := suspended_names(state)):
         raise Refused(
-            "unknown_token", f"No token named {quoted(command.name)} is suspended. Those that are: {some(names) or 'none'}."
+            "unknown_token",
+            f"No token named {quoted(command.name)} is suspended. Those that are: {some(names) or 'none'}.",
         )
     return [(events.TokensReadmitted(command.name), b"")]

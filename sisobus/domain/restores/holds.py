@@ -37,4 +37,6 @@ def refusal(state: State) -> Denied | None:
 
 def hold_needs(state: State) -> list[Need]:
     hold = state.restores.hold
-    return [Need("other", f"All effects are held, since the team {hold.reason}", _how_to_release(state))] if hold else []
+    return (
+        [Need("other", f"All effects are held, since the team {hold.reason}", _how_to_release(state))] if hold else []
+    )

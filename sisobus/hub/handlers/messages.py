@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import cast
 
-from sisobus.domain.errors import Damaged, NotNow, Refused
+from sisobus.domain.errors import NotNow, Refused
 from sisobus.domain.ids import id_of, seq_of, unknown_id
 from sisobus.domain.messages import queries
 from sisobus.domain.messages.commands import Message, ReadInbox, Send, ShowMessage, Stored, Trail
