@@ -21,6 +21,7 @@ def aof_bytes(site):
 
 def test_old_events_leave_by_themselves_and_every_command_reads_them(own, new_team):
     own.env["SISOBUS_ARCHIVE_KEEP"] = "200"
+    own.json("up")
     team = new_team(own)
     first = team.ada.send("zero", "The heron stands still.", key="heron")
     then = team.json("state")
@@ -44,6 +45,7 @@ def test_old_events_leave_by_themselves_and_every_command_reads_them(own, new_te
 
 def test_a_restored_installation_archives_again_beside_the_original(own, new_team, tmp_path):
     own.env["SISOBUS_ARCHIVE"] = str(tmp_path / "shared")
+    own.json("up")
     team = new_team(own)
     sent = team.ada.send("zero", f"Use {SECRET} to log in.")
     team.json("archive")
@@ -117,3 +119,22 @@ def test_a_secret_in_a_field_leaves_the_state_and_a_standbys_snapshot(own, new_t
     assert team.json("replay")["matched"] and traces.in_files(SECRET, own.home.path) == []
     team.zero.send("bob", "Still there?")
     until(lambda: "Still there?" in agent.texts())
+
+
+def test_an_external_server_is_archived_only_into_a_named_folder(own, new_team, tmp_path):
+    own.json("up")
+    url = own.json("info")["redis_url"].replace(".sock", ".sock?db=1")
+    with type(own)(tmp_path / "second", SISOBUS_REDIS_URL=url) as second:
+        second.json("up")
+        team = new_team(second)
+        sent = team.ada.send("zero", f"Use {SECRET} to log in.")
+        assert "SISOBUS_ARCHIVE=" in team.refusal("archive")["message"]
+        for setting in (str(tmp_path / "shared"), "off"):
+            second.json("down")
+            second.env["SISOBUS_ARCHIVE"] = setting
+            second.json("up")
+            assert team.run("archive").returncode == (setting == "off")
+        assert traces.in_files(SECRET, tmp_path / "shared")
+        assert "dumps" in str(team.json("erase", sent.id)["unreached"])
+        assert traces.in_files(SECRET, tmp_path / "shared", own.home.path, second.home.path) == []
+        assert team.json("replay")["matched"] and team.zero.inbox()[0].text == ERASED
