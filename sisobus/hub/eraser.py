@@ -77,6 +77,7 @@ class Eraser:
         if command.key and not command.dry_run and writer.first_use(actor, command.key):
             [began] = (await self._bus.write(writer, begin, credential)).events
             await self.finish(attended=True)
+            await self._check_repeat(command, writer)
             return await self._account(writer, command.seq, began.seq)
         origin, wanted = await self._aim(command, writer)
         found = {one.team: await copies.in_log(one, wanted, origin) for one in self._writers()}
@@ -92,6 +93,13 @@ class Eraser:
         [began] = (await self._bus.write(writer, begin, credential)).events
         await self.finish(True, wanted, origin, {team: one.upto for team, one in found.items()})
         return await self._account(writer, command.seq, began.seq)
+
+    async def _check_repeat(self, command: Erase, writer: Writer) -> None:
+        """A key's fingerprint leaves out the text, since a guess at the secret could be tried against it."""
+        [(event, body)], text = await writer.reader.get([command.seq]), (await _entry(writer, command.seq))[0]
+        wanted = Wanted() if command.text is None else cuts.wanted_as_given(command.text)
+        if cuts.cut_for(event, text, body, wanted, whole=command.text is None)[0]:
+            raise Refused("key_reused", "That key was already used to erase something else of it. Use a new key.")
 
     async def _aim(self, command: Erase, writer: Writer) -> tuple[Origin, Wanted]:
         [(event, body)] = await writer.reader.get([command.seq])
@@ -237,6 +245,8 @@ class Eraser:
         if self._host.settings.redis_url != EMBEDDED:
             notes.append("The Redis server's dumps (RDB) and slow log, and its provider's backups.")
             notes.append("Other hosts' data folders. A standby hub drops its derived files when it takes over.")
+        else:
+            await store.call("SLOWLOG", "RESET")  # It quotes the start of each argument of a slow append.
         return notes
 
     async def _in_files(self, begun: Iterable[Writer], wanted: Wanted) -> list[str]:

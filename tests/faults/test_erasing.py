@@ -62,6 +62,8 @@ def test_a_restored_installation_archives_again_beside_the_original(own, new_tea
 def test_a_secret_is_erased_from_every_byte_with_all_its_copies(own, new_team, tmp_path):
     team, other, export = new_team(own), new_team(own), tmp_path / "export"
     team.apply(f"companion: {{folder: {export}, commit: false}}")
+    own.redis().config_set("slowlog-log-slower-than", 0)
+    own.redis().config_set("slowlog-max-len", 100_000)
     text = f'Log in as "bob"\n\nwith {SECRET}, please.'
     task = team.json("task", "add", f"Rotate {SECRET} today")
     team.json("brief", "ada", "Go.", "--task", task["id"])
@@ -87,7 +89,8 @@ def test_a_secret_is_erased_from_every_byte_with_all_its_copies(own, new_team, t
     titled = [one["seq"] for one in log_of(team) if SECRET in json.dumps(one)]
     assert f"team {team.name}: {', '.join(map(str, titled))}. If that part" in str(done["unreached"])
 
-    team.json("erase", str(titled[0]), "--text", "-", stdin=f"{SECRET}\n".encode())
+    team.json("erase", str(titled[0]), "--text", "-", "--key", "title", stdin=f"{SECRET}\n".encode())
+    assert team.refusal("erase", str(titled[0]), "--key", "title")["code"] == "key_reused"
     assert team.json("task", "list")[0]["title"] == "Rotate [erased]******* today"
     assert traces.in_files(SECRET, own.home.path, export) == [f"teams/{team.name}/notes.txt"]
     assert traces.in_redis(SECRET, own.redis()) == []

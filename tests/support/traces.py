@@ -34,4 +34,5 @@ def in_redis(secret, redis):
         b"zset": lambda key: redis.zrange(key, 0, -1),
         b"none": str,
     }
-    return [key.decode() for key in redis.scan_iter() if secret in repr(read[redis.type(key)](key))]
+    slow = ["the slow log"] * (secret in repr(redis.slowlog_get(-1)))
+    return slow + [key.decode() for key in redis.scan_iter() if secret in repr(read[redis.type(key)](key))]
