@@ -9,7 +9,7 @@ import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from redis import ResponseError
 
@@ -20,7 +20,9 @@ from sisobus.domain.state import Head
 from sisobus.store import codec
 from sisobus.store.connection import Store
 from sisobus.store.keys import log_key
-from sisobus.store.shelf import Shelf, off_the_loop
+from sisobus.store.shelf import Lines, Shelf, off_the_loop
+
+R = TypeVar("R")
 
 PAGE_EVENTS = 512
 PAGE_BYTES = 4 << 20
@@ -111,7 +113,7 @@ class Reader:
             self._shelf = Shelf(self.team, self.store.archive, floor, sealed)
         return self._shelf
 
-    async def _fetch(self, read: Callable[[Shelf], Awaitable[list[Any] | None]]) -> list[Any] | None:
+    async def _fetch(self, read: Callable[[Shelf], Awaitable[R | None]]) -> R | None:
         """Read again for as long as a miss can be put down to a trim or a new file."""
         while True:
             shelf = self._shelf
@@ -167,20 +169,19 @@ class Reader:
         entries = await self._pick(list(seqs), size) if seqs else []
         return self._decode(entries, list(seqs[: len(entries)]))
 
-    async def _stretch(self, after: int, upto: int, count: int) -> tuple[range, list[Any]]:
+    async def _stretch(self, after: int, upto: int, count: int) -> tuple[range, list[Any] | Lines]:
         seqs = range(after + 1, min(after + count, upto) + 1)
 
-        async def read(shelf: Shelf) -> list[Any] | None:
+        async def read(shelf: Shelf) -> list[Any] | Lines | None:
             if after < shelf.end:
-                fields = await off_the_loop(partial(shelf.stretch, after, min(upto, shelf.end), PAGE_BLOCKS))
-                return _as_entries(range(after + 1, upto + 1), fields)
+                return await off_the_loop(partial(shelf.lines, after, min(upto, shelf.end), PAGE_BLOCKS))
             entries: list[Any] = await self._call("XRANGE", self.key, seqs[0], seqs[-1])
             return entries if entries and _seq_in(entries[0][0]) == seqs[0] else None
 
         entries = await self._fetch(read) or [_ABSENT]
-        return range(after + 1, min(after + len(entries), upto) + 1), entries
+        return entries.seqs if isinstance(entries, Lines) else seqs[: len(entries)], entries
 
-    async def _pages(self, after: int, upto: int) -> AsyncGenerator[tuple[list[Any], list[Record]], None]:
+    async def _pages(self, after: int, upto: int) -> AsyncGenerator[tuple[list[Any] | Lines, list[Record]], None]:
         """Pages grow while bodies are small, and shrink when they are not."""
         if after >= upto:
             return
@@ -193,7 +194,10 @@ class Reader:
                     # The next page is prepared while this one is being decoded and folded.
                     reply = asyncio.create_task(self._stretch(after, upto, count))
                     await asyncio.sleep(0)
-                page = self._decode(entries, seqs)
+                if isinstance(entries, Lines):
+                    page = entries.records() or self._decode(_as_entries(seqs, entries.fields()), seqs)
+                else:
+                    page = self._decode(entries, seqs)
                 size = sum([len(body) for _, body in page]) + 1
                 count = max(4, min(PAGE_EVENTS, count * 4, len(page) * PAGE_BYTES // size))
                 yield entries, page
@@ -211,7 +215,10 @@ class Reader:
         """The same events, checked in the same way, but as the bytes that were stored."""
         async with aclosing(self._pages(after, upto)) as pages:
             async for entries, page in pages:
-                yield [(fields[1], fields[3], fields[5]) for _, fields in entries[: len(page)]]
+                if isinstance(entries, Lines):
+                    yield entries.fields()
+                else:
+                    yield [(fields[1], fields[3], fields[5]) for _, fields in entries[: len(page)]]
 
 
 def _seq_in(id: bytes) -> int:

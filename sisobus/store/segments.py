@@ -9,14 +9,16 @@ import hashlib
 import os
 import zlib
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from sisobus.domain.archive.state import Segment
-from sisobus.store.codec import Fields
+from sisobus.domain.event import Record
+from sisobus.store.codec import AnyEvent, Fields
 
 BLOCK_BYTES = 64 << 10
 """Larger blocks compress a little better, and make each look at one event slower."""
@@ -51,6 +53,8 @@ class _Table(Struct):
 
 _encode = msgspec.json.Encoder().encode
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
+_EventLine = msgspec.defstruct("_EventLine", [("event", AnyEvent), ("body", str)], gc=False)
+_decode_events: Callable[[bytes], list[Any]] = msgspec.json.Decoder(_EventLine).decode_lines
 
 
 def _checksum(blocks: Sequence[Block]) -> str:
@@ -80,11 +84,29 @@ def block_with(blocks: Sequence[Block], seq: int) -> Block:
     return blocks[bisect_left(blocks, seq, key=lambda block: block.last)]
 
 
-def read_block(file: int, block: Block) -> list[Fields]:
+def content_of(file: int, block: Block) -> bytes:
     content = _inflate(file, block.start, block.size)
     if hashlib.sha256(content).hexdigest() != block.sha256:
         raise Unsound(f"does not match its checksum after byte {block.start}")
+    return content
+
+
+def fields_in(content: bytes) -> list[Fields]:
     return [(bytes(line.event), line.body.encode(), line.crc.encode()) for line in _decode_lines(content)]
+
+
+def read_block(file: int, block: Block) -> list[Fields]:
+    return fields_in(content_of(file, block))
+
+
+def records_in(content: bytes) -> list[Record] | None:
+    """In one pass: a block's checksum covers the entries' own. None if an event is of another version."""
+    try:
+        lines = _decode_events(content)
+    except msgspec.ValidationError:
+        return None
+    records = [(line.event, line.body.encode()) for line in lines if line.event.v == line.event.version]
+    return records if len(records) == len(lines) else None
 
 
 def make_folder(folder: Path) -> None:

@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sisobus.domain.archive.events import ArchiveSealed
 from sisobus.domain.archive.state import Segment
 from sisobus.domain.errors import Damaged, NotNow
+from sisobus.domain.event import Record
 from sisobus.store import segments
 from sisobus.store.codec import Fields
 
@@ -25,6 +26,20 @@ _TABLES_KEPT = 64
 
 async def off_the_loop(work: Callable[[], R]) -> R:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
+
+
+class Lines(NamedTuple):
+    """Checked, and not yet parsed."""
+
+    seqs: range
+    content: bytes
+    wanted: slice
+
+    def fields(self) -> list[Fields]:
+        return segments.fields_in(self.content)[self.wanted]
+
+    def records(self) -> list[Record] | None:
+        return (records := segments.records_in(self.content)) and records[self.wanted]
 
 
 class Shelf:
@@ -94,17 +109,19 @@ class Shelf:
                 at += 1
         return found
 
-    def stretch(self, after: int, upto: int, count: int) -> list[Fields]:
+    def lines(self, after: int, upto: int, count: int) -> Lines:
         """The events that follow `after`, in up to `count` blocks of one file."""
         with self._opened(after + 1) as (file, blocks):
-            start = bisect_left(blocks, after + 1, key=lambda block: block.last)
-            wanted = [block for block in blocks[start : start + count] if block.first <= upto]
-            entries = list[Fields]()
-            for block in wanted:
-                entries += segments.read_block(file, block)
-                if block.first == block.last:  # A large event. More of those would make a page of any size.
+            start, contents = bisect_left(blocks, after + 1, key=lambda block: block.last), list[bytes]()
+            for block in blocks[start : start + count]:
+                contents.append(segments.content_of(file, block))
+                if block.last >= upto or len(contents[-1]) > count * segments.BLOCK_BYTES:
                     break
-        return entries[after + 1 - wanted[0].first : upto + 1 - wanted[0].first]
+        seqs, first = range(after + 1, min(block.last, upto) + 1), blocks[start].first
+        return Lines(seqs, b"".join(contents), slice(seqs.start - first, seqs.stop - first))
+
+    def stretch(self, after: int, upto: int, count: int) -> list[Fields]:
+        return self.lines(after, upto, count).fields()
 
     def check(self, segment: Segment) -> None:
         """That the file is there, and lists the blocks that the log says. Those are not read."""

@@ -11,6 +11,7 @@ import pytest
 from sisobus.config.settings import Settings
 from sisobus.domain import rules
 from sisobus.domain.archive.commands import Erase
+from sisobus.domain.catalogue import EVENT_TYPES, UPGRADES
 from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.state import State
 from sisobus.hub import archiver
@@ -142,6 +143,17 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_run_finishes(rig, run):
         run(rig.send(*TEXTS[:120]))
         texts += TEXTS[:120]
     assert step > 4
+
+
+def test_an_archived_event_of_an_older_version_is_converted(rig, run, monkeypatch):
+    run(archive(rig))
+    monkeypatch.setattr(EVENT_TYPES["team.founded"], "version", 2)
+    monkeypatch.setitem(UPGRADES, ("team.founded", 1), lambda old: old | {"team": "converted"})
+
+    async def teams():
+        return [event.team async for page in Reader(rig.store, "labs").pages(0, 1) for event, _ in page]
+
+    assert run(teams()) == ["converted"]
 
 
 def _flip(path):
