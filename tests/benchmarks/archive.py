@@ -28,16 +28,24 @@ def with_sends(bus, what, work):
         waits.append(1000 * timed(partial(bus.send, "zero", "Meanwhile.")))
         time.sleep(0.005)
     waits.sort()
-    print(f"; sends p50 {statistics.median(waits):.1f}, p99 {waits[len(waits) * 99 // 100]:.0f}, max {waits[-1]:.0f} ms")
+    print(
+        f"; sends p50 {statistics.median(waits):.1f}, p99 {waits[len(waits) * 99 // 100]:.0f}, max {waits[-1]:.0f} ms"
+    )
 
 
 def survey(site, bus, events):
     seqs = random.Random(1).choices(range(1, events), k=200)
     reads = statistics.median(timed(partial(bus.why, seq)) for seq in seqs)
     replay = min(timed(partial(site.json, "replay")) for _ in range(3))
-    disk = {name: sum(path.stat().st_size for path in Path(site.home.file(name)).rglob("*")) for name in ("redis", "archive")}
+    disk = {
+        name: sum(path.stat().st_size for path in Path(site.home.file(name)).rglob("*"))
+        for name in ("redis", "archive")
+    }
     sizes = disk | {"memory": site.redis().info()["used_memory"]}
-    print(f"  replay {replay:.2f} s, one event {reads * 1000:.2f} ms, MB:", {name: round(size / 1e6, 1) for name, size in sizes.items()})
+    print(
+        f"  replay {replay:.2f} s, one event {reads * 1000:.2f} ms, MB:",
+        {name: round(size / 1e6, 1) for name, size in sizes.items()},
+    )
 
 
 def main(events):

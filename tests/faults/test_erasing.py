@@ -38,9 +38,12 @@ def test_old_events_leave_by_themselves_and_every_command_reads_them(own, new_te
     assert [one["seq"] for one in log_of(team)] == list(range(1, team.seq() + 1))
     assert team.json("replay")["matched"]
     assert team.refusal("archive", token=team.tokens["zero"])["code"] == "not_allowed"
+    own.json("backup", str(own.folder / "backup"))
     next(Path(own.home.file("archive")).glob("*/000000000001-*")).unlink()
     assert "is missing" in team.run("doctor").stdout
     assert team.refusal("replay")["code"] == "archive_damaged"
+    own.json("mend", str(own.folder / "backup"))
+    assert team.json("replay")["matched"]
 
 
 def test_a_restored_installation_archives_again_beside_the_original(own, new_team, tmp_path):

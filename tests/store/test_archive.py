@@ -26,7 +26,7 @@ from tests.support import traces
 
 LOG = "sisobus:{labs}:log"
 SECRET = "zq81hunter2xk44"
-TEXTS = [f"Message {number}: \"é\"\n\0" + "x" * (number % 7 * 300) for number in range(250)]
+TEXTS = [f'Message {number}: "é"\n\0' + "x" * (number % 7 * 300) for number in range(250)]
 
 
 @pytest.fixture(autouse=True)
@@ -75,10 +75,10 @@ async def killed_at(rig, step, work):
     calls, call, reached = itertools.count(), rig.store.call, asyncio.Event()
 
     async def until_then(*words):
-        if words[0] in ("EVAL", "BGREWRITEAOF", "GET") and "'XRANGE', KEYS[1]" not in str(words[1:2]):
-            if reached.is_set() or next(calls) == step:
-                reached.set()
-                await asyncio.Future()
+        counts = words[0] in ("EVAL", "BGREWRITEAOF", "GET") and "'XRANGE', KEYS[1]" not in str(words[1:2])
+        if counts and (reached.is_set() or next(calls) == step):
+            reached.set()
+            await asyncio.Future()
         return await call(*words)
 
     rig.store.call = until_then
@@ -90,7 +90,9 @@ async def killed_at(rig, step, work):
     await rig.bus.close()
     rig.store.call = call
     await rig.start()
-    return tasks[0].cancelled() or (tasks[0].result() and False)
+    if not tasks[0].cancelled():
+        tasks[0].result()
+    return tasks[0].cancelled()
 
 
 def test_archived_events_read_as_before_in_any_order_and_keep_their_keys(rig, run):

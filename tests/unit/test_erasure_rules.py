@@ -83,7 +83,10 @@ def test_only_fields_that_the_fold_merely_carries_are_cut(event, fixed):
 @given(st.text(), st.text('aé"\\\n雪 ', min_size=8).map(lambda text: f"<{text}>"), st.text())
 def test_a_cut_leaves_text_and_json_readable_and_can_be_repeated(before, secret, after):
     event, wanted = TaskReleased("T1"), cuts.wanted_as_given(secret)
-    for body, read in (((text := before + secret + after).encode(), bytes.decode), (msgspec.json.encode(text), msgspec.json.decode)):
+    for body, read in (
+        ((text := before + secret + after).encode(), bytes.decode),
+        (msgspec.json.encode(text), msgspec.json.decode),
+    ):
         cut, _ = cuts.cut_for(event, b"{}", body, wanted)
         once = cuts.after_cut(cut, b"{}", body)
         assert secret not in read(once[1]) and cuts.after_cut(cut, *once) == once
