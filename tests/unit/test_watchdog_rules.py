@@ -107,6 +107,11 @@ def test_stale_gets_one_ping_which_a_restart_takes_back(world):
     assert "hung" in told
 
 
+def test_an_agent_that_was_stopped_while_idle_gets_no_ping_to_be_restarted_for():
+    found = verdict([Vitals("unknown", deaf="its process is stopped by a signal")] * 5)
+    assert (found.condition, found.lasting) == ("stale", False)
+
+
 def test_a_program_a_watched_pane_and_a_paused_team_get_no_ping(world):
     world.running("lin")
     assert watch(world, "lin", BUSY) == watch(world, "ada", replace(BUSY, watched=True)) == []

@@ -102,7 +102,7 @@ def owner_of(domain: str, state: State) -> Agent | None:
 
 
 def free_seats(state: State, but: str = "") -> int:
-    """An Agent Zero that is parked, or about to be restarted, keeps its seat, or a full team's work would never be accepted."""
+    """An Agent Zero that is parked or restarting keeps its seat, or a full team could never have its work accepted."""
     seated = ("starting", "running", "parking")
     kept = ("parked", "gone") if state.watchdog.of(ZERO).comeback else ("parked",)
     taken = [a.name for a in state.agents.values() if a.state in seated or (a.name == ZERO and a.state in kept)]

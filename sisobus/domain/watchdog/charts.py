@@ -83,9 +83,14 @@ def judge(chart: Chart, periods: Periods, dialog_seconds: float, is_program: boo
         return verdict("viable", *work, f"it has been quiet for {chart.same}" * (chart.same.looks > 1))
     if vitals.retrying:
         return verdict("rate_limited", "its screen says that it is trying a request again")
-    if chart.still.has_lasted(stale):
-        return verdict("stale", f"nothing has changed for {chart.still}, and no tool is running", lasting=True)
+    if chart.still.has_lasted(stale) or (vitals.deaf and vitals.sight == "unknown"):
+        # A ping could not reach one that is deaf, and would itself be the waiting mail for which that is restarted.
+        return verdict(
+            "stale", f"nothing has changed for {chart.still}, and no tool is running", lasting=not vitals.deaf
+        )
     if chart.same.has_lasted(SPINNING * stale):
-        return verdict("stale", f"only its screen has changed for {chart.same}, and no tool is running", lasting=True)
+        return verdict(
+            "stale", f"only its screen has changed for {chart.same}, and no tool is running", lasting=not vitals.deaf
+        )
     quiet = f"it has made no progress for {chart.same}" * (chart.same.looks > 1)
     return verdict("viable", "it is running" if is_program else "it is in a turn", vitals.detail, quiet)
