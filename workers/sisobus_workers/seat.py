@@ -1,5 +1,6 @@
 """A life in its pane."""
 
+import os
 import re
 from contextlib import suppress
 from functools import cached_property, partial
@@ -39,8 +40,10 @@ class Seat:
         return not self.pane.being_scrolled and shells.has_the_terminal(self.processes)
 
     def is_frozen(self) -> bool:
-        with suppress(psutil.Error, IndexError):
-            return self.processes[0].status() == psutil.STATUS_STOPPED
+        """Any in the first one's group. tmux continues that one at once, but not the harness under a wrapper."""
+        with suppress(psutil.Error, OSError):
+            stopped = [process.pid for process in self.processes if process.status() == psutil.STATUS_STOPPED]
+            return any(os.getpgid(pid) == os.getpgid(self.processes[0].pid) for pid in stopped)
         return False
 
 
@@ -64,10 +67,16 @@ def find_seat(site: Site, team: str, agent: Agent, promptly: bool = True) -> Sea
     return Seat(host, pane) if pane else None
 
 
+def how_it_ended(pane: LivePane) -> str:
+    return f"signal {pane.exit_signal.lower()}" if pane.exit_signal else f"status {pane.exit_status}"
+
+
 def why_ended(seat: Seat | None, adopted: bool = False) -> str | None:
     if seat is None:
         return "its program ended, or its pane was closed" if adopted else "its pane was closed"
     if seat.pane.dead or not seat.processes:
+        if seat.pane.exit_signal:
+            return f"its program ended on {how_it_ended(seat.pane)}"
         status = seat.pane.exit_status
         return f"its program exited with status {status}" if status else "its program ended"
     return "its program exited to a shell" if shells.at_a_shell_prompt(seat.processes) else None

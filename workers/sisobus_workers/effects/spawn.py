@@ -14,8 +14,10 @@ from sisobus.domain.agents.commands import START_SECONDS
 from sisobus.domain.agents.state import Pane
 from sisobus.domain.effects.work import IssueLifeToken, ReadBody, RecordPane, RecordReady, RecordSpawnFailure, Wake
 from sisobus.domain.tools import harmless_commands, harmless_tools, tools_for
+from sisobus.domain.turns.state import CUT_OFF
 from sisobus.kit import Unreadable, contract
 from sisobus_workers import pools
+from sisobus_workers.effects import examine
 from sisobus_workers.effects.end import clear_away
 from sisobus_workers.harnesses import HARNESSES, dialogs
 from sisobus_workers.harnesses.base import CannotStart, Plan
@@ -27,32 +29,46 @@ from sisobus_workers.seat import Seat, find_seat, why_ended
 
 LAUNCHER_SECONDS = 2
 LOOK_AGAIN_SECONDS = 0.1
+HERDR_SECONDS = 5
+"""Between looks for a herdr session that an outage ended. Only its user starts it again."""
 INSTRUCTION_BYTES = 100 * 1024
 """They are one argument, of which Linux allows 128 KiB."""
 
 
 def resume(job: Job) -> None:
-    if job.work.due:
+    last = job.work.turns.last_stop if job.work.turns else None
+    if last and last.marker.startswith(CUT_OFF) and _herdr_is_down(job):
+        job.pause = HERDR_SECONDS
+    elif job.work.due:
         job.bus.call(Wake(job.ref))
+
+
+def _herdr_is_down(job: Job) -> bool:
+    return job.launch.place.host == "herdr" and not is_listening(job.launch.place.socket)
 
 
 def spawn(job: Job) -> None:
     if not job.work.due:
         return
     job.pause = LOOK_AGAIN_SECONDS
+    outage = None
     try:
         if job.agent.pane is None:
             _open(job)
+        elif outage := examine.outage(job, seat := find_seat(job.site, job.team, job.agent)):
+            raise CannotStart(f"Its pane was lost before it was ready, since {outage}.")
         else:
-            _bring_up(job, find_seat(job.site, job.team, job.agent))
+            _bring_up(job, seat)
     except (CannotStart, HostRefused) as error:
         screen = ""
         with suppress(HostRefused):  # Then it never opened a pane.
             if pane := job.host.tagged(job.tag).get(job.tag):
                 screen = Seat(job.host, pane).last_screen()
             clear_away(job)
+            job.host.release()
         _orders_file(job).unlink(missing_ok=True)
-        job.bus.call(RecordSpawnFailure(job.ref, f"{error}\nIts last screen:\n{screen}" if screen else str(error)))
+        account = f"{error}\nIts last screen:\n{screen}" if screen else str(error)
+        job.bus.call(RecordSpawnFailure(job.ref, account, outage))
 
 
 def _orders_file(job: Job) -> Path:
@@ -71,7 +87,7 @@ def _open(job: Job) -> None:
         orders, _ = _orders(job)
         if pool := job.launch.pool:
             job.site.promptly(pool, lambda: pools.check(pool, orders.env, job.agent.parent))
-        if job.launch.place.host == "herdr" and not is_listening(job.launch.place.socket):
+        if _herdr_is_down(job):
             raise CannotStart(
                 f"The team's herdr session does not answer on {job.launch.place.socket}. Start it, or move the team "
                 "by applying a manifest that names a `host`."
@@ -100,6 +116,7 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
         orders.env["SISOBUS_TOKEN"] = job.bus.call(IssueLifeToken(job.ref)).token
         if harness.speaks_mcp:
             _wake_mcp(job.site.setup.url, orders.env["SISOBUS_TOKEN"])
+        job.memo.write_text(job.tag)
         orders.write(_orders_file(job), command)
         deadline = time.monotonic() + LAUNCHER_SECONDS
         while _launcher(job, seat.pid) and time.monotonic() < deadline:
@@ -119,6 +136,10 @@ def _wake_mcp(url: str, token: str) -> None:
 
 
 def _check_time(job: Job) -> None:
+    """From when it got its orders, if it has: a launcher may have waited for a hub that was down."""
+    ordered = job.memo.exists() and job.memo.read_text() == job.tag
+    if ordered and 0 <= time.time() - job.memo.stat().st_mtime < START_SECONDS:
+        return
     if job.work.now - job.agent.since > timedelta(seconds=START_SECONDS):
         raise CannotStart(f"It was not ready after {START_SECONDS} s.")
 

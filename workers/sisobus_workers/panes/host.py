@@ -1,8 +1,11 @@
 """What tmux and herdr have in common: a space for each team, and in it a tab with one pane for each agent."""
 
+from datetime import datetime
 from typing import Literal, Protocol
 
 from msgspec import Struct
+
+from sisobus.domain.agents.state import Pane
 
 Key = Literal["Up", "Down", "Enter"]
 
@@ -31,6 +34,8 @@ class LivePane(Struct, frozen=True):
     being_scrolled: bool = False
     last_submitted: int | None = None
     """The attempt that last submitted here, 0 for none, or None if the host cannot tell."""
+    exit_signal: str = ""
+    """Its number or its name, if one ended the program and the host gives no status for that."""
 
 
 class PaneHost(Protocol):
@@ -45,6 +50,12 @@ class PaneHost(Protocol):
 
     def get(self, id: str) -> LivePane | None:
         """None if there is no such pane, or no server."""
+
+    def has_run_since(self, pane: Pane, opened: datetime) -> bool:
+        """Whether the server that opened this pane, in this boot, is the one that answers now."""
+
+    def release(self) -> None:
+        """Let a server that was started only for our panes end, if none is left."""
 
     def screen(self, pane: LivePane, styled: bool = False) -> str:
         """The visible rows. If `styled`, with the escape sequences for colour and dimness."""

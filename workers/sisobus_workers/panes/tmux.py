@@ -5,8 +5,11 @@ import pwd
 import re
 import subprocess
 import time
+from datetime import datetime
 from pathlib import Path
 
+from sisobus.domain.agents.state import Pane
+from sisobus_workers.panes import processes
 from sisobus_workers.panes.host import HostRefused, Key, LivePane, PaneError
 
 CALL_SECONDS = 3
@@ -20,6 +23,7 @@ _FIELDS = (
     "pane_tty",
     "pane_dead",
     "pane_dead_status",
+    "pane_dead_signal",
     "window_active_clients",
     "pane_in_mode",
     "@sisobus_submitted",
@@ -31,12 +35,12 @@ _ABSENT = re.compile("no server running|No such file or directory|server exited|
 
 
 def _parse(line: str) -> tuple[str, LivePane]:
-    id, tab, pid, tty, dead, status, clients, scrolling, submitted, command = line.split("|", len(_FIELDS) - 1)
+    id, tab, pid, tty, dead, status, sign, clients, mode, submitted, command = line.split("|", len(_FIELDS) - 1)
     # The tag is in the pane's start command: it is there from the pane's first instant, and cannot change.
     tag = re.match(rf'{_ENV} "?SISOBUS_LIFE=([\w.-]+)', command)
     watched = clients != "0"
     pane = LivePane(
-        id, tab, int(pid), tty, dead == "1", status, watched, watched and scrolling != "0", int(submitted or 0)
+        id, tab, int(pid), tty, dead == "1", status, watched, watched and mode != "0", int(submitted or 0), sign
     )
     return tag[1] if tag else "", pane
 
@@ -103,10 +107,18 @@ class Tmux:
     def get(self, id: str) -> LivePane | None:
         return next((pane for _, pane in self._panes() if pane.id == id), None)
 
+    def has_run_since(self, pane: Pane, opened: datetime) -> bool:
+        server = self.rows("display-message", "-p", "#{pid}")
+        return server == [str(pane.parent)] and processes.is_older(pane.parent, pane.born)
+
+    def release(self) -> None:
+        self.rows("if-shell", "-F", "#{S:x}", "", "set-option -s exit-empty on")
+
     def open(self, space: str, name: str, tag: str, command: list[str]) -> LivePane:
         window = ("-d", "-P", "-F", _FORMAT, "-n", name, "--", _ENV, f"SISOBUS_LIFE={tag}", *literal(command))
         try:
-            printed = self.new_session("-s", space, *window)
+            # A server that ended with its last pane would make a person's closing of that look like an outage.
+            printed = self.new_session("-s", space, *window, ";", "set-option", "-s", "exit-empty", "off")
         except PaneError as error:
             if "duplicate session" not in str(error):
                 raise
