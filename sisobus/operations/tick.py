@@ -145,7 +145,8 @@ def _start(home: Home, patience: float) -> str:
     threading.Thread(target=start, daemon=True).start()
     with suppress(TimeoutError):
         started.result(START_SECONDS)
-    return f"Started the hub.{note}"
+        return f"Started the hub.{note}"
+    return f"The hub is still loading, or waits for a restore to end.{note}"
 
 
 def _page(home: Home, text: str) -> bool:

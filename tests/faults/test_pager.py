@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 from tests.support.pagers import SECRET_PATH, Tray, kinds, webhook
@@ -43,3 +45,27 @@ def test_a_team_that_damage_has_stopped_is_paged_once(own, new_team):
     until(lambda: len(tray.pages()) > 1)
     assert kinds(tray.pages()) == ["damage", "question"] and not (own.folder / "ran").exists()
     assert f"Team {damaged.name} has stopped" in tray.pages()[0]["text"]
+
+
+IMPATIENT = """
+import sisobus.hub.handlers.pager as pager
+from sisobus.__main__ import main
+pager.STORE_AWAY_SECONDS = 0.3
+main()
+"""
+
+
+def test_a_store_that_takes_no_writes_is_paged_once_for_each_outage(own):
+    tray, paged = Tray(own.folder / "tray"), Path(own.home.file("store_down.paged"))
+    env = own.env | {"SISOBUS_PAGER_COMMAND": tray.command}
+    with subprocess.Popen([sys.executable, "-c", IMPATIENT, "up", "--foreground"], env=env) as hub:
+        try:
+            until(Path(own.home.hub_socket).exists)
+            for outages in (1, 2):
+                own.redis().config_set("maxmemory", 1)
+                until(paged.exists)
+                own.redis().config_set("maxmemory", 0)
+                until(lambda: not paged.exists())
+                assert kinds(tray.pages()) == ["store_down"] * outages
+        finally:
+            hub.terminate()

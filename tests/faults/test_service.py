@@ -64,7 +64,11 @@ def test_under_systemd_the_unit_takes_the_hub_over_and_the_tick_goes_through_sys
     assert "outside the service" in site.run("service", "status").stdout
     site.json("service", "install")
     site.json("service", "uninstall")
-    assert vitals.hub_answers(site.home, 10) and not is_service(site) and not any(map(Path.exists, map(Path, found["files"])))
+    assert (
+        vitals.hub_answers(site.home, 10)
+        and not is_service(site)
+        and not any(map(Path.exists, map(Path, found["files"])))
+    )
     team.operator.send("bo", "Still here?")
     until(lambda: agent.texts() == ["Still here?"])
 

@@ -61,7 +61,9 @@ def test_systemd_accepts_the_units_and_finds_the_hub_confined(tmp_path, system, 
 
 def compose(env):
     command = [tools.need(tools.conda("docker-compose"), "run `make test-services`"), "--env-file=/dev/null"]
-    return subprocess.run([*command, "config", "--format=json"], cwd=DEPLOY / "docker", env=env, capture_output=True, text=True)
+    return subprocess.run(
+        [*command, "config", "--format=json"], cwd=DEPLOY / "docker", env=env, capture_output=True, text=True
+    )
 
 
 def test_compose_needs_its_passwords_and_opens_nothing_to_the_network():
@@ -97,7 +99,12 @@ def test_the_containers_commands_make_a_hub_that_prometheus_scrapes(own, start, 
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
     shutil.copy(DEPLOY / "prometheus/alerts.yml", tmp_path)
     promtool("check", "config", tmp_path / "prometheus.yml")
-    scraper = start(program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", "--web.listen-address=127.0.0.1:0")
+    scraper = start(
+        program("prometheus"),
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=tsdb",
+        "--web.listen-address=127.0.0.1:0",
+    )
     Prometheus(scraper, tmp_path / "log").comes_to("sisobus_store_up", 1)
     container.terminate()
     assert container.wait() == 0 and own.json("tick")["hub"] == "down"

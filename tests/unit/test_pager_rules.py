@@ -134,7 +134,8 @@ def test_a_page_is_short_redacted_and_cannot_ping_a_channel(tmp_path, world):
     (env := tmp_path / "teams/labs/env").parent.mkdir(parents=True)
     env.write_text("DB_PASSWORD=correct-horse-7\n")
     chosen = Settings(pager_url="https://hooks.example.com/a/b")
-    text = f"<!channel> @here [docs](http://x.example)\n- \x1b[2J {chosen.pager_url} {'word ' * 58}correct-horse-7 {'x ' * 99}"
+    text = f"<!channel> @here [docs](http://x.example)\n- \x1b[2J {chosen.pager_url} "
+    text += f"{'word ' * 58}correct-horse-7 {'x ' * 99}"
 
     def compose():
         return paging.compose(Home(tmp_path), chosen, "labs", "p1", world.now, [Alarm("q", "question", text)] * 500)

@@ -31,6 +31,7 @@ from sisobus.domain.text import start_of
 from sisobus.hub import paging
 from sisobus.hub.handlers.base import Call, Host, chore, handles
 from sisobus.hub.writer import Writer
+from sisobus.store.keys import PROBE
 
 logger = logging.getLogger(__name__)
 
@@ -129,9 +130,9 @@ async def page_the_operator(host: Host) -> None:
 
 
 async def _store_trouble(host: Host) -> object:
-    """It only reads, since a write each time would keep an idle installation's disk busy."""
+    """This write changes nothing, so an idle disk stays idle. A Redis that is full or read-only refuses it still."""
     try:
-        await host.bus.store.call("PING")
+        await host.bus.store.call("SET", PROBE, 1, "XX", "PX", 1000)
     except (SisobusError, ResponseError) as error:
         return error
     problems = (writer.problem for writer in host.bus.writers.values() if isinstance(writer.problem, NotNow))
