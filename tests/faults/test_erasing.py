@@ -144,3 +144,20 @@ def test_an_external_server_is_archived_only_into_a_named_folder(own, new_team, 
         assert "dumps" in str(team.json("erase", sent.id)["unreached"])
         assert traces.in_files(SECRET, tmp_path / "shared", own.home.path, second.home.path) == []
         assert team.json("replay")["matched"] and team.zero.inbox()[0].text == ERASED
+
+
+def test_the_next_hub_finishes_an_erasure_and_the_pane_gets_the_marker(own, new_team):
+    team = new_team(own)
+    sent, store = team.zero.send("ada", f"Use {SECRET} to log in."), own.redis()
+    store.config_set("rdb-key-save-delay", 200_000)  # So the rewrite is still under way at the kill.
+    asking = own.start("--team", team.name, "erase", sent.id)
+    until(lambda: store.info()["aof_rewrite_in_progress"])
+    asking.kill()
+    asking.communicate()
+    own.kill("hub")
+    store.config_set("rdb-key-save-delay", 0)
+    own.json("up")
+    until(lambda: any("was interrupted" in one.text for one in team.operator.inbox()))
+    assert traces.in_files(SECRET, own.home.path) == []
+    agent = team.stand_in("ada")
+    until(lambda: ERASED in agent.texts())
