@@ -48,6 +48,10 @@ THERE = {
     "history import": There(("paths",), data_folder=True),
     "browse serve": There(data_folder=True),
     "replay": There(data_folder=True),
+    "backup": There(("file",), data_folder=True),
+    "restore": There(("file",), data_folder=True),
+    "mend": There(("file",), data_folder=True),
+    "release": There(if_possible=True),
     "up": There(data_folder=True, only_with=("foreground", "accept_store")),
     "down": There(),
     "doctor": There(if_possible=True),
@@ -55,6 +59,10 @@ THERE = {
     "link remove": There(("keys_file",), if_possible=True),
     "gate allow": There(("public_key", "keys_file"), data_folder=True),
     "gate revoke": There(("keys_file",), data_folder=True),
+    "service install": There(("into",), data_folder=True),
+    **dict.fromkeys(
+        ("tick", "service uninstall", "service status", "service run", "service panes"), There(data_folder=True)
+    ),
 }
 IN_A_BROWSER = ("page", "console")
 

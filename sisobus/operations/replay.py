@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from sisobus.client.sync import Client
 from sisobus.config import settings
-from sisobus.domain.errors import NotNow, Refused
+from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.history.commands import AdoptReplay, Checkpoint, TakeCheckpoint
+from sisobus.domain.restores.commands import CheckLog
 from sisobus.domain.rules import digest
 from sisobus.store.connection import Store
 from sisobus.store.projection import Projection
@@ -29,13 +30,17 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
     checkpoint = bus.call(TakeCheckpoint())
     if bus.url:
         raise Refused("not_local", "Replay needs the hub's data folder. Set SISOBUS_HOME instead of SISOBUS_URL.")
-    url = settings.load(bus.home, {}).settings.store_url(bus.home)
+    chosen = settings.load(bus.home, {}).settings
+    store = Store(chosen.store_url(bus.home), chosen.archive_folder(bus.home))
     derived = Path(bus.home.file("derived", checkpoint.team))
     derived.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="replay-", dir=derived) as folder:
         gc.disable()  # The fold makes no cycles, and collecting for them would take a fifth of its time.
         try:
-            refolded = asyncio.run(_refold(url, checkpoint, Path(folder), progress))
+            refolded = asyncio.run(_refold(store, checkpoint, Path(folder), progress))
+        except Damaged as error:
+            bus.call(CheckLog(checkpoint.team, error.seq))
+            raise
         finally:
             gc.enable()
         matched = refolded == checkpoint.digest
@@ -43,8 +48,7 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
     return Replayed(checkpoint.seq, refolded, matched)
 
 
-async def _refold(url: str, checkpoint: Checkpoint, folder: Path, progress: Callable[[int, int], None]) -> str:
-    store = Store(url)
+async def _refold(store: Store, checkpoint: Checkpoint, folder: Path, progress: Callable[[int, int], None]) -> str:
     projection = Projection(Reader(store, checkpoint.team), folder)
     try:
         await projection.load(checkpoint.seq, lambda seq: progress(seq, checkpoint.seq))
