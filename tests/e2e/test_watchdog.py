@@ -1,5 +1,7 @@
 """The watchdog on the real Claude Code, Codex and pi."""
 
+import re
+
 import pytest
 
 pytestmark = pytest.mark.parametrize("harness", ["codex", "claude", "pi"])
@@ -33,7 +35,7 @@ def test_scenario_14_a_silent_tool_call_is_left_alone_and_a_frozen_harness_is_re
     box.spawn()
     box.send("please run: touch began; until [ -e go ]; do sleep 0.5; done")
     box.until((box.box / "shop/began").exists)
-    found = box.until(lambda: (now := health(box))["evidence"][-1].endswith((" 6 s", " 7 s", " 8 s")) and now)
+    found = box.until(lambda: re.search(r"for ([6-9]|\d\d) s", (now := health(box))["evidence"][-1]) and now)
     assert found["health"] == "viable" and "has not returned" in found["evidence"][0]
     (box.box / "shop/go").touch()
     assert box.stop() == "idle" and health(box)["health"] == "idle"

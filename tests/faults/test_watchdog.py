@@ -1,6 +1,7 @@
 """The watchdog and recovery, on real hubs and panes, with periods of a fraction of a second."""
 
 import os
+import re
 import shlex
 import signal
 
@@ -46,7 +47,7 @@ def pid_of(team, pane):
 
 
 def outlasts_ten_periods(team, name="zero"):
-    until(lambda: any(line.endswith((" 3 s", " 4 s", " 5 s", " 6 s")) for line in health(team, name).evidence))
+    until(lambda: re.search(r"for ([3-9]|\d\d) s", " ".join(health(team, name).evidence)))
 
 
 def test_scenario_14_a_silent_tool_call_is_left_alone_for_many_periods(team, tmp_path):
@@ -72,8 +73,8 @@ def test_stale_gets_one_ping_and_no_restart(team, tmp_path):
     zero.set(queue=1)
     until(lambda: "no sign of life" in zero.from_the_socket()[-1])
     becomes(team, "stale")
-    outlasts = lambda: "for 3 s" in (now := health(team)).evidence[0] and now  # noqa: E731
-    assert until(outlasts).action == "pinged once"
+    outlasts_ten_periods(team)
+    assert health(team).action == "pinged once"
     assert (len(events(team, "agent.pinged")), len(zero.starts())) == (1, 1)
 
 
