@@ -1,5 +1,6 @@
 """Verdicts, treatment, restarts and recovery, with the clock in the test's hand."""
 
+import os
 from datetime import timedelta
 
 import pytest
@@ -15,6 +16,7 @@ from sisobus.domain.teams.commands import PauseTeam, ResumeTeam, ShowStatus
 from sisobus.domain.teams.state import Periods
 from sisobus.domain.watchdog.charts import advance, judge
 from sisobus.domain.watchdog.commands import ReportRecovery, Restart, Treat, Vitals
+from sisobus_workers.panes import processes
 from tests.support.world import PANE, World, kinds, spawn_command
 
 BUSY = Vitals("busy")
@@ -233,6 +235,13 @@ def test_who_may_restart_whom(world):
     assert "--now" in str(world.refusal("ada", Restart("lin")))
     assert "park.began" in kinds(world.do("ada", Restart("lin", now=True)))
     assert kinds(world.do("zero", Restart("zero"))) == ["restart.requested"]
+
+
+def test_a_process_number_from_another_boot_or_a_later_start_is_not_taken_for_ours():
+    birth = processes.born(os.getpid())
+    long_ago = birth.rpartition("-")[0] + "-0" if "-" in birth else "0"
+    assert processes.is_older(os.getpid(), birth) and not processes.is_older(os.getpid(), long_ago)
+    assert processes.is_of_an_earlier_boot("0.0") and not processes.is_of_an_earlier_boot(birth)
 
 
 def test_an_outage_resumes_only_those_with_mail_or_work_and_is_reported_once(world):

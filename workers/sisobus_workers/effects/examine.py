@@ -1,5 +1,6 @@
 """Evidence for the watchdog: an agent's vitals, and how a life ended. The hub draws the conclusions."""
 
+import logging
 import os
 import re
 import time
@@ -9,13 +10,16 @@ from zlib import crc32
 import psutil
 
 from sisobus.domain.effects.work import RecordGone
-from sisobus.domain.watchdog.commands import Vitals
+from sisobus.domain.watchdog.commands import RecordVitals, Vitals
 from sisobus.domain.watchdog.state import Ending
 from sisobus_workers.harnesses import transcripts
 from sisobus_workers.harnesses.base import Harness, Sight
 from sisobus_workers.job import Job
 from sisobus_workers.panes import processes, terminal
+from sisobus_workers.panes.host import PaneError
 from sisobus_workers.seat import Seat, find_seat, how_it_ended, why_ended
+
+logger = logging.getLogger(__name__)
 
 STATUS_SECONDS = 0.1
 """A pane host learns an exit status a moment after the process has ended."""
@@ -25,7 +29,17 @@ _ON_PURPOSE = ("status 0", "status 130", "signal 2", "signal int")
 _RETRYING = re.compile(r"(?i)\bretrying\b.*\d|\breconnecting\W+\d")
 
 
-def vitals(job: Job, harness: Harness, seat: Seat, sight: Sight) -> Vitals:
+def report_vitals(job: Job, harness: Harness, seat: Seat, sight: Sight) -> bool:
+    """True if the hub acted on them. A failure to take them must not keep mail from the agent."""
+    try:
+        vitals = _vitals(job, harness, seat, sight)
+    except (PaneError, OSError, psutil.Error) as error:
+        logger.warning("Could not examine %s/%s: %s", job.team, job.agent.name, error)
+        return False
+    return job.bus.call(RecordVitals(job.ref, vitals))
+
+
+def _vitals(job: Job, harness: Harness, seat: Seat, sight: Sight) -> Vitals:
     is_program, box = job.launch.harness == "command", harness.find_box(seat)
     conversation = sight.conversation or job.agent.conversation
     transcript = conversation.transcript if conversation else None

@@ -13,7 +13,6 @@ from sisobus.domain.effects.work import (
 from sisobus.domain.turns.state import Stop, Turns
 from sisobus.domain.turns.words import AT_A_DIALOG
 from sisobus.domain.watchdog.charts import DIALOG_SECONDS
-from sisobus.domain.watchdog.commands import RecordVitals
 from sisobus_workers.effects import deliver, examine
 from sisobus_workers.harnesses import HARNESSES, transcripts
 from sisobus_workers.harnesses.base import Harness, Sight
@@ -45,7 +44,7 @@ def tend(job: Job) -> None:
     if sight.conversation and sight.conversation != job.agent.conversation:
         job.bus.call(RecordConversation(job.ref, sight.conversation))
     settled = deliver.settle(job, harness, seat, sight.conversation)
-    if work.examine and job.bus.call(RecordVitals(job.ref, examine.vitals(job, harness, seat, sight))):
+    if work.examine and examine.report_vitals(job, harness, seat, sight):
         return
     if settled or not work.due:
         return
