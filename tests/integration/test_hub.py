@@ -5,7 +5,6 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -13,32 +12,10 @@ import pytest
 import redis
 
 from sisobus import NotNow
-from sisobus.store.durability import REQUIRED
 from tests.support import tools
+from tests.support.external import DURABLE, external, free_port
 from tests.support.installation import Installation
 from tests.support.waiting import running, until
-
-DURABLE = [word for name, value in REQUIRED.items() for word in (f"--{name}", value)]
-_reserved = []
-
-
-def free_port():
-    """It stays bound, so Linux gives it to no other test, but does not listen, so a server that names it may."""
-    _reserved.append(holder := socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder.getsockname()[1]
-
-
-@contextmanager
-def external(folder, port, *settings):
-    command = [tools.server(), "--port", str(port), "--bind", "127.0.0.1", "--requirepass", "hunter2", *settings]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
-        try:
-            assert any(b"Ready to accept" in line for line in server.stdout)
-            yield f"redis://:hunter2@127.0.0.1:{port}/0"
-        finally:
-            server.kill()
 
 
 def test_twenty_commands_at_once_start_one_hub(own):
@@ -242,19 +219,6 @@ def test_only_up_moves_to_another_store_and_one_that_turns_unsafe_takes_no_write
         assert "refuses writes" in own.run("doctor").stdout
         server.config_set("maxmemory", 0)
         own.json("down")
-
-
-def test_a_damaged_message_shows_in_doctor_and_can_be_given_up(own, new_team):
-    team = new_team(own)
-    damaged = team.ada.report("A precious text.")
-    team.ada.report("A sound one.")
-    own.json("down")
-    [file] = Path(own.home.file("redis")).glob("*/*.incr.aof")
-    file.write_bytes(file.read_bytes().replace(b"precious", b"precioux"))
-    assert f"sisobus ack {damaged.id}" in team.refusal("inbox", "zero")["message"]
-    assert "does not match its checksum" in own.run("doctor").stdout
-    team.json("ack", damaged.id)
-    assert [mail.text for mail in team.zero.inbox()] == ["A sound one."]
 
 
 def test_odd_surroundings_give_a_message_and_no_traceback(team, tmp_path):

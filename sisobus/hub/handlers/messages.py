@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import cast
 
-from sisobus.domain.errors import Damaged, NotNow, Refused
+from sisobus.domain.errors import NotNow, Refused
 from sisobus.domain.ids import id_of, seq_of, unknown_id
 from sisobus.domain.messages import queries
 from sisobus.domain.messages.commands import Message, ReadInbox, Send, ShowMessage, Stored, Trail
@@ -17,16 +17,7 @@ from sisobus.hub.handlers.intents import in_person
 
 
 async def mail_at(seqs: Sequence[int], call: Call) -> list[tuple[Mail, bytes]]:
-    try:
-        return cast(list[tuple[Mail, bytes]], await call.writer.reader.get(seqs))
-    except Damaged as error:
-        for inbox in (await call.writer.settled()).inboxes.values():
-            if mail := inbox.mail.get(error.seq):
-                advice = (
-                    f"Or give up that one message, and ask {mail.sender} for it again: `sisobus ack {id_of(mail)}`."
-                )
-                raise Damaged(error.code, f"{error} {advice}") from error
-        raise
+    return cast(list[tuple[Mail, bytes]], await call.writer.reader.get(seqs))
 
 
 @handles(Send)
