@@ -38,6 +38,7 @@ def test_its_sandbox_stays_shut_and_spawning_is_not_approved_ahead(box):
 
 
 def kill(box):
+    box.apply("watchdog: {restarts: 0}")  # Or it might be back before the test resumes it.
     box.run("sh", "-c", f"kill -9 {' '.join(path.split('/')[2] for path in box.tagged())}")
     box.until(lambda: box.state() == "gone")
 
