@@ -46,7 +46,7 @@ class StandIn:
     def __init__(self, home: Home, stack: AsyncExitStack, say: Callable[[str], None]) -> None:
         self.remembered = settings.load(home, os.environ)
         chosen = self.remembered.settings
-        self.store = Store(chosen.store_url(home), chosen.archive_folder(home))
+        self.store = Store(chosen.store_url(home), chosen.archive_folder(home), chosen.copies())
         self.holder = lease.holder_for(home, os.urandom(4).hex())
         self.server: EmbeddedServer | None = None
         self._home, self._stack, self._say = home, stack, say

@@ -27,6 +27,7 @@ from sisobus.operations.backup import Progress, Summary, summary, verify
 from sisobus.operations.offline import check_local, check_operator, instead_of_the_hub
 from sisobus.operations.release import Survivor, survivors
 from sisobus.store import backups, codec, staging
+from sisobus.store.append import wait_for_replicas
 from sisobus.store.backups import Backup
 from sisobus.store.connection import Store
 from sisobus.store.keys import log_key
@@ -108,12 +109,13 @@ async def put_in_place(
             for log in contents.logs:
                 staged[log] = await staging.stage(store, hub.holder, log, pages(log))
             # From here on a hub refuses a store without this installation, so none starts on half a restore.
-            hub.remembered.installation = contents.installation
+            hub.remembered.installation, hub.remembered.host = contents.installation, ""
             settings.remember(home, hub.remembered)
             kept = _unpack(home, backup)
             for rebuilt in ("derived", "pages"):
                 shutil.rmtree(home.file(rebuilt), ignore_errors=True)
             await staging.swap(store, hub.holder, seen, staged)
+            await wait_for_replicas(store)
         finally:
             with suppress(NotNow, ResponseError):
                 await staging.clear(store)

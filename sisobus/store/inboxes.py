@@ -2,12 +2,11 @@
 
 from redis import ResponseError
 
-from sisobus.domain.errors import NotNow
 from sisobus.domain.ids import id_of
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR
 from sisobus.domain.state import State
-from sisobus.store.connection import Store
+from sisobus.store.connection import Store, refusal
 from sisobus.store.keys import inbox_key
 from sisobus.store.listing import keys_like
 
@@ -59,4 +58,4 @@ async def mend(store: Store, state: State, thorough: bool = False) -> None:
                 for chunk in chunks:
                     await store.call("EVAL", _ADD, 1, key, *[word for m in chunk for word in (m.seq, id_of(m))])
             except ResponseError as error:
-                raise NotNow("store_refused", f"Redis refused a write: {error}. Run `sisobus doctor`.") from error
+                raise refusal(error) from error

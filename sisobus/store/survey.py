@@ -6,7 +6,7 @@ from zlib import crc32
 
 from redis import ResponseError
 
-from sisobus.domain.errors import Damaged
+from sisobus.domain.errors import Damaged, NotNow
 from sisobus.domain.event import Event
 from sisobus.store import codec
 from sisobus.store.reader import Reader
@@ -78,7 +78,7 @@ async def _in_redis(reader: Reader, after: int, upto: int) -> list[Any]:
         entries = await reader.store.call("XRANGE", reader.key, after + 1, upto)
     except ResponseError as error:
         if "WRONGTYPE" not in str(error):
-            raise
+            raise NotNow("store_unavailable", f"Redis refused a read: {error}. Run `sisobus doctor`.") from error
         entries = []
     there = {id: tuple(fields[1::2]) for id, fields in entries}
     return [there.get(b"%d-0" % seq, ()) for seq in range(after + 1, upto + 1)]

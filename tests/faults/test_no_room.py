@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import redis
 
 from sisobus.domain.errors import NotNow
 from tests.support import tools
+from tests.support.external import DURABLE, external, free_port
 from tests.support.installation import Installation
-from tests.support.own_redis import external as external
 from tests.support.waiting import until
 
 
@@ -45,13 +46,13 @@ def on_a_small_disk(folder):
     filler = folder / "disk/filler"
     with Installation(folder, "disk/data", SISOBUS_DELIVERY_WORKERS="1") as site:
         sender = Sender(site)
-        [redis] = site.pids("redis")
+        [server] = site.pids("redis")
         until(lambda: os.path.exists(site.home.file("redis", "ballast")))
 
         fill(filler)  # Another program takes all that is left, and would take any more.
         assert until(sender.refusal).code == "disk_full"
         fill(filler)
-        assert sender.has_all() and site.pids("redis") == [redis]
+        assert sender.has_all() and site.pids("redis") == [server]
         assert "is full" in site.run("doctor").stdout
         assert site.json("backup", str(folder / "b.zip"))["events"]["labs"] > len(sender.stored)
 
@@ -78,16 +79,19 @@ def test_a_full_disk(tmp_path):
     assert subprocess.call([*mounted, sys.executable, __file__], cwd=tmp_path, env=env, timeout=200) == 0
 
 
-def test_redis_out_of_memory(external, own):
-    url, server = external
-    own.env["SISOBUS_REDIS_URL"] = url
+def test_redis_out_of_memory(tmp_path):
+    with external(tmp_path, free_port(), *DURABLE) as url, Installation(tmp_path, SISOBUS_REDIS_URL=url) as own:
+        out_of_memory(own, redis.Redis.from_url(url))
+
+
+def out_of_memory(own, server):
     own.json("up")
     sender, agent = Sender(own), own.stand_in("labs", "bo")
     server.config_set("maxmemory", server.info()["used_memory"] + (4 << 20))
     while not sender.refusal(100_000):
         pass
     server.config_set("maxmemory", 1 << 20)  # What a refused write leaves in buffers comes and goes.
-    assert "memory" in sender.refusal().message and sender.has_all()
+    assert sender.refusal().code == "store_full" and sender.has_all()
     with pytest.raises(NotNow, match="memory"):
         sender.bus.add_agent("cy")
     assert "maxmemory" in own.run("doctor").stdout
@@ -97,7 +101,6 @@ def test_redis_out_of_memory(external, own):
     sender.bus.send("bo", "Delivered.")
     until(lambda: agent.texts() == ["Delivered."])
     assert sender.has_all() and own.json("replay")["matched"]
-    own.json("down")
 
 
 if __name__ == "__main__":

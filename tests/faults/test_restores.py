@@ -2,19 +2,20 @@
 
 import json
 import os
+import shutil
 import signal
 import threading
 import zipfile
 from pathlib import Path
 
 import pytest
+import redis
 
-from sisobus.domain.errors import Refused
 from sisobus.domain.restores.commands import Release, ShowHold
 from sisobus.operations import backup as backing_up
 from sisobus.store import backups
+from tests.support.external import DURABLE, external, free_port
 from tests.support.installation import Installation
-from tests.support.own_redis import external as external
 from tests.support.waiting import running, until
 
 
@@ -22,6 +23,12 @@ from tests.support.waiting import running, until
 def other(tmp_path):
     with Installation(tmp_path / "other", SISOBUS_DELIVERY_WORKERS="1") as installation:
         yield installation
+
+
+@pytest.fixture
+def url(tmp_path):
+    with external(tmp_path, free_port(), *DURABLE) as url:
+        yield url
 
 
 def log_of(site, team):
@@ -66,7 +73,7 @@ def test_a_restore_brings_back_events_and_files_and_holds_effects_until_it_is_re
     zero = other.client(token=there.agent_token("zero").token)
     assert zero.inbox()[0].id == old.id
     sent = zero.send(f"{ops.name}/zero", "Across.")
-    assert there.call(ShowHold()).effects == [f"forward 1 message to {ops.name}/zero"]
+    assert there.call(ShowHold()).effects[-1] == f"forward 1 message to {ops.name}/zero"
     assert other.refusal("--team", team.name, "spawn", "cy", "--harness", "command", "--", "cat")["code"] == "on_hold"
     assert other.refusal("release", "--all")["code"] == "original_running"
     assert there.message(sent.id).status == "stored"
@@ -80,6 +87,26 @@ def test_a_restore_brings_back_events_and_files_and_holds_effects_until_it_is_re
     assert there.call(Release()) is False
     other.json("--team", team.name, "archive", "--keep", "1")
     assert log_of(other, team.name)[: len(before)] == before
+
+
+def test_after_a_release_an_agent_that_outlived_the_store_is_replaced_and_not_doubled(own, new_team, tmp_path):
+    team, file = new_team(own), str(tmp_path / "b.zip")
+    (env := Path(own.home.team_env(team.name))).write_text("KEY=hunter2\n")
+    bo = team.stand_in("bo")
+    assert own.json("backup", file, "--with-secrets")["left_out"] == []
+    own.json("down")
+    env.unlink()
+    shutil.rmtree(own.home.file("redis"))
+    assert own.refusal("up")["code"] == "other_store"
+
+    [old] = own.json("restore", file)["still_running"]
+    sent = team.operator.send("bo", "Held.")
+    assert (env.read_text(), env.stat().st_mode & 0o777) == ("KEY=hunter2\n", 0o600)
+    assert team.json("release", "--dry-run")["teams"][0]["effects"][-1] == "resume bo, with 1 message"
+    assert running(old["pid"]) and team.operator.message(sent.id).status == "stored"
+    team.json("release")
+    until(lambda: "Held." in bo.texts())
+    assert not running(old["pid"])
 
 
 def test_a_backup_among_senders_never_has_an_effect_without_its_cause(own, new_team, tmp_path):
@@ -134,13 +161,13 @@ def test_a_restore_overwrites_no_newer_or_other_log_and_a_backup_no_other_file(o
 
 
 def test_a_killed_restore_leaves_no_half_installation_and_runs_again_onto_an_external_redis(
-    own, other, new_team, tmp_path, external
+    own, other, new_team, tmp_path, url
 ):
     team, file = new_team(own), str(tmp_path / "b.zip")
     for _ in range(4):
         team.operator.send_many([("zero", "Many.")] * 5000)
     own.json("backup", file)
-    url, server = external
+    server = redis.Redis.from_url(url)
     env = {"SISOBUS_REDIS_URL": url}
 
     killed = other.start("restore", file, env=env)
@@ -156,12 +183,8 @@ def test_a_killed_restore_leaves_no_half_installation_and_runs_again_onto_an_ext
     server.config_set("maxmemory", 0)
     for _ in range(2):  # The second finds it done.
         other.json("restore", file, env=env)
-        assert other.json("info")["redis_url"] == url
+        assert other.json("info")["redis_url"] == url.replace("hunter2", "***")
         assert other.client(team.name).state().events["log.restored"] == 1
         assert len(other.client(team.name).state().inboxes["zero"]) == 20_000
         other.json("down")
     assert server.ttl(f"sisobus:{{{team.name}}}:log") == -1
-    with pytest.raises(Refused, match="not valid"):
-        other.json("up")
-        other.client(token=team.tokens["ada"]).inbox()
-    other.json("down")

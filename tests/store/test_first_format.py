@@ -9,8 +9,12 @@ from msgspec import structs
 
 from sisobus.config import settings
 from sisobus.domain.errors import Refused
+from sisobus.domain.links.commands import RecordLink
+from sisobus.domain.links.protocol import Letter
 from sisobus.domain.messages.commands import Send
 from sisobus.domain.messages.queries import unread
+from sisobus.domain.restores.commands import Release
+from sisobus.hub import letters
 from sisobus.operations import restore
 from sisobus.operations.backup import check, verify
 from sisobus.store import backups
@@ -62,6 +66,19 @@ def test_the_backup_restores(empty, program, run, tmp_path):
         run(restore.put_in_place(empty.home, backup, verify(backup, quiet), quiet, quiet))
     assert "After the backup." not in goes_on(empty, run)
     assert (tmp_path / "teams/labs/history/one.jsonl").read_text() == '{"said": "Hello."}\n'
+
+
+def test_a_restored_team_takes_and_gives_no_mail_of_a_link_until_it_is_released(empty, run):
+    with backups.opened(str(BACKUP)) as backup:
+        run(restore.put_in_place(empty.home, backup, verify(backup, quiet), quiet, quiet))
+    run(empty.start())
+    run(empty.write(RecordLink("peer", "me@peer", None, None), team="_system"))
+    run(empty.write(Send("far/zero@peer", "Out.")))
+    link, letter = empty.bus.links()["peer"], Letter(id="m1-ab", from_team="far", to_team="labs", text="In.")
+    assert run(letters.store(empty.bus, link, [letter])) == run(letters.outgoing(empty.bus, link)) == []
+    run(empty.write(Release()))
+    assert run(letters.store(empty.bus, link, [letter]))[0].stored
+    assert [one.text for one in run(letters.outgoing(empty.bus, link))] == ["Out."]
 
 
 def test_no_flipped_or_missing_byte_of_a_backup_changes_what_it_gives(tmp_path):

@@ -17,6 +17,7 @@ from sisobus.domain.registry import QUERIES, Context
 from sisobus.domain.restores.commands import NoteRestore, ReadmitToken, Release, ShowHold
 from sisobus.domain.restores.holds import hold_needs
 from sisobus.domain.state import State
+from sisobus.domain.tasks.board import list_tasks
 from sisobus.domain.tasks.commands import ListTasks, SendWave
 from sisobus.domain.tasks.waves import is_ready
 from sisobus.domain.teams.commands import ShowStatus
@@ -31,7 +32,7 @@ def restore(world):
 
 
 def test_a_restore_ends_every_life_and_one_that_can_be_resumed_keeps_its_work():
-    world = World()
+    world = World("watchdog: {rerun_commands: never}")
     world.running("bo", "claude")
     world.running("cy")
     world.do("operator", spawn_command("di"))
@@ -112,8 +113,9 @@ def test_a_team_goes_on_whichever_one_of_its_events_is_given_up(log):
         assert rules.digest(state) == rules.digest(rules.fold(State(log), kept))
         kept += [event for event, _ in note(NoteRestore("b1", context.at), state, context.at, "c0ffee")]
         context.past = {event.seq: event for event in kept}
-        for query in (ShowStatus(), ShowHold(), ListTasks(), ListApprovals()):
+        for query in (ShowStatus(), ShowHold(), ListApprovals()):
             QUERIES[type(query)](query, state, context)
+        list_tasks(ListTasks(), (), state, context)
 
 
 def test_a_lost_task_keeps_its_number_and_no_wave_takes_it():

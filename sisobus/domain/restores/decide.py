@@ -1,5 +1,4 @@
-from sisobus.domain.agents.events import AgentGone, ParkBegan
-from sisobus.domain.agents.roster import jobs_of
+from sisobus.domain.agents.events import AgentGone
 from sisobus.domain.draft import Draft
 from sisobus.domain.effects.lives import fail_spawn
 from sisobus.domain.errors import Refused
@@ -10,6 +9,7 @@ from sisobus.domain.restores import commands, events
 from sisobus.domain.restores.queries import suspended_names
 from sisobus.domain.state import State
 from sisobus.domain.turns.waits import end_waits_on
+from sisobus.domain.watchdog.restarts import can_run_again, has_unfinished_work, park_by_force
 
 
 @decides(commands.RecordBackup)
@@ -26,15 +26,16 @@ def _set_back(draft: Draft, event: events.LogRestored | events.LogDoubted, what:
         name, reason = agent.name, f"the team {what}"
         if agent.state == "starting":
             fail_spawn(draft, agent, f"It was starting when {reason}.")
+        elif agent.state == "running" and can_run_again(agent, state, outage=True):
+            park_by_force(draft, agent, reason, cause)
         elif agent.state == "running":
-            ended = ParkBegan(name, None, cause=cause) if agent.resumable else AgentGone(name, reason, cause=cause)
-            draft.extend(end_waits_on(name, reason, draft.add(ended), state))
+            draft.extend(end_waits_on(name, reason, draft.add(AgentGone(name, reason, cause=cause)), state))
         if agent.state in ("running", "parking", "parked") and agent.resumable:
             text = (
                 f"The team {what}. The bus may not know of your latest messages, claims and handoffs, and mail may "
                 "come twice. Run `sisobus orient`, and check before you do anything again."
             )
-            at_work = agent.state == "running" and any(not job.handoff for job in jobs_of(name, state))
+            at_work = agent.state == "running" and has_unfinished_work(name, state)
             draft.tell(name, text, cause, quiet=not at_work)
     text = (
         f"Team {state.team} {what}. Its agents' tokens are retired, and nothing is started or sent out until you run "

@@ -49,7 +49,9 @@ async def adopt_mend(command: AdoptMend, call: Call) -> None:
     try:
         plan = msgspec.msgpack.decode(await asyncio.to_thread(path.read_bytes), type=mending.Plan)
     except (OSError, msgspec.DecodeError) as error:
-        raise Refused("unknown_mend", "That mend has left nothing to take over. Run `sisobus mend` again.") from error
+        raise Refused(
+            "unknown_mend", "That mend has left nothing here. Run `sisobus mend` on the leading host."
+        ) from error
     await writer.rewrite(partial(mending.carry_out, writer.reader, call.bus.shared.holder, plan))
 
 
