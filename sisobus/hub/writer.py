@@ -6,12 +6,14 @@ import os
 import sqlite3
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from msgspec import Struct
+from redis import ResponseError
 
 from sisobus.domain import limits, rules
 from sisobus.domain.agents.roster import Credential, identify
@@ -26,14 +28,13 @@ from sisobus.domain.teams.decide import record_refusal
 from sisobus.store import codec, inboxes, room
 from sisobus.store.append import OutOfStep, append, confirm
 from sisobus.store.index import key_term
+from sisobus.store.keys import PROBE
 from sisobus.store.projection import SAVE_EVERY, SNAPSHOT, Projection
 from sisobus.store.search.keeper import Keeper
 
 logger = logging.getLogger(__name__)
 
 RECHECK_DAMAGE_SECONDS = 5
-REFUSED_SECONDS = 1
-"""After Redis has refused an append, so are those that follow for this long. Each try costs a reload."""
 
 
 class Shared(Struct):
@@ -113,7 +114,7 @@ class Writer:
         self.head: Head | None = None
         """The last that is durable, unless the log could not be loaded."""
         self._shared = shared
-        self._refused: tuple[float, NotNow | None] = (0, None)
+        self._refused: NotNow | None = None
         self._loaded = False
         self._durable = False
         self._recheck_at = 0.0
@@ -276,6 +277,10 @@ class Writer:
             self.submit(NoteRollback(reached), THE_HUB, "").add_done_callback(asyncio.Future.exception)
 
     async def _commit(self) -> None:
+        if self._refused:  # An append that Redis refuses costs a reload, so a small write tries it first.
+            with suppress(ResponseError):
+                await self.reader.store.call("SET", PROBE, 1, "PX", 1000)
+                self._refused = None
         state = self.projection.state
         head = state.head
         batch = _Batch(datetime.now(UTC), self._shared.installation + os.urandom(4).hex())
@@ -293,7 +298,7 @@ class Writer:
             self._loaded = self._durable = False
             self._requests.extendleft(reversed(batch.requests))
             if isinstance(error, NotNow) and error.code in ("store_full", "store_refused"):
-                self._refused = (asyncio.get_running_loop().time() + REFUSED_SECONDS, error)
+                self._refused = error
                 for _ in batch.requests:
                     _settle(self._requests.popleft().reply, error)
                 self._wake.set()  # Redis still serves reads, so those who wait to read need only the reload.
@@ -325,7 +330,7 @@ class Writer:
             return
         if not records:
             return
-        if no_room := self._no_room():  # Only now, so that a repeat still finds what it had stored.
+        if no_room := self._shared.full or self._refused:  # Only now, so that a repeat still finds what it had stored.
             request.outcome = no_room
             return
         events = [event for event, _ in records]
@@ -345,10 +350,6 @@ class Writer:
                 batch.marks.setdefault(mark, []).append(event.seq)
         if events[0].key is not None:
             batch.keys[key_term(events[0].actor, events[0].key)] = events[0].seq
-
-    def _no_room(self) -> NotNow | None:
-        until, refusal = self._refused
-        return self._shared.full or (refusal if refusal and asyncio.get_running_loop().time() < until else None)
 
     def _context(self, request: _Request, batch: _Batch, state: State) -> Context:
         shared, past = self._shared, request.past

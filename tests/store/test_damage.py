@@ -179,7 +179,8 @@ def test_a_snapshot_of_another_history_is_not_used(rig, run, tmp_path):
 
 
 def test_the_embedded_server_is_durable_and_each_losing_setting_is_named(rig, run):
-    assert run(durability.examine(rig.store)) == durability.Durability([], [])
+    found = run(durability.examine(rig.store))
+    assert found.wrong == found.hidden == []
     losing = {"appendfsync": "everysec", "maxmemory-policy": "allkeys-lru", "aof-load-truncated": "yes"}
     for name, value in losing.items():
         run(rig.store.call("CONFIG", "SET", name, value))

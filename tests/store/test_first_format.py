@@ -8,6 +8,7 @@ import pytest
 from msgspec import structs
 
 from sisobus.config import settings
+from sisobus.domain.command import Caller
 from sisobus.domain.errors import Refused
 from sisobus.domain.links.commands import RecordLink
 from sisobus.domain.links.protocol import Letter
@@ -73,7 +74,7 @@ def test_a_restored_team_takes_and_gives_no_mail_of_a_link_until_it_is_released(
         run(restore.put_in_place(empty.home, backup, verify(backup, quiet), quiet, quiet))
     run(empty.start())
     run(empty.write(RecordLink("peer", "me@peer", None, None), team="_system"))
-    run(empty.write(Send("far/zero@peer", "Out.")))
+    run(empty.write(Send("far/zero@peer", "Out."), Caller("zero", "zero")))
     link, letter = empty.bus.links()["peer"], Letter(id="m1-ab", from_team="far", to_team="labs", text="In.")
     assert run(letters.store(empty.bus, link, [letter])) == run(letters.outgoing(empty.bus, link)) == []
     run(empty.write(Release()))
