@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overlo
 from sisobus.client.afar import check_from_afar
 from sisobus.client.session import Session
 from sisobus.domain.agents import commands as agents
+from sisobus.domain.archive import commands as archiving
 from sisobus.domain.browser import commands as browser
 from sisobus.domain.command import Command
 from sisobus.domain.companion import commands as companion
@@ -23,9 +24,11 @@ from sisobus.domain.jobs import commands as jobs
 from sisobus.domain.leases import commands as leases
 from sisobus.domain.links import commands as links
 from sisobus.domain.messages import commands as messages
+from sisobus.domain.pager import commands as pager
 from sisobus.domain.pages import commands as pages
 from sisobus.domain.plane import commands as plane
 from sisobus.domain.publishing import commands as publishing
+from sisobus.domain.restores import commands as restores
 from sisobus.domain.search import commands as searching
 from sisobus.domain.subscriptions import commands as subscriptions
 from sisobus.domain.tasks import commands as tasks
@@ -34,6 +37,7 @@ from sisobus.domain.teams.state import Surroundings
 from sisobus.domain.terminals import commands as terminals
 from sisobus.domain.turns import commands as turns
 from sisobus.domain.usage import commands as usage
+from sisobus.domain.watchdog import commands as watchdog
 from sisobus.domain.workspaces import commands as workspaces
 
 if TYPE_CHECKING:
@@ -117,8 +121,6 @@ class Methods:
     restore_intents = Method(intents.RestoreIntents)
     relay_intent = Method(intents.RelayIntent)
     list_history = Method(imports.ListHistory)
-
-    list_hosts = Method(hosts.ListHosts)
 
     cost = Method(usage.ShowCost)
     list_budgets = Method(usage.ListBudgets)
@@ -218,6 +220,19 @@ class Methods:
     info = Method(installation.ShowInfo)
     down = Method(installation.Down)
 
+    health = Method(watchdog.ShowHealth)
+    restart = Method(watchdog.Restart)
+    list_hosts = Method(hosts.ListHosts)
+    pager_status = Method(pager.ShowPager)
+    try_pager = Method(pager.TryPager)
+    archive = Method(archiving.MoveToArchive)
+    archive_status = Method(archiving.ShowArchive)
+    erase = Method(archiving.Erase)
+    backups = Method(restores.ShowBackups)
+    hold = Method(restores.ShowHold)
+    release = Method(restores.Release)
+    readmit_token = Method(restores.ReadmitToken)
+
     search = Method(searching.Search)
     list_threads = Method(searching.ListThreads)
     thread = Method(searching.ShowThread)
@@ -238,7 +253,8 @@ class Methods:
     status_at = Method(past.ShowPastStatus)
     why = Method(history.Why)
 
-    # The steps of `export`, `import`, `history import`, `intent capture`, `replay`, `doctor` and the harnesses' hooks.
+    # The steps of `export`, `import`, `history import`, `intent capture`, `replay`, `backup`, `mend`, `doctor`
+    # and the harnesses' hooks.
     read_chronicle = Method(companion.ReadChronicle)
     read_intents = Method(companion.ReadIntents)
     read_tasks = Method(companion.ReadTasks)
@@ -249,6 +265,10 @@ class Methods:
     capture_intents = Method(intents.CaptureIntents)
     take_checkpoint = Method(history.TakeCheckpoint)
     adopt_replay = Method(history.AdoptReplay)
+    take_cut = Method(restores.TakeCut)
+    record_backup = Method(restores.RecordBackup)
+    check_log = Method(restores.CheckLog)
+    adopt_mend = Method(restores.AdoptMend)
     check_page = Method(pages.CheckPage)
     check_browser = Method(browser.CheckBrowser)
     check_tool = Method(gates.CheckTool)

@@ -27,7 +27,7 @@ from sisobus.domain.usage.state import Usage
 from sisobus.domain.watchdog.state import Watchdog
 from sisobus.domain.workspaces.state import Workspace
 
-FOLD_VERSION = 9
+FOLD_VERSION = 10
 """Raise it whenever State or an `evolve` changes, so that older snapshots and indexes are rebuilt."""
 
 

@@ -138,6 +138,8 @@ class Dispatcher:
             queue = queue_for(effect, target in self._sluggish, self._hosts.name)
             self._flights[target] = flight = _Flight(os.urandom(12).hex(), queue, seen_at=now)
             jobs.append((flight.job, queue, target[0], effect))
+        if self._bus.shared.full:  # RQ's writes would use up the room that keeps Redis alive. The patrol tries again.
+            return
         try:
             await asyncio.to_thread(self._queues.enqueue, jobs)
         except (RedisError, OSError) as error:
@@ -156,6 +158,8 @@ class Dispatcher:
                             await self._bus.write(writer, Tick(), THE_HUB)
 
     async def _recover_jobs(self) -> None:
+        if self._bus.shared.full:
+            return
         for target, flight in list(self._flights.items()):
             if time.monotonic() - flight.seen_at < PATROL_SECONDS / 2:
                 continue

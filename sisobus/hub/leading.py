@@ -37,7 +37,7 @@ class Leading:
         queues = Queues(bus.store)
         self._dispatcher, self.errands = Dispatcher(bus, queues, hosts), Errands(queues, hosts)
         self.rounds = Rounds(bus.waiting)
-        self.mirrors, self.browsers, self.links = Mirrors(self.errands), Browsers(bus.home), Links(bus)
+        self.mirrors, self.browsers, self.links = Mirrors(self.errands, hosts.name), Browsers(bus.home), Links(bus)
         self.app = Guard(api.build(self), self, settings.public_names())
 
     async def open(self, stack: AsyncExitStack, say: Callable[[str], None]) -> None:
@@ -72,6 +72,8 @@ class Leading:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             self.errands.release_idle_workers()
+            for writer in self.bus.writers.values():
+                writer.note_head()
             if any(isinstance(writer.problem, NotNow) for writer in self.bus.writers.values()):
                 await self.bus.load_all()
 

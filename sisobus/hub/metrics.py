@@ -161,7 +161,7 @@ async def render(bus: Bus) -> bytes:
         await asyncio.sleep(0)  # So that a send waits for one team's figures, not for the fleet's.
     try:
         for lane in get_args(Lane):
-            scrape.queues.add_metric([lane], await bus.store.call("LLEN", queue_key(lane)))
+            scrape.queues.add_metric([lane], await bus.store.call("LLEN", queue_key(lane, bus.host)))
     except SisobusError:
         scrape.store.add_metric([], 0)
     else:

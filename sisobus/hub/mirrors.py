@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from sisobus.domain.errands.commands import Reflect
 from sisobus.domain.errors import NotNow, Refused, SisobusError
+from sisobus.domain.hosts.placement import ON_THE_TEAMS_HOST, away_from_home, home_of
 from sisobus.domain.mirrors import MIRRORS, MirrorKind, Reflected, Wanted
 from sisobus.domain.names import SYSTEM
 from sisobus.domain.restores import holds
@@ -114,8 +115,8 @@ class Mirror:
 
 
 class Mirrors:
-    def __init__(self, errands: Errands) -> None:
-        self._errands = errands
+    def __init__(self, errands: Errands, host: str) -> None:
+        self._errands, self._host = errands, host
         self._teams: dict[str, dict[MirrorKind, Mirror]] = {}
 
     def of(self, team: str, kind: MirrorKind) -> Mirror:
@@ -130,6 +131,8 @@ class Mirrors:
         if state.team != SYSTEM:
             for kind, mirror in self._all(state.team).items():
                 mirror.held = holds.refusal(state) if kind in holds.HELD_MIRRORS else None
+                if kind in ON_THE_TEAMS_HOST and home_of(state) != self._host:
+                    mirror.held = mirror.held or away_from_home(state)
                 mirror.want(None if mirror.held else MIRRORS[kind](state), anew=names is None)
 
     def troubles(self, team: str) -> Iterator[tuple[MirrorKind, SisobusError]]:

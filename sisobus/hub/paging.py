@@ -7,7 +7,8 @@ import re
 import shlex
 import signal
 import socket
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 SECONDS = 10
+STORE_AWAY_SECONDS = 60
+"""Longer than a restart of Redis or a failover."""
 MOST_ALARMS, ALARM_CHARACTERS = 10, 400
 """Chat services refuse or split a long message. The rest are counted."""
 _PASSED_ON = ("HOME", "PATH", "LANG", "USER", "LOGNAME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
@@ -176,3 +179,19 @@ class Outage:
         for path in (self._began, self._paged):
             with suppress(OSError):
                 path.unlink()
+
+
+async def watch_the_store(home: Home, settings: Settings, trouble: Callable[[], Awaitable[object]]) -> None:
+    outage, began = Outage(home, "store_down"), None
+    while channels(settings):
+        await asyncio.sleep(STORE_AWAY_SECONDS / 6)
+        if found := await trouble():
+            began = began or time.monotonic()
+            if time.monotonic() - began >= STORE_AWAY_SECONDS:
+                try:
+                    await outage.page(settings, f"The hub has been unable to store events for a minute. {found}")
+                except Exception:
+                    logger.exception("Cannot page about the store")
+        else:
+            began = None
+            outage.end()

@@ -12,7 +12,6 @@ from rq.serializers import JSONSerializer
 
 from sisobus.domain.effects.owed import Effect
 from sisobus.domain.errands.commands import Lane
-from sisobus.domain.names import LOCAL
 from sisobus.store.connection import Store
 
 JOB_SECONDS = 20
@@ -24,7 +23,7 @@ def queue_name(lane: Lane, host: str) -> str:
     return f"sisobus-{lane}-{host}"
 
 
-def queue_key(lane: Lane, host: str = LOCAL) -> str:
+def queue_key(lane: Lane, host: str) -> str:
     return Queue.redis_queue_namespace_prefix + queue_name(lane, host)
 
 

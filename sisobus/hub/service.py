@@ -164,7 +164,7 @@ class Hub:
             if not self._keeping.holds_the_lease:
                 logger.info("Host %s stands by.", self._hosts.name)
                 self._begin_to_serve()
-                await until(lambda: self._keeping.holds_the_lease, standby.keep_warm(self._keeping.store))
+                await until(lambda: self._keeping.holds_the_lease, standby.work(self._keeping.store))
             logger.info("Host %s leads.", self._hosts.name)
             try:
                 await until(lambda: not self._keeping.holds_the_lease, self._lead(standby))

@@ -19,7 +19,7 @@ from sisobus.config.home import Home
 from sisobus.config.settings import Settings
 from sisobus.domain.errors import NotNow
 from sisobus.domain.installation.commands import Info, Stopped
-from sisobus.hub import wire
+from sisobus.hub import paging, wire
 from sisobus.hub.guard import name_in
 from sisobus.hub.hosts import Hosts
 from sisobus.hub.peers import Lineage, lineage_of
@@ -45,10 +45,25 @@ class Standby:
         self, home: Home, settings: Settings, hosts: Hosts, describe: Callable[[], Info], stop: Callable[[], None]
     ) -> None:
         self._home, self._hosts, self._describe, self._stop = home, hosts, describe, stop
+        self._settings = settings
         self._names = {name.encode() for name in settings.public_names()}
         self._transports: dict[str, httpx2.AsyncHTTPTransport] = {}
 
-    async def keep_warm(self, store: Store) -> None:
+    async def work(self, store: Store) -> None:
+        """Until it is cancelled."""
+        async with running(self._page_about_the_store()):
+            await self._keep_warm(store)
+
+    async def _page_about_the_store(self) -> None:
+        """When no hub can reach Redis none leads, so nobody else would."""
+
+        async def trouble() -> object:
+            problems = self._describe().problems
+            return problems.get("_lease") or (not self._hosts.leader and problems.get("_leading", "No hub leads."))
+
+        await paging.watch_the_store(self._home, self._settings, trouble)
+
+    async def _keep_warm(self, store: Store) -> None:
         while True:
             try:
                 await warming.catch_up(store, Path(self._home.file("derived")))

@@ -26,7 +26,7 @@ from sisobus.domain.state import Head, State
 from sisobus.domain.teams.commands import NoteRollback
 from sisobus.domain.teams.decide import record_refusal
 from sisobus.store import codec, inboxes, room
-from sisobus.store.append import OutOfStep, append, confirm
+from sisobus.store.append import OutOfStep, append, confirm, wait_for_replicas
 from sisobus.store.index import key_term
 from sisobus.store.keys import PROBE
 from sisobus.store.projection import SAVE_EVERY, SNAPSHOT, Projection
@@ -129,7 +129,7 @@ class Writer:
         """The state at a moment when all of it is durable. Be done with it before the next `await`."""
         while not self._durable or self.reader.damage:
             self._readers.append(turn := asyncio.get_running_loop().create_future())
-            self._wake.set()
+            self._rouse()
             await turn
         return self.projection.state
 
@@ -138,7 +138,7 @@ class Writer:
     ) -> asyncio.Future[list[Event] | Repeat]:
         request = _Request(command, credential, token_hash, past, asyncio.get_running_loop().create_future())
         self._requests.append(request)
-        self._wake.set()
+        self._rouse()
         return request.reply
 
     def first_use(self, actor: str, key: str, unstored: Mapping[str, int] = MappingProxyType({})) -> int | None:
@@ -147,6 +147,10 @@ class Writer:
         joined = agent.added if agent else 0
         seq = unstored.get(term) or next(iter(self.projection.index.find(term, joined)), 0)
         return seq if seq > joined else None
+
+    def note_head(self) -> None:
+        if self._loaded and self.head and not self._chores:
+            self.projection.note(self.head)
 
     async def adopt(self, built: Path, matched: bool) -> None:
         async def swap() -> None:
@@ -167,6 +171,7 @@ class Writer:
             await self.search.discard()
             (self.projection.folder / SNAPSHOT).unlink(missing_ok=True)
             self.projection.index.clear()
+            self.projection.note(Head())
             await change()
             await self._load(thorough=True, state=State(self.team))
 
@@ -180,17 +185,22 @@ class Writer:
             await chore()
 
         self._chores.append((after_saving, done := asyncio.get_running_loop().create_future()))
-        self._wake.set()
+        self._rouse()
         await done
 
     async def close(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])
-        self._fail_waiting(NotNow("hub_stopping", "The hub is stopping. `sisobus up` starts it again."))
+        self._rouse()
         await self.search.close()
         await self._saved()
         await self._save(self.projection.take_snapshot() if self._durable and not self.reader.damage else None)
         self.projection.index.close()
+
+    def _rouse(self) -> None:
+        self._wake.set()
+        if self._task.done():  # A hub that has stopped leading goes on serving the requests that it had begun.
+            self._fail_waiting(NotNow("hub_stopping", "The hub is stopping. `sisobus up` starts it again."))
 
     async def _run(self) -> None:
         while True:
@@ -260,6 +270,7 @@ class Writer:
         self.reader.damage = None
         try:
             await self._saved()
+            await wait_for_replicas(self.reader.store)  # Or a write that nobody was promised would count as seen.
             await self.projection.load(state=state)
             await inboxes.mend(self.reader.store, self.projection.state, thorough)
             await confirm(self.reader.store, self._shared.holder, self.projection.state)

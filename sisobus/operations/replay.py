@@ -44,7 +44,8 @@ def replay(bus: Client, progress: Callable[[int, int], None] = lambda seq, total
         finally:
             gc.enable()
         matched = refolded == checkpoint.digest
-        bus.call(AdoptReplay(Path(folder).name, matched, team=checkpoint.team))
+        if not chosen.shared or (info := bus.info()).leader == info.host:  # The leader cannot reach a standby's files.
+            bus.call(AdoptReplay(Path(folder).name, matched, team=checkpoint.team))
     return Replayed(checkpoint.seq, refolded, matched)
 
 

@@ -3,12 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
+
+import msgspec
 
 from sisobus.config.files import write_private
 from sisobus.domain.rules import fold
-from sisobus.domain.state import State
+from sisobus.domain.state import Head, State
 from sisobus.store import snapshots
 from sisobus.store.index import Index
 from sisobus.store.reader import Reader
@@ -19,6 +21,7 @@ BULK_EVENTS = 20_000
 
 SNAPSHOT = "snapshot"
 INDEX = "index.sqlite"
+SEEN = "seen"
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +33,9 @@ class Projection:
         self.state = State(reader.team)
         self.index = Index(folder / INDEX)
         self.rolled_back_from = 0
-        """An event that the index had seen, and that the log turned out not to hold."""
+        """An event that this host had seen, and that the log turned out not to hold."""
         self._snapshot_seq = 0
+        self._noted: Head | None = None
 
     async def load(
         self, upto: int | None = None, progress: Callable[[int], None] | None = None, state: State | None = None
@@ -44,11 +48,12 @@ class Projection:
         state = state or snapshots.load(self.folder / SNAPSHOT)
         if state is None or not await reader.holds(state.head):
             state = State(reader.team)
-        if not await reader.holds(index.head):
-            logger.error("The log of %s no longer holds event %s. Was it restored?", reader.team, index.head.seq)
-            self.rolled_back_from = index.head.seq
-            index.clear()
-        elif not index.path.exists():
+        seen, indexed = max(index.head, self._last_noted(), key=lambda head: head.seq), await reader.holds(index.head)
+        if not (indexed and await reader.holds(seen)):
+            logger.error("The log of %s no longer holds event %s. Was it restored?", reader.team, seen.seq)
+            self.rolled_back_from = seen.seq
+            self.note(Head())
+        if not indexed or not index.path.exists():
             index.clear()
         start = self._snapshot_seq = state.seq
         async with aclosing(reader.pages(min(state.seq, index.head.seq), upto)) as pages:
@@ -66,6 +71,18 @@ class Projection:
             await self.load(upto, progress, State(reader.team))
         else:
             self.state = state
+
+    def note(self, head: Head) -> None:
+        """How far the log has got. The index is saved too seldom to show a small loss after the hub is killed."""
+        if head != self._noted:
+            with suppress(OSError):
+                (self.folder / SEEN).write_bytes(msgspec.json.encode(head))
+                self._noted = head
+
+    def _last_noted(self) -> Head:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self.folder / SEEN).read_bytes(), type=Head)
+        return Head()
 
     def snapshot_due(self) -> bool:
         # A snapshot costs as much as the state is large, so a large state is saved less often.

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx2
 import psutil
@@ -74,7 +75,7 @@ def test_an_agent_is_placed_on_another_host_and_its_effects_and_cost_are_there(j
 
     psutil.Process(int(b.tmux("display", "-pt", spawned["pane"], "#{pane_pid}"))).kill()
     until(lambda: team.state_of("bo") == "gone")
-    assert a.json("replay")["matched"]
+    assert b.json("replay")["matched"]
 
 
 def test_a_standby_keeps_callers_to_their_own_authority(join, new_team):
@@ -168,7 +169,8 @@ def test_a_write_and_its_retry_are_acknowledged_only_once_a_replica_has_it(stack
     assert replica.xlen(log) == stored.seq and len(team.zero.inbox()) == 1
 
 
-def test_an_idle_hub_says_so_when_redis_comes_back_with_less(stack, tmp_path, new_team):
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_idle_hub_says_so_when_redis_comes_back_with_less(stack, tmp_path, new_team, killed):
     port, files = free_port(), tmp_path / "appendonlydir"
     with external(tmp_path, port, *DURABLE) as url:
         own = stack.enter_context(Installation(tmp_path, SISOBUS_REDIS_URL=url))
@@ -176,6 +178,10 @@ def test_an_idle_hub_says_so_when_redis_comes_back_with_less(stack, tmp_path, ne
         team = new_team(own)
         earlier = {path: path.read_bytes() for path in files.iterdir()}
         lost = team.ada.report("This will be lost.")
+        if killed:
+            seen = Path(own.home.file("derived", team.name, "seen"))
+            until(lambda: seen.exists() and f'"seq":{lost.seq},' in seen.read_text())
+            own.kill()
     for path, content in earlier.items():
         path.write_bytes(content)
     with external(tmp_path, port, *DURABLE):

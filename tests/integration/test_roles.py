@@ -14,10 +14,11 @@ MAY = {
         team/new team/template team/upgrade token/create token/revoke budget/raise history/import intent/capture
         intent/restore browse/cookies browse/check page/link page/logout publish publish/check publish/cancel
         companion/import subscription/create subscription/remove
-        link/add link/accept link/remove console/link""",
+        link/add link/accept link/remove console/link archive archive/status erase pager/status pager/test
+        backup/cut backup/record release release/token mend/check mend/adopt""",
     "operator read": """dead-letters history/list log state team/list team/show why page/render page/status
         publish/show companion/chronicle companion/intents companion/tasks companion/overview companion/upkeep
-        status/at subscription/list subscription/take subscription/ack""",
+        status/at subscription/list subscription/take subscription/ack backups hold""",
     "operator zero read": "link/list",
     "link": "link/push link/pull",
     "operator top": "team/resume",
@@ -25,9 +26,9 @@ MAY = {
     "operator zero": """intent/add intent/dismiss intent/relay task/import task/wave team/dissolve workspace/clean
         plane/add plane/take plane/sync""",
     "operator zero owner": "approve await schedule/cancel spawn task/add task/after task/assign task/drop",
-    "operator zero owner read": "schedule/list",
-    "operator top zero owner": "accept brief close park reject resume",
-    "operator top zero owner read": "cost screen",
+    "operator zero owner read": "schedule/list host/list",
+    "operator top zero owner": "accept brief close park reject restart resume",
+    "operator top zero owner read": "cost health screen",
     "operator zero owner arm": """ack lease/release orient send send-many signal task/block task/done task/fail
         task/release task/reopen term/capture term/kill term/list term/new term/prune term/send browse/open
         browse/snapshot browse/click browse/type browse/screenshot browse/close""",

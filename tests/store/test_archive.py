@@ -74,12 +74,12 @@ async def killed_at(rig, step, work):
     """Stop the work as a dead hub does, just before that call to Redis, and start another hub."""
     calls, call, reached = itertools.count(), rig.store.call, asyncio.Event()
 
-    async def until_then(*words):
+    async def until_then(*words, **how):
         counts = words[0] in ("EVAL", "BGREWRITEAOF", "GET") and "'XRANGE', KEYS[1]" not in str(words[1:2])
         if counts and (reached.is_set() or next(calls) == step):
             reached.set()
             await asyncio.Future()
-        return await call(*words)
+        return await call(*words, **how)
 
     rig.store.call = until_then
     tasks = [asyncio.ensure_future(work), asyncio.ensure_future(reached.wait())]

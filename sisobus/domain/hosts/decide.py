@@ -3,9 +3,10 @@ from sisobus.domain.event import Record
 from sisobus.domain.hosts.commands import NoteHosts
 from sisobus.domain.hosts.events import HostJoined, HostLost
 from sisobus.domain.hosts.placement import seated_on
-from sisobus.domain.names import OPERATOR
+from sisobus.domain.names import OPERATOR, some
 from sisobus.domain.registry import Context, decides, evolves
 from sisobus.domain.state import State
+from sisobus.domain.teams.commands import Need
 
 
 @decides(NoteHosts)
@@ -18,9 +19,16 @@ def note_hosts(command: NoteHosts, state: State, context: Context) -> list[Recor
         if name not in hosts.lost:
             lost = draft.add(HostLost(name))
             if agents := seated_on(name, state):
-                text = f"Host {name} has stopped answering. Mail for {', '.join(agents)} is kept until it is back."
-                draft.tell(OPERATOR, f"{text} Run `sisobus up` there.", lost)
+                draft.tell(OPERATOR, f"{_absence(name, agents)}.", lost, urgent=True)
     return draft.records
+
+
+def _absence(host: str, agents: list[str]) -> str:
+    return f"Host {host} has stopped answering. Mail for {some(agents)} is kept until `sisobus up` is run there"
+
+
+def host_needs(state: State) -> list[Need]:
+    return [Need("other", _absence(host, agents)) for host in state.hosts.lost if (agents := seated_on(host, state))]
 
 
 @evolves(HostJoined)

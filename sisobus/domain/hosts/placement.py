@@ -1,13 +1,25 @@
 """On which host things happen."""
 
+from sisobus.domain.errors import Refused
 from sisobus.domain.names import LOCAL
 from sisobus.domain.state import State
 from sisobus.domain.workspaces.state import PREFIX
+
+ON_THE_TEAMS_HOST = ("export", "publish")
+"""These mirrors need the team's folders as well as the leading hub's."""
 
 
 def home_of(state: State) -> str:
     """The host on which the team was made, which has its repositories and folders."""
     return state.surroundings.host if state.surroundings else LOCAL
+
+
+def away_from_home(state: State) -> Refused:
+    return Refused(
+        "other_host",
+        f"The folders of team {state.team} are on host {home_of(state)}, and another hub leads. To hand over, run "
+        "`sisobus down` and then `sisobus up` on the one that does.",
+    )
 
 
 def host_of(state: State, name: str) -> str | None:

@@ -6,10 +6,12 @@ from sisobus.domain.agents.state import Agent
 from sisobus.domain.effects.owed import dead_letters
 from sisobus.domain.gates.holds import describe
 from sisobus.domain.gates.standing import stop_on
+from sisobus.domain.hosts.decide import host_needs
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.queries import unread
 from sisobus.domain.names import OPERATOR, ZERO, some
 from sisobus.domain.registry import Context, answers
+from sisobus.domain.restores.holds import hold_needs
 from sisobus.domain.state import State
 from sisobus.domain.tasks.board import counts
 from sisobus.domain.teams.commands import Governance, Member, Need, ShowStatus, Status, Undecided
@@ -99,6 +101,8 @@ def _needs_operator(state: State, undecided: list[Undecided], unmetered: list[st
     failed = [task.id for task in state.board.open.values() if task.failed]
     kept = [one.task for one in state.workspaces.values() if one.kept]
     needs = [
+        *hold_needs(state),
+        *host_needs(state),
         *[Need("budget", f"The budget of {whose(one)} is used up", how_to_raise(one)) for one in state.usage.stops],
         *[Need("other", text) for text in unmetered],
         *[Need("approval", describe(one.request), f"sisobus approve {one.id}") for one in approvals],

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,8 +39,6 @@ logger = logging.getLogger(__name__)
 LOOK_SECONDS = 1
 """What happens between two looks goes as one page."""
 LONGEST_PAUSE_SECONDS = 300
-STORE_AWAY_SECONDS = 60
-"""Longer than a restart of Redis or a failover."""
 READ_CHARACTERS = 20_000
 """Of a message, for redaction. It must reach well past what a page shows, to hold the end of a private key."""
 
@@ -142,19 +141,7 @@ async def _store_trouble(host: Host) -> object:
 @chore
 async def page_about_the_store(host: Host) -> None:
     """While nothing can be stored, no other alarm can be raised."""
-    outage, began = paging.Outage(host.bus.home, "store_down"), None
-    while paging.channels(host.settings):
-        await asyncio.sleep(STORE_AWAY_SECONDS / 6)
-        if trouble := await _store_trouble(host):
-            began = began or time.monotonic()
-            if time.monotonic() - began >= STORE_AWAY_SECONDS:
-                try:
-                    await outage.page(host.settings, f"The hub has been unable to store events for a minute. {trouble}")
-                except Exception:
-                    logger.exception("Cannot page about the store")
-        else:
-            began = None
-            outage.end()
+    await paging.watch_the_store(host.bus.home, host.settings, partial(_store_trouble, host))
 
 
 @handles(ShowPager)
