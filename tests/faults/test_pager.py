@@ -48,9 +48,9 @@ def test_a_team_that_damage_has_stopped_is_paged_once(own, new_team):
 
 
 IMPATIENT = """
-import sisobus.hub.handlers.pager as pager
+from sisobus.hub import paging
 from sisobus.__main__ import main
-pager.STORE_AWAY_SECONDS = 0.3
+paging.STORE_AWAY_SECONDS = 0.3
 main()
 """
 

@@ -96,6 +96,8 @@ def test_every_command_as_every_role(own, new_team, surface):
         command = sample(inspect.type_info(COMMANDS[route]))
         if route == "team/dissolve":
             command.confidence = 0.6  # So it is held, and there is still a team to ask.
+        if route == "mend/adopt":
+            command.plan = "0" * 12
         if route == "down":  # Everyone has just been logged out.
             for scope in ("page", "console"):
                 clients[scope] = own.client(team.name, team.operator.create_token("again", scope).token)

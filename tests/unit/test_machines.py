@@ -21,13 +21,13 @@ PATHS_SENT = {"spawn", "term new", "publish", "lease take", "lease release"}
 """These send a path as it is, and refuse a relative one."""
 
 
-def leaves(command, words=()):
+def leaves(command, words=(), hidden=False):
     if not isinstance(command, click.Group):
         yield " ".join(words), command
         return
     for name in command.list_commands(None):
-        if (found := command.get_command(None, name)) and not found.hidden:
-            yield from leaves(found, (*words, name))
+        if (found := command.get_command(None, name)) and (hidden or not found.hidden):
+            yield from leaves(found, (*words, name), hidden)
 
 
 def test_every_command_that_takes_a_path_has_a_machine_for_it():
@@ -40,7 +40,7 @@ def test_every_command_that_takes_a_path_has_a_machine_for_it():
 
 
 def test_the_table_names_real_commands_and_parameters():
-    known = {name: {parameter.name for parameter in command.params} for name, command in leaves(cli)}
+    known = {name: {parameter.name for parameter in command.params} for name, command in leaves(cli, hidden=True)}
     for name, there in machines.THERE.items():
         assert {*there.paths, *there.only_with} <= known[name]
     for name in machines.IN_A_BROWSER:

@@ -67,7 +67,7 @@ def test_nothing_is_owed_or_started_until_the_operator_releases_it():
 
 def test_only_the_page_is_mirrored_during_a_hold():
     restore(world := World())
-    (mirrors := Mirrors(errands=None)).changed(world.state, None)
+    (mirrors := Mirrors(errands=None, host="local")).changed(world.state, None)
     held = {kind for kind in ("plane", "page", "export", "publish") if mirrors.of("labs", kind).held}
     assert held == {"plane", "export", "publish"}
 
