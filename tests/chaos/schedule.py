@@ -1,0 +1,46 @@
+"""Which faults come when. All of it follows from the seed; what they meet in the product does not."""
+
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+LONG_SHARE = 0.02
+"""Of faults that outlast the hub's 8 s for a call to Redis."""
+TRIES = 3
+
+
+def _deal(kinds, random):
+    """Each kind once, so that a short run has them all, and then by weight."""
+    yield from random.sample(kinds, len(kinds))
+    deck = [kind for kind in kinds for _ in range(kind.weight)]
+    while True:
+        yield from random.sample(deck, len(deck))
+
+
+def _strike(site, kind, seed, note):
+    random = Random(seed)
+    time.sleep(random.uniform(0, 0.6))
+    seconds = random.uniform(3, 10) if random.random() < LONG_SHARE else random.uniform(0.1, 1.0)
+    began = time.monotonic()
+    hit = kind.strike(site, random, seconds)
+    note({"fault": kind.name, "hit": hit, "began": began, "ended": time.monotonic()})
+    return hit
+
+
+def rounds(site, kinds, seed, faults, note):
+    """Yields after each round of overlapping faults whether to wait for recovery, until that many have hit."""
+    random, again, hits = Random(seed), [], 0
+    dealt = ((kind, f"{seed} {number}", 1) for number, kind in enumerate(_deal(kinds, Random(f"{seed} deck"))))
+    with ThreadPoolExecutor(site.overlap[1]) as pool:
+        while hits < faults:
+            size = min(random.randint(*site.overlap), faults - hits)
+            chosen, again = again[:size], again[size:]
+            chosen += itertools.islice(dealt, size - len(chosen))
+            striking = [pool.submit(_strike, site, kind, own, note) for kind, own, _ in chosen]
+            for (kind, own, tries), future in zip(chosen, striking, strict=True):
+                if future.result():
+                    hits += 1
+                elif tries < TRIES:
+                    again.append((kind, f"{own} again", tries + 1))
+            yield hits, random.random() < 0.8 or bool(again)  # The other rounds strike a team that is recovering.
