@@ -10,8 +10,9 @@ from functools import partial
 
 from tests.chaos.machine import kill, send
 from tests.chaos.wire import Ambush
+from tests.support.waiting import running
 
-AMBUSH_SECONDS = 2
+AMBUSH_SECONDS = 10
 CLOCK_STEPS = (3, 20, 100, 3600)
 """Seconds: past a retry, a lease, the time for a spawn, and that for an idle agent."""
 
@@ -79,8 +80,18 @@ def crash(site, random, seconds):
 def down_and_up(site, random, seconds):
     host = random.choice(site.hosts)
     stopped = host.sisobus("down").returncode == 0
-    host.sisobus("up")
+    any(host.sisobus("up").returncode == 0 for _ in range(20))  # Nothing else may end a `down`.
     return stopped
+
+
+def hanging(role):
+    def hang(site, random, seconds):
+        host = random.choice(site.hosts)
+        stopped = send(signal.SIGSTOP, host.processes(role))
+        host.sisobus("tick", "--patience", "1")
+        return len(send(signal.SIGCONT, [one for one in stopped if running(one.pid)])) < len(stopped)
+
+    return exclusively(hang)
 
 
 def fill_the_disk(site, random, seconds):
@@ -149,6 +160,7 @@ ANYWHERE = [
     Kind("stop Redis", 5, stopping("redis")),
     Kind("stop tmux", 4, stopping("tmux")),
     Kind("stop panes", 3, stopping("pane")),
+    Kind("hang a hub until tick ends it", 1, hanging("hub")),
     Kind("restart a hub", 1, exclusively(down_and_up)),
     Kind("restart Redis", 1, ending(signal.SIGTERM, "redis")),
     Kind("restart workers", 1, ending(signal.SIGTERM, "worker")),
@@ -166,6 +178,7 @@ ANYWHERE = [
 
 ON_ONE_HOST = [
     *ANYWHERE,
+    Kind("hang Redis until tick ends it", 1, hanging("redis")),
     Kind("cut Redis off", 4, cutting(_to_redis)),
     Kind("stall Redis", 3, stalling(_to_redis)),
     Kind("lose an append", 3, ambushing(_to_redis, "before", _MAIL + _EFFECTS)),

@@ -2,12 +2,13 @@
 
 import itertools
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from random import Random
 
 LONG_SHARE = 0.02
 """Of faults that outlast the hub's 8 s for a call to Redis."""
 TRIES = 3
+MOST_AT_ONCE = 16
 
 
 def _deal(kinds, random):
@@ -29,18 +30,22 @@ def _strike(site, kind, seed, note):
 
 
 def rounds(site, kinds, seed, faults, note):
-    """Yields after each round of overlapping faults whether to wait for recovery, until that many have hit."""
-    random, again, hits = Random(seed), [], 0
+    """Until that many faults have hit, yields after each round how many have, and whether to wait for a recovery.
+
+    A fault that outlasts its round overlaps the next ones. One that met nothing is dealt again.
+    """
+    random, again, striking, hits = Random(seed), [], {}, 0
     dealt = ((kind, f"{seed} {number}", 1) for number, kind in enumerate(_deal(kinds, Random(f"{seed} deck"))))
-    with ThreadPoolExecutor(site.overlap[1]) as pool:
+    with ThreadPoolExecutor(MOST_AT_ONCE) as pool:
         while hits < faults:
-            size = min(random.randint(*site.overlap), faults - hits)
+            size = min(random.randint(*site.overlap), faults - hits - len(striking), MOST_AT_ONCE - len(striking))
             chosen, again = again[:size], again[size:]
             chosen += itertools.islice(dealt, size - len(chosen))
-            striking = [pool.submit(_strike, site, kind, own, note) for kind, own, _ in chosen]
-            for (kind, own, tries), future in zip(chosen, striking, strict=True):
+            striking |= {pool.submit(_strike, site, *fault[:2], note): fault for fault in chosen}
+            for future in wait(striking, site.round_seconds).done:
+                kind, own, tries = striking.pop(future)
                 if future.result():
                     hits += 1
                 elif tries < TRIES:
                     again.append((kind, f"{own} again", tries + 1))
-            yield hits, random.random() < 0.8 or bool(again)  # The other rounds strike a team that is recovering.
+            yield hits, random.random() < 0.8  # The other rounds strike a team that is still recovering.

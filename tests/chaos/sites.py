@@ -19,6 +19,7 @@ class Site:
     machines: list[Machine]
     overlap = (2, 8)
     """The fewest and the most faults in a round."""
+    round_seconds = 1.6
 
     def open_doors(self):
         """Each host's clients come in by a folder that holds only a relay to its hub's socket."""
@@ -38,7 +39,7 @@ class Site:
         """What the timer of `service install` does."""
         for host in self.hosts:
             if host not in self._ticks or self._ticks[host].poll() is not None:
-                self._ticks[host] = host.start("sisobus", "up")
+                self._ticks[host] = host.start("sisobus", "tick")
 
     def placement(self, host):
         """The fields of a spawn that put it there."""

@@ -217,7 +217,8 @@ class Workload:
         first = [*clock, sys.executable, "-I", "-S", str(Path(__file__).with_name("pane.py"))]
         where = {"cwd": str(folder), "home": str(folder), **self.site.placement(host)}
         if harness == "command":
-            program = [*first, "record.jsonl", sys.executable, STAND_IN, "record.jsonl", "--ack"]
+            program = [*first, "record.jsonl", sys.executable, STAND_IN, "record.jsonl"]
+            program += ["--ack"] * (name != "temp")  # All of that one's mail is owed again to its next life.
             return Spawn(name, harness, program, path=host.env["PATH"], **where)
         if not (script := host.bin / "claude").exists():
             program = [*first, str(lookalike.TRANSCRIPT), sys.executable, "-I", "-S", lookalike.__file__]
