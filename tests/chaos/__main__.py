@@ -9,7 +9,10 @@ from pathlib import Path
 
 import click
 
+from tests.chaos.failover import TwoHosts
 from tests.chaos.machine import libfaketime, sh
+from tests.chaos.run import Run
+from tests.chaos.sites import OneHost
 from tests.support import tools
 
 INSIDE = Path("/run/chaos")
@@ -37,10 +40,9 @@ def _isolate(folder):
 @click.option("--into", type=click.Path(file_okay=False, path_type=Path), help="An empty folder for the evidence.")
 def main(seed, faults, hosts, only, no_persistence, patience, into):
     """Drive a busy team through seeded faults, and check what it was told against what happened."""
-    from tests.chaos.run import Run
-    from tests.chaos.sites import OneHost
-
-    site_type = OneHost
+    if no_persistence and hosts == 2:
+        raise click.UsageError("--no-persistence is for one host: with two, the replicas would cover for it.")
+    site_type = OneHost if hosts == 1 else TwoHosts
     kinds = [kind for kind in site_type.kinds if not only or any(words in kind.name for words in only)]
     if not kinds:
         raise click.UsageError(f"No fault has such a name. They are: {'; '.join(k.name for k in site_type.kinds)}.")
@@ -58,7 +60,8 @@ def main(seed, faults, hosts, only, no_persistence, patience, into):
     sh("mount", "-t", "tmpfs", "-o", "ro", "none", "/dev/shm")
     INSIDE.mkdir()
     sh("mount", "--bind", folder, INSIDE)
-    figures, violations = Run(site_type(INSIDE, not no_persistence), INSIDE, seed, patience).perform(kinds, faults)
+    site = OneHost(INSIDE, not no_persistence) if hosts == 1 else TwoHosts(INSIDE)
+    figures, violations = Run(site, INSIDE, seed, patience).perform(kinds, faults)
     report = {"figures": figures, "violations": [violation._asdict() for violation in violations]}
     (INSIDE / "report.json").write_text(json.dumps(report, indent=2))
     for name, value in figures.items():

@@ -53,7 +53,8 @@ class Run:
 
     def _strike(self, kinds, faults):
         self._work.start()
-        assert self._delivers(), f"The team did not start. {self._work.crashes}"
+        if not self._delivers():
+            return [Violation("stuck", "no mail reached a pane even before the first fault")]
         said = 0
         for hits, recover in schedule.rounds(self._site, kinds, self._seed, faults, self._faults):
             began = time.monotonic()
@@ -88,7 +89,7 @@ class Run:
         return found
 
     def _replay(self, team):
-        done = self._site.leader().sisobus("--team", team, "replay")
+        done = self._site.hosts[0].sisobus("--team", team, "replay")
         return json.loads(done.stdout) if done.stdout else {"error": done.stderr}
 
     def perform(self, kinds, faults):
@@ -102,7 +103,7 @@ class Run:
         violations += check(found)
         counted = {"seed": self._seed, "seconds of faults": round(seconds)} | self._site.figures()
         counted |= figures.count(found, self._faults.rows(), self._recoveries)
-        violations += [Violation("too little", what) for what in figures.shortfalls(counted) + self._site.shortfalls()]
+        violations += [Violation("too little", what) for what in figures.shortfalls(counted)]
         violations += [Violation("client crashed", trace) for trace in self._work.crashes]
         self._keep(found)
         return counted, violations

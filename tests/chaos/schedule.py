@@ -5,6 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from random import Random
 
+import redis
+
 LONG_SHARE = 0.02
 """Of faults that outlast the hub's 8 s for a call to Redis."""
 TRIES = 3
@@ -24,7 +26,10 @@ def _strike(site, kind, seed, note):
     time.sleep(random.uniform(0, 0.6))
     seconds = random.uniform(3, 10) if random.random() < LONG_SHARE else random.uniform(0.1, 1.0)
     began = time.monotonic()
-    hit = kind.strike(site, random, seconds)
+    try:
+        hit = kind.strike(site, random, seconds)
+    except redis.RedisError:  # It had to ask Redis something, which another fault had cut off.
+        hit = False
     note({"fault": kind.name, "hit": hit, "began": began, "ended": time.monotonic()})
     return hit
 

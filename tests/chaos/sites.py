@@ -35,9 +35,12 @@ class Site:
     def operator_token(self, host):
         return (host.data / "operator.token").read_text().strip()
 
+    def attended(self):
+        return self.hosts
+
     def revive(self):
         """What the timer of `service install` does."""
-        for host in self.hosts:
+        for host in self.attended():
             if host not in self._ticks or self._ticks[host].poll() is not None:
                 self._ticks[host] = host.start("sisobus", "tick")
 
@@ -47,9 +50,6 @@ class Site:
 
     def figures(self):
         return {}
-
-    def shortfalls(self):
-        return []
 
 
 class OneHost(Site):
@@ -80,6 +80,3 @@ class OneHost(Site):
 
     def redis(self):
         return redis.Redis(unix_socket_path=str(self._socket), socket_timeout=30)
-
-    def leader(self):
-        return self.hosts[0]
