@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from tests.chaos.failover import TwoHosts
+from tests.chaos.faults import ON_REQUEST
 from tests.chaos.machine import libfaketime, sh
 from tests.chaos.run import Run
 from tests.chaos.sites import OneHost
@@ -43,9 +44,10 @@ def main(seed, faults, hosts, only, no_persistence, patience, into):
     if no_persistence and hosts == 2:
         raise click.UsageError("--no-persistence is for one host: with two, the replicas would cover for it.")
     site_type = OneHost if hosts == 1 else TwoHosts
-    kinds = [kind for kind in site_type.kinds if not only or any(words in kind.name for words in only)]
-    if not kinds:
-        raise click.UsageError(f"No fault has such a name. They are: {'; '.join(k.name for k in site_type.kinds)}.")
+    known = [*site_type.kinds, *ON_REQUEST]
+    kinds = [kind for kind in known if any(words in kind.name for words in only)] if only else site_type.kinds
+    if any(all(words not in kind.name for kind in known) for words in only):
+        raise click.UsageError(f"No fault has such a name. They are: {'; '.join(kind.name for kind in known)}.")
     if "CHAOS_FOLDER" not in os.environ or os.getppid() != 1:
         if not libfaketime() or not tools.conda("valkey-server"):
             raise click.UsageError("It needs Debian's libfaketime, and Valkey: run `python -m tests.support.tools`.")

@@ -37,12 +37,17 @@ def _comes_true(test, seconds=WAIT_SECONDS):
     return False
 
 
+def _takes_writes(site):
+    reached = site.last_entry()
+    return _comes_true(lambda: site.last_entry() != reached)
+
+
 def _in_turn(strike):
     """A write is promised to outlive one server of the three, so the next such fault waits until all have caught up."""
 
     def when_whole(site, random, seconds):
         with _one_server_at_a_time:
-            return _comes_true(site.is_whole) and strike(site, random, seconds)
+            return _comes_true(site.is_whole) and _takes_writes(site) and strike(site, random, seconds)
 
     return when_whole
 
@@ -53,11 +58,14 @@ def _isolate_primary(site):
         return _comes_true(lambda: site.primary() is not old)
 
 
+def _move_primary_to_a_host(site):
+    return site.primary() in site.hosts or (_isolate_primary(site) and _comes_true(site.is_whole))
+
+
 def partition_primary_and_leader(site, random, seconds):
     """It lasts until the other host leads, on a promoted server, and has stored something there."""
-    while site.primary() not in site.hosts:
-        if not (_isolate_primary(site) and _comes_true(site.is_whole)):
-            return False
+    if not _move_primary_to_a_host(site):
+        return False
     old = site.primary()
     for _ in range(5):
         if _comes_true(site.leader) and site.leader() is not old:
@@ -65,9 +73,22 @@ def partition_primary_and_leader(site, random, seconds):
         if site.leader() is old is site.primary():
             with site.cut_off(old):
                 moved = _comes_true(lambda: site.primary() is not old and site.leader() not in (old, None))
-                reached = site.last_entry()
-                return moved and _comes_true(lambda: site.last_entry() != reached)
+                return moved and _takes_writes(site)
     return False
+
+
+def partition_primary_and_only_hub(site, random, seconds):
+    """The hub that wrote to the old primary in vain is the one that goes on, so it meets a log that lacks that."""
+    if not _move_primary_to_a_host(site):
+        return False
+    [other] = [host for host in site.hosts if host is not site.primary()]
+    with site.unattended(other):
+        stopped = send(signal.SIGSTOP, other.processes("hub"))
+        try:
+            ready = _comes_true(lambda: site.leader() is site.primary() and _takes_writes(site), 20)
+            return ready and _isolate_primary(site) and _takes_writes(site)
+        finally:
+            send(signal.SIGCONT, stopped)
 
 
 def _depose(site):
@@ -134,6 +155,7 @@ _SHARED = [
 class TwoHosts(Site):
     kinds = (
         Kind("partition the primary and the leader", 1, _in_turn(partition_primary_and_leader)),
+        Kind("partition the primary and the only hub", 1, _in_turn(partition_primary_and_only_hub)),
         Kind("partition a machine", 1, _in_turn(partition_any)),
         Kind("partition the hosts from each other", 1, _in_turn(partition_hosts)),
         Kind("kill the primary until it is replaced", 1, _in_turn(kill_primary)),

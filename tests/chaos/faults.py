@@ -5,8 +5,11 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+
+import psutil
 
 from tests.chaos.machine import kill, send
 from tests.chaos.wire import Ambush
@@ -69,6 +72,33 @@ def exclusively(strike):
             return strike(site, random, seconds)
 
     return alone
+
+
+def kill_the_mute_pane(site, random, seconds):
+    """It never acks, so all of its mail must go again, marked, to its next life."""
+    panes = [pane for host in site.hosts for pane in host.processes("pane")]
+    with suppress(psutil.Error):
+        return bool(kill([pane for pane in panes if pane.cwd().endswith("/mute")]))
+    return False
+
+
+def swallowing(name):
+    """The lookalike's socket takes mail and drops it, which only its transcript shows."""
+
+    def swallow(site, random, seconds):
+        folder = site.hosts[0].folder.parent / "panes/shop" / name
+        taken, deadline = _size(folder / "socketed"), time.monotonic() + AMBUSH_SECONDS
+        (folder / "swallow").touch()
+        while not (hit := _size(folder / "socketed") > taken) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        (folder / "swallow").unlink()
+        return hit
+
+    return exclusively(swallow)
+
+
+def _size(path):
+    return path.stat().st_size if path.exists() else 0
 
 
 def crash(site, random, seconds):
@@ -154,6 +184,8 @@ ANYWHERE = [
     Kind("kill Redis", 4, ending(signal.SIGKILL, "redis")),
     Kind("kill tmux", 1, ending(signal.SIGKILL, "tmux")),
     Kind("kill panes", 2, ending(signal.SIGKILL, "pane")),
+    Kind("kill a pane that holds unreceived mail", 2, kill_the_mute_pane),
+    Kind("drop normal mail in a harness's socket", 1, swallowing("listener")),
     Kind("crash a machine", 1, crash),
     Kind("stop a hub", 5, stopping("hub")),
     Kind("stop workers", 6, stopping("worker")),
@@ -188,3 +220,6 @@ ON_ONE_HOST = [
     Kind("kill Redis as it acknowledges", 2, ambushing(_to_redis, "after", _MAIL + _EFFECTS, "redis")),
     Kind("kill the workers in the middle of an effect", 3, ambushing(_to_redis, "before", _EFFECTS, "worker")),
 ]
+
+ON_REQUEST = [Kind("drop urgent mail in a harness's socket", 1, swallowing("sleeper"))]
+"""The checker fails this: later urgent mail does not wait for it, and so passes it."""

@@ -89,7 +89,7 @@ class Run:
         return found
 
     def _replay(self, team):
-        done = self._site.hosts[0].sisobus("--team", team, "replay")
+        done = (self._site.leader() or self._site.hosts[0]).sisobus("--team", team, "replay")
         return json.loads(done.stdout) if done.stdout else {"error": done.stderr}
 
     def perform(self, kinds, faults):

@@ -35,6 +35,9 @@ class Site:
     def operator_token(self, host):
         return (host.data / "operator.token").read_text().strip()
 
+    def leader(self):
+        return self.hosts[0]
+
     def attended(self):
         return self.hosts
 

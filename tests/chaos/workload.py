@@ -26,9 +26,12 @@ PANES = {
     (SHOP, "sleeper"): "claude",
     (SHOP, "temp"): "command",
     (SHOP, "guest"): "claude",
+    (SHOP, "mute"): "command",
+    (SHOP, "listener"): "claude",
     (LAB, "zero"): "command",
 }
-TEMPORARY = ("temp", "guest")
+TEMPORARY = {"temp": 0.15, "guest": 0.1, "mute": 0.01}
+"""Who is closed now and then, and how likely that is at each look."""
 SENDERS = ("steady1", "steady2", "hasty1", "hasty2", "batcher", "prober")
 PULLERS = ("zero", "puller", "taker")
 CLAIMERS = ("claimer1", "claimer2")
@@ -156,13 +159,13 @@ class Workload:
     def _send(self, caller, persist):
         random, earlier = caller.random, []
         # The sleeper's mail comes in bursts, or it would never be idle enough to park.
-        usual = ["typist", "typist", "typist", *TEMPORARY, *PULLERS]
+        usual = ["typist", "typist", "typist", "listener", *TEMPORARY, *PULLERS]
         while True:
             to = random.choice(usual + ["sleeper"] * 3 * (time.monotonic() % 8 < 4))
-            command = Send(to, caller.text(), urgent=random.random() < 0.15)
+            command = Send(to, caller.text(), urgent=to != "listener" and random.random() < 0.15)
             if caller.send(command, persist):
                 earlier.append(command)
-            if earlier and random.random() < 0.05:  # Its key may be in the archive by now.
+            if persist and earlier and random.random() < 0.05:  # Its key may be in the archive by now.
                 caller.send(random.choice(earlier), persist)
             yield random.uniform(0.02, 0.3)
 
@@ -218,7 +221,7 @@ class Workload:
         where = {"cwd": str(folder), "home": str(folder), **self.site.placement(host)}
         if harness == "command":
             program = [*first, "record.jsonl", sys.executable, STAND_IN, "record.jsonl"]
-            program += ["--ack"] * (name != "temp")  # All of that one's mail is owed again to its next life.
+            program += ["--ack"] * (name != "mute")  # All of that one's mail is owed again to its next life.
             return Spawn(name, harness, program, path=host.env["PATH"], **where)
         if not (script := host.bin / "claude").exists():
             program = [*first, str(lookalike.TRANSCRIPT), sys.executable, "-I", "-S", lookalike.__file__]
@@ -243,7 +246,7 @@ class Workload:
                 pass
             elif state not in ("unknown", "starting", "running", "parking", "parked", "closing"):
                 caller.ask("spawn", self._spawn(caller.team, name, harness, host), random.random() < 0.7, agent=name)
-            elif restless and name in TEMPORARY and random.random() < 0.15:
+            elif restless and random.random() < TEMPORARY.get(name, 0):
                 caller.ask("close", Close(name), random.random() < 0.7, agent=name)
             elif restless and name == "sleeper" and time.monotonic() % 8 > 5:
                 caller.ask("park", Park(name), agent=name)
