@@ -21,6 +21,7 @@ def aof_bytes(site):
 
 def test_old_events_leave_by_themselves_and_every_command_reads_them(own, new_team):
     own.env["SISOBUS_ARCHIVE_KEEP"] = "200"
+    own.json("up")
     team = new_team(own)
     first = team.ada.send("zero", "The heron stands still.", key="heron")
     then = team.json("state")
@@ -37,13 +38,17 @@ def test_old_events_leave_by_themselves_and_every_command_reads_them(own, new_te
     assert [one["seq"] for one in log_of(team)] == list(range(1, team.seq() + 1))
     assert team.json("replay")["matched"]
     assert team.refusal("archive", token=team.tokens["zero"])["code"] == "not_allowed"
+    own.json("backup", str(own.folder / "backup"))
     next(Path(own.home.file("archive")).glob("*/000000000001-*")).unlink()
     assert "is missing" in team.run("doctor").stdout
     assert team.refusal("replay")["code"] == "archive_damaged"
+    own.json("mend", str(own.folder / "backup"))
+    assert team.json("replay")["matched"]
 
 
 def test_a_restored_installation_archives_again_beside_the_original(own, new_team, tmp_path):
     own.env["SISOBUS_ARCHIVE"] = str(tmp_path / "shared")
+    own.json("up")
     team = new_team(own)
     sent = team.ada.send("zero", f"Use {SECRET} to log in.")
     team.json("archive")
@@ -60,6 +65,8 @@ def test_a_restored_installation_archives_again_beside_the_original(own, new_tea
 def test_a_secret_is_erased_from_every_byte_with_all_its_copies(own, new_team, tmp_path):
     team, other, export = new_team(own), new_team(own), tmp_path / "export"
     team.apply(f"companion: {{folder: {export}, commit: false}}")
+    own.redis().config_set("slowlog-log-slower-than", 0)
+    own.redis().config_set("slowlog-max-len", 100_000)
     text = f'Log in as "bob"\n\nwith {SECRET}, please.'
     task = team.json("task", "add", f"Rotate {SECRET} today")
     team.json("brief", "ada", "Go.", "--task", task["id"])
@@ -85,7 +92,8 @@ def test_a_secret_is_erased_from_every_byte_with_all_its_copies(own, new_team, t
     titled = [one["seq"] for one in log_of(team) if SECRET in json.dumps(one)]
     assert f"team {team.name}: {', '.join(map(str, titled))}. If that part" in str(done["unreached"])
 
-    team.json("erase", str(titled[0]), "--text", "-", stdin=f"{SECRET}\n".encode())
+    team.json("erase", str(titled[0]), "--text", "-", "--key", "title", stdin=f"{SECRET}\n".encode())
+    assert team.refusal("erase", str(titled[0]), "--key", "title")["code"] == "key_reused"
     assert team.json("task", "list")[0]["title"] == "Rotate [erased]******* today"
     assert traces.in_files(SECRET, own.home.path, export) == [f"teams/{team.name}/notes.txt"]
     assert traces.in_redis(SECRET, own.redis()) == []
@@ -117,3 +125,22 @@ def test_a_secret_in_a_field_leaves_the_state_and_a_standbys_snapshot(own, new_t
     assert team.json("replay")["matched"] and traces.in_files(SECRET, own.home.path) == []
     team.zero.send("bob", "Still there?")
     until(lambda: "Still there?" in agent.texts())
+
+
+def test_an_external_server_is_archived_only_into_a_named_folder(own, new_team, tmp_path):
+    own.json("up")
+    url = own.json("info")["redis_url"].replace(".sock", ".sock?db=1")
+    with type(own)(tmp_path / "second", SISOBUS_REDIS_URL=url) as second:
+        second.json("up")
+        team = new_team(second)
+        sent = team.ada.send("zero", f"Use {SECRET} to log in.")
+        assert "SISOBUS_ARCHIVE=" in team.refusal("archive")["message"]
+        for setting in (str(tmp_path / "shared"), "off"):
+            second.json("down")
+            second.env["SISOBUS_ARCHIVE"] = setting
+            second.json("up")
+            assert team.run("archive").returncode == (setting == "off")
+        assert traces.in_files(SECRET, tmp_path / "shared")
+        assert "dumps" in str(team.json("erase", sent.id)["unreached"])
+        assert traces.in_files(SECRET, tmp_path / "shared", own.home.path, second.home.path) == []
+        assert team.json("replay")["matched"] and team.zero.inbox()[0].text == ERASED

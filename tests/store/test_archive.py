@@ -11,6 +11,7 @@ import pytest
 from sisobus.config.settings import Settings
 from sisobus.domain import rules
 from sisobus.domain.archive.commands import Erase
+from sisobus.domain.catalogue import EVENT_TYPES, UPGRADES
 from sisobus.domain.errors import Damaged, NotNow, Refused
 from sisobus.domain.state import State
 from sisobus.hub import archiver
@@ -25,7 +26,7 @@ from tests.support import traces
 
 LOG = "sisobus:{labs}:log"
 SECRET = "zq81hunter2xk44"
-TEXTS = [f"Message {number}: \"é\"\n\0" + "x" * (number % 7 * 300) for number in range(250)]
+TEXTS = [f'Message {number}: "é"\n\0' + "x" * (number % 7 * 300) for number in range(250)]
 
 
 @pytest.fixture(autouse=True)
@@ -74,10 +75,10 @@ async def killed_at(rig, step, work):
     calls, call, reached = itertools.count(), rig.store.call, asyncio.Event()
 
     async def until_then(*words):
-        if words[0] in ("EVAL", "BGREWRITEAOF", "GET") and "'XRANGE', KEYS[1]" not in str(words[1:2]):
-            if reached.is_set() or next(calls) == step:
-                reached.set()
-                await asyncio.Future()
+        counts = words[0] in ("EVAL", "BGREWRITEAOF", "GET") and "'XRANGE', KEYS[1]" not in str(words[1:2])
+        if counts and (reached.is_set() or next(calls) == step):
+            reached.set()
+            await asyncio.Future()
         return await call(*words)
 
     rig.store.call = until_then
@@ -89,7 +90,9 @@ async def killed_at(rig, step, work):
     await rig.bus.close()
     rig.store.call = call
     await rig.start()
-    return tasks[0].cancelled() or (tasks[0].result() and False)
+    if not tasks[0].cancelled():
+        tasks[0].result()
+    return tasks[0].cancelled()
 
 
 def test_archived_events_read_as_before_in_any_order_and_keep_their_keys(rig, run):
@@ -142,6 +145,17 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_run_finishes(rig, run):
         run(rig.send(*TEXTS[:120]))
         texts += TEXTS[:120]
     assert step > 4
+
+
+def test_an_archived_event_of_an_older_version_is_converted(rig, run, monkeypatch):
+    run(archive(rig))
+    monkeypatch.setattr(EVENT_TYPES["team.founded"], "version", 2)
+    monkeypatch.setitem(UPGRADES, ("team.founded", 1), lambda old: old | {"team": "converted"})
+
+    async def teams():
+        return [event.team async for page in Reader(rig.store, "labs").pages(0, 1) for event, _ in page]
+
+    assert run(teams()) == ["converted"]
 
 
 def _flip(path):
