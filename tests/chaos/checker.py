@@ -59,6 +59,7 @@ def check(evidence):
             _real_time(log, told),
             _tasks(log, told),
             _bounces(log, told),
+            _alarms(log),
             _pulls(log, told),
             _lives(log, lives),
             _panes(log, lives),
@@ -150,6 +151,13 @@ def _bounces(log, told):
     for event in log.by_type["message.bounced"]:
         if event.get("cause") not in asked:
             yield "bounced", f"event {event['seq']} gave up mail for {event['agent']}, whom nobody closed"
+
+
+def _alarms(log):
+    """Either something acknowledged is gone, or the operator was paged for nothing."""
+    notices = [event for event in log.by_type["notice.issued"] if "with another history" in event["body"]]
+    for event in log.by_type["log.doubted"] + notices:
+        yield "went back", f"event {event['seq']} says that the log has lost what the hub had seen"
 
 
 def _delivered(log, name, arrivals, in_order=True):

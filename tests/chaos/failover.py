@@ -27,13 +27,13 @@ SUPERVISE_SECONDS = 0.5
 _one_server_at_a_time = threading.Lock()
 
 
-def _comes_true(test, seconds=WAIT_SECONDS):
+def _comes_true(test, seconds=WAIT_SECONDS, pause=0.2):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(redis.RedisError):
             if test():
                 return True
-        time.sleep(0.2)
+        time.sleep(pause)
     return False
 
 
@@ -52,10 +52,12 @@ def _in_turn(strike):
     return when_whole
 
 
-def _isolate_primary(site):
+def _isolate_primary(site, linger=0):
     old = site.primary()
     with site.cut_off(old):
-        return _comes_true(lambda: site.primary() is not old)
+        replaced = _comes_true(lambda: site.primary() is not old)
+        time.sleep(linger)
+    return replaced
 
 
 def _move_primary_to_a_host(site):
@@ -86,7 +88,7 @@ def partition_primary_and_only_hub(site, random, seconds):
         stopped = send(signal.SIGSTOP, other.processes("hub"))
         try:
             ready = _comes_true(lambda: site.leader() is site.primary() and _takes_writes(site), 20)
-            return ready and _isolate_primary(site) and _takes_writes(site)
+            return ready and _isolate_primary(site, random.uniform(1, 5)) and _takes_writes(site)
         finally:
             send(signal.SIGCONT, stopped)
 
@@ -116,10 +118,13 @@ def crash_leader(site, random, seconds):
 
 
 def stop_primary(site, random, seconds):
-    """For about as long as the Sentinels wait, so that it may come back in the middle of their failover."""
-    stopped = send(signal.SIGSTOP, site.primary().processes("redis"))
-    time.sleep(random.uniform(2.5, 5.5))
-    return bool(send(signal.SIGCONT, stopped))
+    """It comes back just as one replica is promoted, while the other may still follow it."""
+    old = site.primary()
+    stopped = send(signal.SIGSTOP, old.processes("redis"))
+    others = [machine for machine in site.machines if machine is not old]
+    promoted = _comes_true(lambda: any(map(site.is_promoted, others)), 30, pause=0.02)
+    send(signal.SIGCONT, stopped)
+    return promoted and _comes_true(lambda: site.primary() is not old)
 
 
 def partition_any(site, random, seconds):
@@ -274,6 +279,10 @@ class TwoHosts(Site):
         with self.redis() as primary:
             name = (primary.get("sisobus:{_system}:lease") or b"").decode().partition("/")[0]
         return next((host for host in self.hosts if host.name == name), None)
+
+    def is_promoted(self, machine):
+        with self._connect(machine) as server:
+            return server.info("replication")["role"] == "master"
 
     def last_entry(self):
         with self.redis() as primary:

@@ -154,6 +154,7 @@ BREACHES = {
     "two agents get one task": ("claimed twice", lambda h: h.write("claim", "task.assigned", task="t1")),
     "the log has a gap": ("damaged", lambda h: h.events["shop"].pop(4)),
     "a checksum is wrong": ("damaged", lambda h: h.one.update(crc="0 0")),
+    "the hub finds the log behind": ("went back", lambda h: h.add("notice.issued", body="with another history")),
     "the replay differs": ("digest", lambda h: setattr(h, "matched", False)),
 }
 
