@@ -269,7 +269,8 @@ class TwoHosts(Site):
     def primary(self):
         if not (views := self._views()):
             raise redis.ConnectionError("No Sentinel answers.")
-        newest = max(views, key=lambda view: view["config-epoch"])
+        # The Sentinel that leads a failover has the new epoch a moment before it has the new address.
+        newest = max(views, key=lambda view: (view["config-epoch"], "failover" not in view["flags"]))
         return next(machine for machine, address in self.addresses.items() if address == newest["ip"])
 
     def redis(self):
