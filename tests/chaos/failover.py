@@ -1,6 +1,7 @@
 """Two hosts and a witness on one bridge, each with a Redis server and a Sentinel, set up from deploy/redis/."""
 
 import itertools
+import json
 import signal
 import threading
 import time
@@ -202,6 +203,7 @@ class TwoHosts(Site):
                 "SISOBUS_ARCHIVE_KEEP": str(ARCHIVE_KEEP),
             }
             self.up(host)
+        assert _comes_true(lambda: len(json.loads(self.hosts[0].sisobus("host", "list").stdout or "[]")) == 2)
 
     def _configure(self, machine):
         (folder := machine.disk / "redis").mkdir()

@@ -14,6 +14,7 @@ from tests.chaos import evidence, figures, schedule
 from tests.chaos.checker import Violation, check
 from tests.chaos.workload import TEAMS, Workload
 
+START_SECONDS = 120
 REVIVE_SECONDS = 3
 """A quick timer. The product's own would run `tick` once a minute, and the run would be mostly waiting."""
 
@@ -37,9 +38,9 @@ class Run:
         self._faults, self._recoveries = Journal(folder / "faults.jsonl"), []
         self._work = Workload(site, folder, seed, Journal(folder / "told.jsonl"))
 
-    def _until(self, test, pause=0.05):
+    def _until(self, test, pause=0.05, seconds=None):
         began = revived = time.monotonic()
-        while not (value := test()) and time.monotonic() - began < self._patience:
+        while not (value := test()) and time.monotonic() - began < (seconds or self._patience):
             if time.monotonic() - revived > REVIVE_SECONDS:
                 self._site.revive()
                 revived = time.monotonic()
@@ -53,8 +54,8 @@ class Run:
 
     def _strike(self, kinds, faults):
         self._work.start()
-        if not self._delivers():
-            return [Violation("stuck", "no mail reached a pane even before the first fault")]
+        if not self._until(self._work.has_started, seconds=START_SECONDS):
+            return [Violation("stuck", "the agents did not get their first mail, with no fault yet")]
         said = 0
         for hits, recover in schedule.rounds(self._site, kinds, self._seed, faults, self._faults):
             began = time.monotonic()

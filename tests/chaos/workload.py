@@ -17,6 +17,7 @@ from sisobus.domain.errors import Refused, SisobusError
 from sisobus.domain.messages.commands import Ack, ReadInbox, Send, SendMany
 from sisobus.domain.tasks.commands import AddTask, ClaimTask, FinishTask
 from sisobus.domain.teams.state import Limits, Manifest
+from tests.chaos.evidence import read_lives
 from tests.support import lookalike
 from tests.support.installation import STAND_IN
 
@@ -141,6 +142,10 @@ class Workload:
 
         threads.append(thread := threading.Thread(target=run, daemon=True))
         thread.start()
+
+    def has_started(self):
+        reached = {(life.team, life.agent) for life in read_lives(self._panes) if life.arrivals}
+        return reached >= {(SHOP, "typist"), (SHOP, "listener"), (LAB, "zero")}
 
     def is_quiet(self):
         return not any(thread.is_alive() for thread in self._makers)
