@@ -92,9 +92,6 @@ class Machine:
             if self._box is None:
                 return False
             self._init.kill()
-            for helper in psutil.Process().children():  # nsenter stops with its child, and would never reap it.
-                with suppress(psutil.Error):
-                    helper.resume()
             self._box.communicate()
             self._box = None
             return True
@@ -103,6 +100,12 @@ class Machine:
         with self._power:
             self.boot()
             enter = ("nsenter", "-t", self._init.pid, "-n", "-p", "-m", "-u", f"--wd={self.folder}")
+            enter += (
+                "sh",
+                "-c",
+                '"$@"; exit $?',
+                "sh",
+            )  # nsenter would stop with its own child, and not go on with it.
             variables = [f"{name}={value}" for name, value in (env or self.env).items()]
             output = {"stdin": subprocess.DEVNULL, "stdout": self._output, "stderr": self._output}
             return subprocess.Popen(list(map(str, (*enter, "env", "-i", *variables, *words))), **output | how)
