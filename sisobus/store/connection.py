@@ -75,7 +75,7 @@ class Store:
         """
         if not self.primary:
             await self.locate()
-        idle, deadline = self._idle, asyncio.timeout(CALL_SECONDS)
+        primary, idle, deadline = self.primary, self._idle, asyncio.timeout(CALL_SECONDS)
         connection = idle.pop() if idle else self._pool.make_connection()  # type: ignore[no-untyped-call]
         try:
             async with deadline:
@@ -86,6 +86,7 @@ class Store:
                 # WAIT speaks of its own connection's writes, so it cannot be a call of its own.
                 if replicated and self.replicas:
                     self._check_copies(await _ask(connection, ("WAIT", self.replicas, REPLICA_MILLISECONDS)))
+                    await self._check_still_primary(primary)
                 return reply
         except redis.AuthenticationError as error:
             raise Refused(
@@ -104,6 +105,12 @@ class Store:
                 idle.append(connection)  # One that failed midway has disconnected itself.
             else:
                 await connection.disconnect(nowait=True)
+
+    async def _check_still_primary(self, primary: str) -> None:
+        if self._sentinels and not self._sentinels.vouch_for(primary):
+            await self._sentinels.primary()
+            if not self._sentinels.vouch_for(primary):
+                raise NotNow("no_replica", "The Sentinels may be replacing the primary, or too few answer. Try again.")
 
     def _check_copies(self, copies: int) -> None:
         if copies < self.replicas:

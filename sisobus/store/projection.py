@@ -10,6 +10,7 @@ from sisobus.config.files import write_private
 from sisobus.domain.rules import fold
 from sisobus.domain.state import State
 from sisobus.store import snapshots
+from sisobus.store.append import wait_for_replicas
 from sisobus.store.index import Index
 from sisobus.store.reader import Reader
 
@@ -41,6 +42,8 @@ class Projection:
         reader.forget()
         if upto is None:
             upto = await reader.last_seq()
+            # What only the primary has may go in a failover, and the index would take that for a loss.
+            await wait_for_replicas(reader.store)
         state = state or snapshots.load(self.folder / SNAPSHOT)
         if state is None or not await reader.holds(state.head):
             state = State(reader.team)

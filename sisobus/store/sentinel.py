@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
@@ -15,6 +16,9 @@ from sisobus.domain.errors import NotNow, Refused
 
 ANSWER_SECONDS = 0.7
 """A Sentinel that is cut off holds up each inquiry for this long."""
+
+NEWS_SECONDS = 5
+"""By then a Sentinel that is out of our reach has told the others of any failover that it began."""
 
 _URL = re.compile(
     r"(?P<scheme>rediss?)\+sentinel://(?P<login>.*@)?(?P<places>[^/@?]+)/(?P<name>[^/?]+)(?P<db>/[0-9]+)?(\?(?P<query>.*))?"
@@ -42,18 +46,37 @@ class Sentinels:
             for place in parts["places"].split(",")
         ]
         self._epoch, self._primary = -1, ""
+        self._safe_until = self._doubted_until = 0.0
+
+    def vouch_for(self, primary: str) -> bool:
+        """Whether no failover from it can have begun. Once one has, a replica that still follows it proves nothing."""
+        return primary == self._primary and time.monotonic() < self._safe_until
+
+    def _renew(self, views: list[dict[str, Any]], asked_at: float) -> None:
+        """A failover needs most of them to have gone `down-after-milliseconds` with no reply."""
+        ours = [view for view in views if self._url_of(view["ip"], view["port"]) == self._primary]
+        left = sorted((view["down-after-milliseconds"] - view["last-ok-ping-reply"] for view in ours), reverse=True)
+        most = len(self._clients) // 2
+        if len(left) <= most or left[most] <= 0 or any(v["is_odown"] or "failover" in v["flags"] for v in ours):
+            self._safe_until, self._doubted_until = 0, asked_at + NEWS_SECONDS
+        elif len(views) == len(self._clients) or asked_at > self._doubted_until:
+            self._safe_until = asked_at + left[most] / 1000
 
     async def primary(self) -> str:
         """Its URL. The newest configuration wins: a Sentinel that was cut off still names the old primary."""
+        asked_at, before = time.monotonic(), self._primary
         asked = [asyncio.wait_for(client.sentinel_master(self._name), ANSWER_SECONDS) for client in self._clients]
         answers = await asyncio.gather(*asked, return_exceptions=True)
         views = [answer for answer in answers if isinstance(answer, dict)]
         if not views and not self._primary:
             raise self._nobody_knows(answers)
-        newest = max(views, key=lambda view: view["config-epoch"], default=None)
+        newest = max(views, key=lambda view: (view["config-epoch"], "failover" not in view["flags"]), default=None)
         # Most of them together are believed about an older epoch too, which they have after being set up anew.
         if newest and (newest["config-epoch"] > self._epoch or len(views) > len(answers) / 2):
             self._epoch, self._primary = newest["config-epoch"], self._url_of(newest["ip"], newest["port"])
+        if self._primary != before:
+            self._safe_until = self._doubted_until = 0
+        self._renew(views, asked_at)
         return self._primary
 
     def _url_of(self, address: str, port: int) -> str:
