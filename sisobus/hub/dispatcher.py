@@ -56,7 +56,7 @@ class _Debt(Struct):
 
 
 def _due(effect: Effect) -> float:
-    return time.monotonic() + effect.not_before.timestamp() - time.time()
+    return time.monotonic() + effect.seconds_left(datetime.now(UTC))
 
 
 class Dispatcher:

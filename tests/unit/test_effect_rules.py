@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from sisobus import Refused
@@ -87,3 +89,10 @@ def test_a_failed_spawn_takes_back_its_own_brief_and_no_other_mail(world):
     world.do("operator", spawn_command("ada", brief="Build it."))
     world.do("worker", work.RecordSpawnFailure(world.ref("ada"), "No such program."))
     assert list(unread(world.state, "ada")) == [kept.seq]
+
+
+def test_a_retry_does_not_wait_for_a_clock_that_has_gone_back(world):
+    world.do("ada", Send("zero", "a"))
+    [failed] = world.do("worker", work.Fail(world.ref("zero"), world.begin("zero").seq, "tmux did not answer."))
+    effect = owed(world.state, "zero")
+    assert (effect.seconds_left(failed.at), effect.seconds_left(failed.at - timedelta(hours=1))) == (0.5, 0)

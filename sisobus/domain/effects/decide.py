@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sisobus.domain.effects.commands import Retried, RetryDeadLetter
 from sisobus.domain.effects.events import AttemptBegan, AttemptFailed, EffectAbandoned, EffectRetried
-from sisobus.domain.effects.owed import current, dead_letters, may_wake, stale
+from sisobus.domain.effects.owed import LONGEST_RETRY_SECONDS, current, dead_letters, may_wake, stale
 from sisobus.domain.effects.state import Attempt, DeadLetter, effect_id
 from sisobus.domain.effects.work import (
     Begin,
@@ -32,7 +32,6 @@ TURN_BYTES = 256 * 1024
 """A backlog goes as one turn, since each wake-up costs the whole context; but a turn must fit in it."""
 
 FIRST_RETRY_SECONDS = 0.5
-LONGEST_RETRY_SECONDS = 60
 
 
 def latest(ref: Ref, seq: int, state: State) -> Attempt:

@@ -28,6 +28,8 @@ from sisobus.domain.usage.budgets import urgency
 from sisobus.domain.usage.stops import is_to_restart, spent_scope
 from sisobus.domain.workspaces.state import PREFIX, Workspace
 
+LONGEST_RETRY_SECONDS = 60
+
 _KIND_WHILE: dict[str, EffectKind] = {
     "starting": "spawn",
     "running": "deliver",
@@ -42,6 +44,12 @@ class Effect(Struct, frozen=True):
     ref: Ref
     not_before: datetime = EPOCH
     host: str | None = None
+    is_retry: bool = False
+
+    def seconds_left(self, now: datetime) -> float:
+        """A retry that is further off than any can be was set before the clock went back, so it is due."""
+        left = (self.not_before - now).total_seconds()
+        return 0 if self.is_retry and left > LONGEST_RETRY_SECONDS else left
 
 
 def current_ref(state: State, name: str) -> Ref | None:
@@ -187,7 +195,8 @@ def owed(state: State, name: str) -> Effect | None:
             due = time_to_resume(state, name)
         elif ref.kind == "forward" and not unread(state, name):
             due = None
-    return Effect(ref, max(due, progress.not_before or EPOCH), host_of(state, name)) if due else None
+    retry_at = progress.not_before or EPOCH
+    return Effect(ref, max(due, retry_at), host_of(state, name), retry_at > due) if due else None
 
 
 def _mailbox(state: State, name: str, attempted: tuple[int, ...], now: datetime) -> Mailbox:
@@ -217,7 +226,7 @@ def look(query: Look, state: State, context: Context) -> Work | None:
     return Work(
         ref=ref,
         agent=state.agents.get(ref.agent),
-        due=effect is not None and effect.not_before <= context.at and not _is_kept_waiting(state, ref),
+        due=effect is not None and effect.seconds_left(context.at) <= 0 and not _is_kept_waiting(state, ref),
         attempt=attempt,
         turns=state.turns.get(ref.agent),
         mailbox=_mailbox(state, ref.agent, attempt.messages if attempt else (), context.at)
