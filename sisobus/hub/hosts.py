@@ -71,6 +71,11 @@ class Hosts:
             if await self._store.call("LLEN", queue_key("patient", self.name)):
                 self.workers.need("patient")
 
+    async def look_for(self, host: str) -> None:
+        """It may have joined a moment ago."""
+        if self._remembered.settings.shared and host not in self.cards:
+            await self.exchange()
+
     def caller_with(self, token_hash: str) -> Caller | None:
         """Another host's operator or worker."""
         for card in self.cards.values():

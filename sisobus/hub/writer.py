@@ -26,7 +26,7 @@ from sisobus.domain.state import Head, State
 from sisobus.domain.teams.commands import NoteRollback
 from sisobus.domain.teams.decide import record_refusal
 from sisobus.store import codec, inboxes, room
-from sisobus.store.append import OutOfStep, append, confirm, wait_for_replicas
+from sisobus.store.append import OutOfStep, append, confirm
 from sisobus.store.index import key_term
 from sisobus.store.keys import PROBE
 from sisobus.store.projection import SAVE_EVERY, SNAPSHOT, Projection
@@ -270,7 +270,6 @@ class Writer:
         self.reader.damage = None
         try:
             await self._saved()
-            await wait_for_replicas(self.reader.store)  # Or a write that nobody was promised would count as seen.
             await self.projection.load(state=state)
             await inboxes.mend(self.reader.store, self.projection.state, thorough)
             await confirm(self.reader.store, self._shared.holder, self.projection.state)

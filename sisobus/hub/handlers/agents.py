@@ -45,6 +45,7 @@ async def spawn(command: commands.Spawn | commands.Resume, call: Call) -> comman
     if isinstance(command, commands.Spawn):
         command.origin = await call.origin()
         if command.host:
+            await call.host.hosts.look_for(command.host)
             await call.host.hosts.note(call.bus, call.writer)
     requested = next(event for event in (await call.write(command)).events if isinstance(event, SpawnRequested))
     life, launch = requested.seq, requested.launch
