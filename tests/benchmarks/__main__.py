@@ -61,7 +61,9 @@ def run(row, rounds, venv):
             # The order alternates, so that nobody always runs in another's wake.
             for name, measure in list(measures.items())[:: -1 if number % 2 else 1]:
                 with recording_failure(name):
-                    figures.setdefault(name, []).append(measure())
+                    found = measure()  # One that is slow to set up gives several figures at once.
+                    for part, figure in found.items() if isinstance(found, dict) else [("", found)]:
+                        figures.setdefault(f"{name} {part}".strip(), []).append(figure)
     return figures, errors
 
 

@@ -9,7 +9,9 @@ from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
-from tests.benchmarks import load
+import psutil
+
+from tests.benchmarks import load, work
 from tests.benchmarks.pane import Pane
 from tests.benchmarks.work import TEXT, expect
 from tests.support.waiting import until
@@ -55,7 +57,7 @@ def _server(place, script):
         server = stack.enter_context(subprocess.Popen([place.peers / "cao-server"], env=env, cwd=place.home, **streams))
         stack.callback(server.kill)
         until(listening, 60)
-        yield port
+        yield port, server.pid
 
 
 @contextmanager
@@ -69,7 +71,7 @@ def send(place, clients, messages):
         expect("messages stored and not pasted", stored.fetchall(), [(messages,)])
         return rate
 
-    with _server(place, BUSY_STAND_IN) as port:
+    with _server(place, BUSY_STAND_IN) as (port, _):
         made = _call(port, "POST", "/sessions", provider="mock_cli", agent_profile="developer")
         terminal = f"/terminals/{made['id']}"
         _call(port, "POST", f"{terminal}/input", message="Start.")
@@ -87,6 +89,30 @@ def to_pane(place, burst):
         _call(port, "POST", f"/terminals/{made['id']}/inbox/messages", sender_id=made["id"], message=text)
 
     pane = Pane(place)
-    with _server(place, f"#!/bin/sh\nexec {shlex.join(pane.command)}\n") as port:
+    with _server(place, f"#!/bin/sh\nexec {shlex.join(pane.command)}\n") as (port, _):
         made = _call(port, "POST", "/sessions", provider="mock_cli", agent_profile="developer")
         yield pane.measure(send, burst)
+
+
+@contextmanager
+def memory(place):
+    """Each of its agents runs an MCP server of its own."""
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+    opening = [
+        {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello},
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        work.LIST_TOOLS,
+    ]
+    with _server(place, BUSY_STAND_IN) as (port, pid), ExitStack() as stack:
+        env, pids = place.env | {"CAO_HOME_DIR": str(place.folder / "cao"), "CAO_API_PORT": str(port)}, [pid]
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        for _ in range(work.MCP_AGENTS):
+            server = stack.enter_context(subprocess.Popen([place.peers / "cao-mcp-server"], env=env, **streams))
+            stack.callback(server.kill)
+            for message in opening:
+                server.stdin.write(json.dumps(message).encode() + b"\n")
+                server.stdin.flush()
+                answer = server.stdout.readline() if "id" in message else b""
+            expect("it is offered tools", b'"send_message"' in answer, True)
+            pids.append(server.pid)
+        yield lambda: work.megabytes(map(psutil.Process, pids))

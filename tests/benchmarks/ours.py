@@ -19,14 +19,14 @@ TEAM = "bench"
 
 class Team:
     def __init__(self, installation):
-        self._installation, self._numbers = installation, count()
+        self.installation, self._numbers = installation, count()
         installation.json("team", "new", TEAM)
         self.operator = installation.client(TEAM, autostart=False)
         _, self.sender = self.agent()
 
     def agent(self):
         added = self.operator.add_agent(f"agent-{next(self._numbers)}")
-        return added.name, self._installation.client(TEAM, added.token, autostart=False)
+        return added.name, self.installation.client(TEAM, added.token, autostart=False)
 
     def unread(self, name):
         return next(agent.unread for agent in self.operator.status().agents if agent.name == name)
@@ -38,7 +38,7 @@ class Team:
 
 
 @contextmanager
-def _team(place):
+def started(place):
     with Installation(place.folder) as installation:
         yield Team(installation)
 
@@ -58,7 +58,7 @@ def send(place, clients, messages):
         expect("messages stored", team.unread(name), messages)
         return rate
 
-    with _team(place) as team:
+    with started(place) as team:
         measure(100)
         yield measure
 
@@ -71,7 +71,7 @@ def batches(place):
         expect("messages stored", team.unread(name), messages)
         return messages / seconds
 
-    with _team(place) as team:
+    with started(place) as team:
         measure(work.BATCH)
         yield measure
 
@@ -85,7 +85,7 @@ def replay(place):
         expect("inboxes", [team.unread(name) for name in names], [work.REPLAY_MESSAGES] * work.REPLAY_INBOXES)
         return replayed.events / seconds
 
-    with _team(place) as team:
+    with started(place) as team:
         names = [team.agent()[0] for _ in range(work.REPLAY_INBOXES)]
         for name in names:
             team.fill(name, work.REPLAY_MESSAGES)
@@ -107,7 +107,7 @@ def wake(place):
         reader.ack(stored.id)
         return arrived - began
 
-    with _team(place) as team, ThreadPoolExecutor(1) as consumer:
+    with started(place) as team, ThreadPoolExecutor(1) as consumer:
         name, reader = team.agent()
         once()
         yield lambda: median(once() for _ in range(work.SAMPLES))
@@ -121,7 +121,7 @@ def inbox(place, cli):
         expect("messages read", texts.count(TEXT), work.INBOX)
         return seconds
 
-    with _team(place) as team:
+    with started(place) as team:
         name, reader = team.agent()
         team.fill(name, work.INBOX)
         once()
@@ -136,7 +136,7 @@ def cli_send(place):
         expect("messages stored", team.unread(name), work.SAMPLES)
         return seconds
 
-    with _team(place) as team:
+    with started(place) as team:
         _cli(place, team.sender, "send", "zero", TEXT)
         work.expect_bytecode("sisobus.cli.messages")
         yield measure
@@ -145,6 +145,6 @@ def cli_send(place):
 @contextmanager
 def to_pane(place, burst):
     pane = Pane(place)
-    with _team(place) as team:
+    with started(place) as team:
         team.operator.spawn("stand-in", "command", pane.command, str(place.folder))
         yield pane.measure(lambda text: team.sender.send("stand-in", text), burst)

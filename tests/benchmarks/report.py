@@ -42,15 +42,20 @@ def machine_line(found):
     )
 
 
+def is_rate(unit):
+    return unit.endswith("/s")
+
+
 def summarise(name, row, figures, errors):
-    contenders = {
-        who: {"error": errors[who]} if who in errors else {"median": median(figures[who]), "rounds": figures[who]}
-        for who in row.contenders
-    }
+    contenders = {who: {"median": median(rounds), "rounds": rounds} for who, rounds in figures.items()}
+    contenders |= {who: {"error": error} for who, error in errors.items()}
     ratios = []
     for ours, peer, target in row.ratios:
-        ratio = median(figures[ours]) / median(figures[peer]) if {ours, peer} <= figures.keys() else None
-        met = (ratio <= target if row.unit == "s" else ratio >= target) if ratio and target else None
+        ratio = met = None
+        if {ours, peer or ours} <= figures.keys():
+            ratio = median(figures[ours]) / (median(figures[peer]) if peer else 1)
+        if None not in (ratio, target):
+            met = ratio >= target if is_rate(row.unit) else ratio <= target
         ratios.append({"of": ours, "to": peer, "ratio": ratio, "target": target, "met": met})
     return {"row": name, "title": row.title, "unit": row.unit, "contenders": contenders, "ratios": ratios}
 
@@ -59,20 +64,19 @@ def table(result):
     is_time = result["unit"] == "s"
 
     def figure(value):
-        return f"{value * 1000:,.2f}" if is_time else f"{value:,.0f}"
+        return f"{value * 1000:,.2f}" if is_time else f"{value:,.{0 if value > 20 else 2}f}"
 
     lines = [f"{result['row']}: {result['title']} ({'ms' if is_time else result['unit']}; median, then range)"]
     for who, found in result["contenders"].items():
         if "error" in found:
-            lines.append(f"  {who:<28}not measured: {found['error']}")
+            lines.append(f"  {who:<40}not measured: {found['error']}")
         else:
             spread = f"{figure(min(found['rounds']))} to {figure(max(found['rounds']))}"
-            lines.append(f"  {who:<28}{figure(found['median']):>9}   {spread}")
+            lines.append(f"  {who:<40}{figure(found['median']):>9}   {spread}")
     for found in result["ratios"]:
-        ratio = f"{found['ratio']:.3g}x" if found["ratio"] else "-"
+        times, title = "x" * bool(found["to"]), " / ".join(filter(None, (found["of"], found["to"])))
+        ratio = "-" if found["ratio"] is None else f"{found['ratio']:.3g}{times}"
         verdict = {True: "met", False: "MISSED", None: "unknown"}[found["met"]]
-        target = f"target at {'most' if is_time else 'least'} {found['target']}x: {verdict}"
-        lines.append(
-            f"  {found['of'] + ' / ' + found['to']:<28}{ratio:>9}   {target if found['target'] else 'no target'}"
-        )
+        target = f"target at {'least' if is_rate(result['unit']) else 'most'} {found['target']}{times}: {verdict}"
+        lines.append(f"  {title:<40}{ratio:>9}   {'no target' if found['target'] is None else target}")
     return "\n".join(lines)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from tests.benchmarks import cao, cost, floors, hcom, ours, sourcing
+from tests.benchmarks import cao, cost, floors, hcom, ours, resting, sourcing
 
 CAO = "cli-agent-orchestrator"
 
@@ -18,8 +18,11 @@ class Row(NamedTuple):
     title: str
     unit: str
     contenders: dict[str, Contender]
-    ratios: list[tuple[str, str, float | None]]
-    """Ours, the peer, and the target for ours / peer: the least for a rate, the most for a time."""
+    ratios: list[tuple[str, str | None, float | None]]
+    """Ours, the peer, and the target for ours / peer: the least for a rate, otherwise the most.
+
+    With no peer, the target is for our own figure.
+    """
 
 
 def _cold(what, unit, figure, target):
@@ -124,5 +127,26 @@ ROWS = {
             "ccusage": Contender(partial(cost.more, program=cost.ccusage), "ccusage"),
         },
         [("sisobus PATH", "ccusage", 0.05), ("sisobus followed", "ccusage", 0.05)],
+    ),
+    "memory": Row(
+        "Memory with ten agents on MCP",
+        "MB",
+        {"sisobus": Contender(resting.memory), "CAO": Contender(cao.memory, CAO)},
+        [("sisobus", "CAO", 0.2)],
+    ),
+    "idle": Row(
+        "Idle, 50 agents",
+        "% of a core, and events",
+        {"sisobus": Contender(resting.idle)},
+        [("sisobus CPU", None, 1), ("sisobus events", None, 0)],
+    ),
+    "million": Row(
+        "A million events, against a thousand",
+        "s",
+        {
+            "million": Contender(partial(resting.aged, events=1_000_000)),
+            "thousand": Contender(partial(resting.aged, events=1000)),
+        },
+        [(f"million {work}", f"thousand {work}", 1.5) for work in resting.AGED],
     ),
 }

@@ -51,3 +51,12 @@ def expect(what, found, wanted):
 
 def expect_bytecode(module):
     expect(f"{module} has cached bytecode", os.path.exists(find_spec(module).cached), True)
+
+
+MCP_AGENTS = 10
+LIST_TOOLS = {"jsonrpc": "2.0", "id": 2, "method": "tools/list"}
+
+
+def megabytes(processes):
+    """Resident, so pages that they share count for each."""
+    return sum(process.memory_info().rss for process in processes) / 1e6
