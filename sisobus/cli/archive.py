@@ -1,9 +1,10 @@
 import click
 
-from sisobus.cli.common import Command, client, key_option, read_text, show, table
+from sisobus.cli.common import Command, can_ask, client, key_option, read_text, show, table
+from sisobus.cli.history import chain_of, event_line
 from sisobus.domain.archive.commands import Erase, Erased, MoveToArchive, Shelved, ShowArchive
-from sisobus.domain.ids import seq_of, unknown_id
 from sisobus.domain.names import some
+from sisobus.domain.text import printable
 
 
 def _shelves(found: list[Shelved], moved: bool) -> str:
@@ -63,12 +64,13 @@ def _account(done: Erased) -> str:
 def erase(seq: str, text: str | None, dry_run: bool, key: str | None) -> None:
     """Remove an event's text, and its copies, for good. SEQ may also be a message id.
 
-    It is for a secret that got into the log, and it names the copies that it cannot reach.
+    It is for a secret that got into the log, and it names the copies that it cannot reach. At a terminal it
+    shows the event and asks, unless --text is given.
     """
     bus = client()
-    if seq.isascii() and seq.isdigit() and len(seq) < 16:
-        number = int(seq)
-    elif bus.why(number := seq_of(seq))[0].get("id") != seq:
-        raise unknown_id(seq)
-    done = bus.call(Erase(number, None if text is None else read_text(text), dry_run, key=key))
+    event = chain_of(bus, seq)[0]
+    if text is None and not dry_run and event.get("body") and can_ask():  # With --text, a wrong SEQ is refused.
+        click.echo(printable(event_line(event)), err=True)
+        click.confirm("Erase all of this text, and its copies in every team, for good?", abort=True, err=True)
+    done = bus.call(Erase(event["seq"], None if text is None else read_text(text), dry_run, key=key))
     show(done, lambda: _account(done))

@@ -7,7 +7,7 @@ import click
 
 from sisobus.cli.common import Command, all_option, client, key_option, progress, show, table
 from sisobus.domain.names import SYSTEM, some
-from sisobus.domain.restores.events import Spans
+from sisobus.domain.restores.events import Spans, count_of
 
 if TYPE_CHECKING:
     from sisobus.operations.backup import Summary
@@ -126,7 +126,7 @@ def release(every: bool, tokens: tuple[str, ...], dry_run: bool, force: bool, ke
 
 def _events(spans: Spans) -> str:
     listed = some(str(first) if first == last else f"{first}-{last}" for first, last in spans)
-    return f"{_counted(sum(last - first + 1 for first, last in spans), 'event')} ({listed})"
+    return f"{_counted(count_of(spans), 'event')} ({listed})"
 
 
 def _describe_mend(done: "Mended", file: str | None) -> Iterator[str]:
@@ -145,6 +145,8 @@ def _describe_mend(done: "Mended", file: str | None) -> Iterator[str]:
                 yield f"  It is on hold. See `sisobus release --team {one.log} --dry-run`."
         elif one.can_give_up:
             yield f"  Not mended. Giving up would leave {cost}."
+        if one.may_unerase:
+            yield "  A secret that was erased after that backup may come back with it. Erase it again."
     if any(one.can_give_up and not one.mended for one in done.damaged):
         last = f" The last was {done.last_backup}." if done.last_backup else ""
         yield f"`sisobus mend FILE` takes them from a backup that has them.{last}"

@@ -169,6 +169,11 @@ def absolute(paths: Iterable[str]) -> list[str]:
     return list(map(path_there if Session().afar else os.path.realpath, paths))
 
 
+def can_ask() -> bool:
+    """Whether a person is at the terminal, and no script or agent."""
+    return os.isatty(0) and not options().json and "SISOBUS_TOKEN" not in os.environ
+
+
 def read_text(argument: str, most: int = limits.TEXT_BYTES) -> str:
     if argument != "-":
         return argument

@@ -1,6 +1,7 @@
 import sys
 from datetime import datetime
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +9,9 @@ from sisobus.cli.common import Command, Group, client, key_option, options, show
 from sisobus.cli.overview import roster
 from sisobus.domain.history.commands import Entry, Since
 from sisobus.domain.ids import seq_of, unknown_id
+
+if TYPE_CHECKING:
+    from sisobus.client.sync import Client
 
 _UNSHOWN = {"seq", "type", "v", "at", "actor", "commit", "key", "fingerprint", "count", "id", "body", "size"}
 _UNSHOWN |= {"token_hash", "mark"}
@@ -24,6 +28,15 @@ def event_line(entry: Entry) -> str:
         words.append(repr(_short(entry["body"])))
     line = f"{entry['seq']:>6}  {at:%F %T}  {entry['type']:<19} {entry['actor']}  {' '.join(words)}"
     return line.replace("\n", " ")
+
+
+def chain_of(bus: "Client", seq: str) -> list[Entry]:
+    """The event with this seq or message id, and then its causes."""
+    if seq.isascii() and seq.isdigit():
+        return bus.why(int(seq))
+    if (chain := bus.why(seq_of(seq)))[0].get("id") != seq:
+        raise unknown_id(seq)
+    return chain
 
 
 def position(context: click.Context, parameter: click.Parameter, written: str) -> Since:
@@ -70,11 +83,7 @@ def state(at: str | None) -> None:
 @click.argument("seq")
 def why(seq: str) -> None:
     """Show an event, its cause, and so on back. SEQ may also be a message id."""
-    bus = client()
-    if seq.isascii() and seq.isdigit():
-        chain = bus.why(int(seq))
-    elif (chain := bus.why(seq_of(seq)))[0].get("id") != seq:
-        raise unknown_id(seq)
+    chain = chain_of(client(), seq)
     show(chain, lambda: "\n".join(map(event_line, chain)))
 
 

@@ -10,6 +10,7 @@ from sisobus.cli import places
 from sisobus.cli.agents import describe_spawned
 from sisobus.cli.common import (
     Group,
+    can_ask,
     client,
     confidence_option,
     key_option,
@@ -34,9 +35,7 @@ def team() -> None:
 
 def _ask(question: str) -> bool:
     """Only a person at a terminal is asked. Anyone else gets the refusal, which names the command."""
-    return (
-        os.isatty(0) and not options().json and "SISOBUS_TOKEN" not in os.environ and click.confirm(question, err=True)
-    )
+    return can_ask() and click.confirm(question, err=True)
 
 
 def _resume_instead(error: Refused, bus: Client) -> None:

@@ -110,8 +110,8 @@ class Eraser:
         if not any(needle in part for needle in wanted.sure for part in fields[:2]):
             raise Refused(
                 "not_in_event",
-                f"Event {command.seq} does not hold that text, so nothing was erased. "
-                f"Copy it exactly from `sisobus why {command.seq} --json`.",
+                f"Event {command.seq} does not hold that text, so nothing was erased. Unless it is erased already, "
+                f"give it as it was sent, without the quotes and escapes that `sisobus why {command.seq}` adds.",
             )
         return origin, wanted
 

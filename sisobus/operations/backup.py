@@ -13,7 +13,7 @@ from msgspec import Struct
 from sisobus.client.sync import Client
 from sisobus.domain import rules
 from sisobus.domain.errors import Damaged, NotNow, Refused, SisobusError
-from sisobus.domain.names import SYSTEM
+from sisobus.domain.names import SYSTEM, some
 from sisobus.domain.restores.commands import CheckLog, Cut, RecordBackup, TakeCut
 from sisobus.domain.state import Head, State
 from sisobus.operations import backup_files
@@ -75,40 +75,59 @@ def check(path: str, progress: Progress) -> Summary:
 
 def back_up(bus: Client, path: str, secrets: bool, despite_damage: bool, progress: Progress) -> Summary:
     check_local(bus, "backup")
+    if backup_files.may_restore(os.path.relpath(path, bus.home.path)):
+        raise Refused(
+            "inside_backup", f"{path} is in a folder that a backup copies, so it would hold itself. Name another."
+        )
     cut = bus.call(TakeCut())
-    _check_target(path, cut, despite_damage)
+    replaced = _heads_in(path, cut, despite_damage)
     try:
-        contents = asyncio.run(_write(bus, Path(path), cut, secrets, despite_damage, progress))
+        contents = asyncio.run(_write(bus, Path(path), cut, replaced, secrets, despite_damage, progress))
     except OSError as error:
         raise Refused(
             "os_error", f"The backup failed, and {path} is as it was: {error}. Check that folder and its disk."
         ) from error
     try:
-        bus.call_once(RecordBackup(contents.id, os.fsencode(path).decode(errors="replace"), contents.events))
+        if not any(log.cut_short for log in contents.logs.values()):  # `mend` must go on naming one that can help.
+            bus.call_once(RecordBackup(contents.id, os.fsencode(path).decode(errors="replace"), contents.events))
     except SisobusError as error:  # A full disk is a good time for a backup.
         print(f"sisobus: the backup is whole, but the log does not say that it was taken: {error}", file=sys.stderr)
     return summary(path, contents)
 
 
-def _check_target(path: str, cut: Cut, despite_damage: bool) -> None:
-    """A nightly job goes on after a loss, and must not write an empty installation over the way back."""
+_IS_AHEAD = "has events of {} that this installation lacks, and may be their only copy"
+
+
+def _in_the_way(path: str | Path, what: str) -> Refused:
+    return Refused("file_exists", f"{path} {what}. Name another file, or remove that one.")
+
+
+def _heads_in(path: str, cut: Cut, despite_damage: bool) -> dict[str, Head]:
+    """Of the backup that would be replaced. A nightly job goes on after a loss, and must not overwrite the way back."""
     if not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path)):
-        return
+        return {}
     try:
-        with backups.opened(path) as earlier:
-            if earlier.contents.installation != cut.installation:
-                what = "is a backup of another installation"
-            elif despite_damage:
-                what = "is an earlier backup, which could mend the damage"
-            else:
-                return
-    except Refused:
-        what = "is there already, and is no backup that this sisobus can read"
-    raise Refused("file_exists", f"{path} {what}. Name another file, or remove that one.")
+        with backups.opened(path) as backup:
+            earlier = backup.contents
+    except Refused as error:
+        raise _in_the_way(path, "is there already, and is no backup that this sisobus can read") from error
+    if earlier.installation != cut.installation:
+        raise _in_the_way(path, "is a backup of another installation")
+    if despite_damage:
+        raise _in_the_way(path, "is an earlier backup, which could mend the damage")
+    if unknown := earlier.logs.keys() - cut.heads.keys():
+        raise _in_the_way(path, _IS_AHEAD.format(some(sorted(unknown))))
+    return {log: stored.head for log, stored in earlier.logs.items()}
 
 
 async def _write(
-    bus: Client, path: Path, cut: Cut, secrets: bool, despite_damage: bool, progress: Progress
+    bus: Client,
+    path: Path,
+    cut: Cut,
+    replaced: dict[str, Head],
+    secrets: bool,
+    despite_damage: bool,
+    progress: Progress,
 ) -> Contents:
     taken, logs, files = datetime.now(UTC), {}, {}
     whole = sum(head.seq for head in cut.heads.values() if head)
@@ -130,6 +149,8 @@ async def _write(
                 try:
                     if head is None or despite_damage:
                         head, cut_short = await _sound_part(reader, head, despite_damage and log != SYSTEM)
+                    if not await reader.holds(replaced.get(log, Head())):
+                        raise _in_the_way(path, _IS_AHEAD.format(log))
                     logs[log] = StoredLog(head, await packer.add_log(log, pages(reader, head)), cut_short)
                 except Damaged as error:
                     with suppress(SisobusError):

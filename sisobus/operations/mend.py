@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, aclosing
@@ -18,8 +19,8 @@ from sisobus.config.home import Home
 from sisobus.domain.errors import Damaged, Refused
 from sisobus.domain.installation.events import InstallationCreated, TeamRegistered
 from sisobus.domain.names import SYSTEM
-from sisobus.domain.restores.commands import AdoptMend, CheckLog
-from sisobus.domain.restores.events import BackupTaken, Spans
+from sisobus.domain.restores.commands import AdoptMend, CheckLog, NoteMend
+from sisobus.domain.restores.events import BackupTaken, Spans, count_of
 from sisobus.operations.mend_plan import make_plan
 from sisobus.operations.offline import StandIn, beside_the_hub, check_local, check_operator, instead_of_the_hub
 from sisobus.store import backups, mending, salvage, survey
@@ -42,6 +43,8 @@ class Mending(Struct):
     events_lost: Spans = ()
     held: bool = False
     can_give_up: bool = True
+    may_unerase: bool = False
+    """The backup's texts are taken, and events that came after it are lost, which may have recorded an erasure."""
 
 
 class Mended(Struct):
@@ -118,10 +121,38 @@ class _Mender:
         if log == SYSTEM:
             self._teams = state.directory.teams
             self.result.last_backup = state.restores.last_backup.file if state.restores.last_backup else None
-        if self._give_up or not (one.texts_lost or one.events_lost):
-            await apply(reader, plan)
-            one.mended = True
-        return one.mended
+        if backup and account.backup:
+            ends = backup.contents.logs[log].head.seq
+            one.may_unerase = plan.last == 0 or any(last > ends for _, last in account.events_lost)
+        if _cost(account):
+            if not self._give_up:
+                return False
+            await self._check_last_backup(reader, account)
+        await apply(reader, plan)
+        one.mended = True
+        return True
+
+    async def _check_last_backup(self, reader: Reader, account: NoteMend) -> None:
+        """What is given up cannot be mended later, so forgetting to name a backup must not cost anything."""
+        if (path := self.result.last_backup) is None or (self._backup and self._backup.path == path):
+            return
+        try:
+            with backups.opened(path) as backup:
+                if backup.contents.installation != self._installation:
+                    return
+                _, instead, _ = await make_plan(reader, self._installation, backup, None)
+        except Refused:
+            return
+        if _cost(instead) < _cost(account):
+            raise Refused(
+                "backup_has_more",
+                f"The last backup has events of {reader.team} that this would give up, so that log is as it was. "
+                f"Run `sisobus mend {shlex.quote(path)}`.",
+            )
+
+
+def _cost(account: NoteMend) -> int:
+    return count_of(account.texts_lost) + count_of(account.events_lost)
 
 
 def mend(bus: Client, path: str | None, give_up: bool, say: Callable[[str], None]) -> Mended:

@@ -24,8 +24,7 @@ async def carry_out(reader: Reader, holder: str, plan: Plan) -> None:
     """Sealed files come first, and the record goes in with the rest. After a kill, `mend` finds what is left."""
     if await survey.last_seq(reader) != plan.last:
         raise NotNow("history_changed", f"The log of {reader.team} has changed meanwhile. Run `sisobus mend` again.")
-    shelf, listed = await survey.shelf_of(reader), list[Event]()
-    end = max([one.last for one in shelf.files if one.last < shelf.floor], default=0)
+    end, listed = (await survey.shelf_of(reader)).trimmed, list[Event]()
     entries = {seq: fields for seq, fields in plan.entries.items() if seq > end}
 
     async def record(sealed: ArchiveSealed) -> None:

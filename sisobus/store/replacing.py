@@ -13,7 +13,7 @@ from redis import ResponseError
 from sisobus.domain.archive.events import ArchiveSealed
 from sisobus.domain.archive.state import Segment
 from sisobus.domain.errors import NotNow, Refused, SisobusError
-from sisobus.store import codec, lease, segments
+from sisobus.store import codec, lease, segments, survey
 from sisobus.store.codec import Fields
 from sisobus.store.keys import LEASE, copy_key
 from sisobus.store.reader import Reader
@@ -35,8 +35,8 @@ async def replace(reader: Reader, holder: str, entries: Mapping[int, Fields], re
     commits = {seq: _checked(reader.team, seq, fields) for seq, fields in entries.items()}
     async with reader.changing:
         try:
-            shelf = await _shelf_of(reader)
-            end = max([one.last for one in shelf.files if one.last < shelf.floor], default=0)
+            shelf = await survey.shelf_of(reader)  # If the list of files is damaged, all goes into Redis.
+            end = shelf.trimmed
             if newer := sorted(seq for seq in commits if seq > end):
                 await _in_the_stream(reader, holder, newer, entries)
             if older := [seq for seq in commits if seq <= end]:
@@ -48,15 +48,7 @@ async def replace(reader: Reader, holder: str, entries: Mapping[int, Fields], re
 
 
 def _checked(team: str, seq: int, fields: Fields) -> str:
-    entry = (b"%d-0" % seq, [b"event", fields[0], b"body", fields[1], b"crc", fields[2]])
-    return codec.decode(team, [entry], [seq])[0][0].commit
-
-
-async def _shelf_of(reader: Reader) -> Shelf:
-    try:
-        return await reader.shelf()
-    except Refused:  # The list of files is among what is damaged, so all that is given goes into Redis.
-        return Shelf(reader.team, None)
+    return codec.decode_fields(team, [fields], seq)[0][0].commit
 
 
 async def _in_the_files(

@@ -52,6 +52,8 @@ class Shelf:
         """Those that are needed. After a restore, Redis has the events of files that are nowhere."""
         self.end = min(self.files[-1].last, floor - 1) if self.files else 0
         """Events up to here are read from the files."""
+        self.trimmed = max([one.last for one in self.files if one.last < floor], default=0)
+        """The end of the last file of which Redis has nothing."""
         folders = dict.fromkeys(filter(None, (own_folder, sealed.folder if sealed else None)))
         self.folders = [Path(folder, sealed.shelf) for folder in folders] if sealed else []
         self._table = lru_cache(_TABLES_KEPT)(self._read_table)

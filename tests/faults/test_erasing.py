@@ -1,6 +1,7 @@
 """`archive` and `erase` through the CLI, on installations of their own, since both rewrite Redis's files."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -99,6 +100,18 @@ def test_a_secret_is_erased_from_every_byte_with_all_its_copies(own, new_team, t
     assert traces.in_redis(SECRET, own.redis()) == []
     assert sent.id not in team.run("--json", "search", SECRET).stdout
     assert team.json("replay")["matched"] and other.json("replay")["matched"]
+
+
+def test_at_a_terminal_a_whole_text_is_shown_and_erased_only_after_a_yes(own, new_team):
+    team = new_team(own)
+    sent = team.ada.send("zero", "The only copy of the plan.")
+    for answer, status, text in ((b"\n", 130, "The only copy of the plan."), (b"y\n", 0, ERASED)):
+        keyboard, terminal = os.openpty()
+        asking = own.start("--team", team.name, "erase", str(sent.seq), stdin=terminal)
+        os.write(keyboard, answer)
+        assert b"The only copy" in asking.communicate()[1]
+        os.close(keyboard), os.close(terminal)
+        assert (asking.returncode, team.zero.inbox()[0].text) == (status, text)
 
 
 def test_a_secret_in_a_field_leaves_the_state_and_a_standbys_snapshot(own, new_team, tmp_path):

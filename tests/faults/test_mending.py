@@ -55,9 +55,11 @@ def test_damage_behind_the_snapshot_stops_its_team_until_a_backup_mends_it(own, 
 
     status, found = mend(own)
     [plan] = found["damaged"]
-    assert (status, plan["events_lost"], found["last_backup"]) == (1, [[gone.seq] * 2], f"{file}.2")
+    assert (status, plan["events_lost"], found["last_backup"]) == (1, [[gone.seq] * 2], file)
+    assert own.refusal("mend", "--give-up")["code"] == "backup_has_more"
     status, found = mend(own, file)
     assert (status, found["damaged"][0]["recovered"]) == (0, [[hit.seq, leaked.seq]])
+    assert not found["damaged"][0]["may_unerase"]
     assert texts(team) == whole and SECRET not in team.run("log").stdout
     team.ada.report("The same token works.")
     assert team.json("replay")["matched"] and mend(own)[1]["damaged"] == []
@@ -99,8 +101,22 @@ def test_a_ruined_archive_file_and_a_deleted_log_are_mended(own, new_team, tmp_p
     assert (texts(team), texts(ops)) == (["Archived.", "Newer."], ["Deleted."])
 
     sealed.unlink()
+    Path(file).unlink()
     assert mend(own)[0] == 1 and mend(own, "--give-up")[0] == 0
     assert "Newer." in texts(team) and team.json("replay")["matched"]
+
+
+def test_a_mend_that_loses_the_record_of_an_erasure_says_that_the_secret_is_back(own, new_team, tmp_path):
+    team, file = new_team(own), str(tmp_path / "b.zip")
+    leaked = team.ada.report(SECRET)
+    own.json("backup", file)
+    team.json("erase", leaked.id)
+    team.json("archive")
+    next(Path(own.home.file("archive")).rglob("*.gz")).unlink()
+    for words in ((), ("--give-up",)):
+        assert "Erase it again" in own.run("mend", file, *words).stdout
+    team.json("erase", leaked.id)
+    assert SECRET not in team.run("log").stdout and team.json("replay")["matched"]
 
 
 def test_a_backup_of_another_history_mends_nothing(own, new_team, tmp_path):

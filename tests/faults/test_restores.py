@@ -146,6 +146,7 @@ def test_a_restore_overwrites_no_newer_or_other_log_and_a_backup_no_other_file(o
     Path(notes).write_text("Mine.")
     assert own.refusal("backup", notes)["code"] == other.refusal("backup", late)["code"] == "file_exists"
     assert own.refusal("backup", str(tmp_path / "no/folder"))["code"] == "os_error"
+    assert own.refusal("backup", own.home.file("teams", team.name, "history/b.zip"))["code"] == "inside_backup"
     assert own.refusal("backup", late, token=team.tokens["zero"])["code"] == "not_allowed"
     assert other.refusal("restore", late, token=team.tokens["zero"])["code"] == "not_allowed"
     assert own.refusal("restore", early)["code"] == "store_not_empty"
@@ -155,6 +156,8 @@ def test_a_restore_overwrites_no_newer_or_other_log_and_a_backup_no_other_file(o
     assert log_of(own, team.name) == before
 
     other.json("restore", early)
+    assert "may be their only copy" in other.refusal("backup", late)["message"]
+    other.json("backup", early)
     other.json("down")
     assert other.refusal("restore", late)["code"] == "diverged_log"
     assert not list(tmp_path.glob(".sisobus-*"))

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import msgspec
@@ -55,6 +56,15 @@ def test_a_work_orders_quotation_of_several_lines_is_found():
     order, body = world.records[-1]
     cut, _ = cuts.cut_for(order, b"{}", body, cuts.wanted_in(said, world.body(said), []))
     assert SECRET.encode() in body and SECRET.encode() not in cuts.after_cut(cut, b"{}", body)[1]
+
+
+@pytest.mark.parametrize("given", ['pä"ß\n雪-1234', '\ufeffpä"ß\r\n雪-1234\r\n'])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("written", [str, json.dumps, lambda text: msgspec.json.encode(text).decode()])
+def test_a_secret_is_found_whatever_its_line_ends_and_escapes(given, line_end, written):
+    body = written(f'<pä"ß{line_end}雪-1234>').encode()
+    cut, _ = cuts.cut_for(TaskReleased("T1"), b"{}", body, cuts.wanted_as_given(given))
+    assert cuts.after_cut(cut, b"{}", body)[1].strip(b'"').replace(b"*", b"") == b"<[erased]>"
 
 
 def test_a_short_body_is_looked_for_only_in_its_twins():

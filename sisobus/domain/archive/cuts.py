@@ -1,9 +1,9 @@
 """Where a secret stands in an event, and the event without it."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-import msgspec
 from msgspec import Struct
 
 from sisobus.domain.archive import erased
@@ -42,11 +42,13 @@ def _distinct(texts: Iterable[bytes]) -> tuple[bytes, ...]:
 
 
 def _forms(text: str) -> Iterator[bytes]:
-    """As it was written, as a work order quotes it, and each of those inside JSON."""
+    """As it was written, with either kind of line end, as a work order quotes it, and each of those inside JSON."""
+    plain = text.replace("\r\n", "\n")
     quoted = "\n".join(f"> {line}".rstrip() for line in text.splitlines()).removeprefix("> ")
-    for form in (text, quoted):
+    for form in dict.fromkeys((text, plain, plain.replace("\n", "\r\n"), quoted)):
         yield form.encode()
-        yield msgspec.json.encode(form)[1:-1]
+        for escapes_letters in (False, True):
+            yield json.dumps(form, ensure_ascii=escapes_letters)[1:-1].encode()
 
 
 def wanted_of(texts: Iterable[str]) -> Wanted:
@@ -54,7 +56,8 @@ def wanted_of(texts: Iterable[str]) -> Wanted:
 
 
 def wanted_as_given(text: str) -> Wanted:
-    if not (wanted := wanted_of([text.strip()])).sure or len(text.strip().encode()) < LEAST_SECRET:
+    text = text.removeprefix("\ufeff").strip()
+    if not (wanted := wanted_of([text])).sure or len(text.encode()) < LEAST_SECRET:
         raise Refused(
             "secret_too_short",
             f"A text of under {LEAST_SECRET} characters would be found in too much else. Give more of it, "

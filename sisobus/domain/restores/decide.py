@@ -55,7 +55,7 @@ def note_restore(command: commands.NoteRestore, state: State, context: Context) 
 def note_mend(command: commands.NoteMend, state: State, context: Context) -> list[Record]:
     draft = Draft(state, context)
     seq = draft.add(events.LogMended(command.backup, command.recovered, command.texts_lost, command.events_lost))
-    lost = sum(last - first + 1 for first, last in command.events_lost)
+    lost = events.count_of(command.events_lost)
     if doubt := f"lost {lost:,} event{'s' * (lost > 1)} to damage" if lost else command.doubt:
         _set_back(draft, events.LogDoubted(doubt, cause=seq), doubt)
     return draft.records

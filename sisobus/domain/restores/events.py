@@ -7,6 +7,10 @@ Spans = tuple[tuple[int, int], ...]
 """Runs of seqs, each as its first and its last."""
 
 
+def count_of(spans: Spans) -> int:
+    return sum(last - first + 1 for first, last in spans)
+
+
 class BackupTaken(Event, tag="backup.taken"):
     """A backup of this many events of all logs was written to this file."""
 
