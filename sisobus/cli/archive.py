@@ -43,14 +43,17 @@ def archive(keep: int, status: bool, key: str | None) -> None:
         raise SystemExit(1)
 
 
+def _places(done: Erased) -> str:
+    return "; ".join(f"team {team}: {some(map(str, seqs), 20)}" for team, seqs in done.events.items() if seqs)
+
+
 def _account(done: Erased) -> str:
-    places = [f"team {team}: {some(map(str, seqs), 20)}" for team, seqs in done.events.items() if seqs]
-    if not places:
+    if not (places := _places(done)):
         lines = [f"The text of event {done.seq} was already erased."]
     elif done.record is None:
-        lines = [f"It would be erased from these events of {'; '.join(places)}. Nothing was changed."]
+        lines = [f"It would be erased from these events of {places}. Nothing was changed."]
     else:
-        lines = [f"Erased from these events of {'; '.join(places)}. Event {done.record} records that."]
+        lines = [f"Erased from these events of {places}. Event {done.record} records that."]
     if done.unreached:
         lines += ["Revoke the secret all the same. Out of reach:", *[f"- {note}" for note in done.unreached]]
     return "\n".join(lines)
@@ -65,12 +68,15 @@ def erase(seq: str, text: str | None, dry_run: bool, key: str | None) -> None:
     """Remove an event's text, and its copies, for good. SEQ may also be a message id.
 
     It is for a secret that got into the log, and it names the copies that it cannot reach. At a terminal it
-    shows the event and asks, unless --text is given.
+    first lists the events and asks, unless --key is given.
     """
     bus = client()
-    event = chain_of(bus, seq)[0]
-    if text is None and not dry_run and event.get("body") and can_ask():  # With --text, a wrong SEQ is refused.
-        click.echo(printable(event_line(event)), err=True)
-        click.confirm("Erase all of this text, and its copies in every team, for good?", abort=True, err=True)
-    done = bus.call(Erase(event["seq"], None if text is None else read_text(text), dry_run, key=key))
+    event, secret = chain_of(bus, seq)[0], text and read_text(text)
+    if not (dry_run or key) and can_ask():  # A mistyped SEQ, or a text that is common, would cost what is not secret.
+        planned = bus.call(Erase(event["seq"], secret, dry_run=True))
+        if places := _places(planned):
+            click.echo(printable(event_line(event)), err=True)
+            what = "all of its text" if secret is None else "that text"
+            click.confirm(f"Erase {what}, for good, from these events of {places}?", abort=True, err=True)
+    done = bus.call(Erase(event["seq"], secret, dry_run, key=key))
     show(done, lambda: _account(done))

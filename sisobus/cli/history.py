@@ -32,7 +32,7 @@ def event_line(entry: Entry) -> str:
 
 def chain_of(bus: "Client", seq: str) -> list[Entry]:
     """The event with this seq or message id, and then its causes."""
-    if seq.isascii() and seq.isdigit():
+    if seq.isascii() and seq.isdigit() and len(seq) < 16:
         return bus.why(int(seq))
     if (chain := bus.why(seq_of(seq)))[0].get("id") != seq:
         raise unknown_id(seq)

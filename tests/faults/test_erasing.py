@@ -109,7 +109,8 @@ def test_at_a_terminal_a_whole_text_is_shown_and_erased_only_after_a_yes(own, ne
         keyboard, terminal = os.openpty()
         asking = own.start("--team", team.name, "erase", str(sent.seq), stdin=terminal)
         os.write(keyboard, answer)
-        assert b"The only copy" in asking.communicate()[1]
+        shown = asking.communicate()[1].decode()
+        assert "The only copy" in shown and f"team {team.name}: {sent.seq}?" in shown
         os.close(keyboard), os.close(terminal)
         assert (asking.returncode, team.zero.inbox()[0].text) == (status, text)
 

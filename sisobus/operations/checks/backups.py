@@ -24,8 +24,8 @@ def check(bus: Client, manifest: Manifest) -> Iterator[Check]:
         yield Check("tokens", "warn", f"Suspended: {some(found.suspended)}. {advice}")
     events, last = sum(head.seq for head in bus.call(TakeCut()).heads.values() if head), found.last
     since = events - (last.events if last else 0)
-    facts = f"The last is {last.file}, of {last.at.astimezone():%F %H:%M}." if last else "None was taken yet."
+    facts = f"The last is {last.file}, of {last.at.astimezone():%F %H:%M}." if last else "The log records none."
     if since > WORTH_KEEPING and (last is None or datetime.now(UTC) - last.at > OLD):
-        yield Check("backup", "warn", f"{facts} {since:,} events are in none. Run `sisobus backup FILE`.")
+        yield Check("backup", "warn", f"{facts} {since:,} events may be in none. Run `sisobus backup FILE`.")
     else:
         yield Check("backup", "ok", facts)
