@@ -4,7 +4,6 @@ import asyncio
 import sys
 import tempfile
 from collections.abc import Iterable
-from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 
@@ -51,8 +50,7 @@ def _recognised(text: str) -> list[str]:
 
 
 async def _entry(writer: Writer, seq: int) -> Fields:
-    async with aclosing(writer.reader.entries(seq - 1, seq)) as pages:
-        return (await anext(pages))[0]
+    return (await writer.reader.stored([seq]))[0]
 
 
 async def _wanted_in(event: Event, content: bytes) -> Wanted:
@@ -205,8 +203,10 @@ class Eraser:
         archiver, entries = Archiver(self._bus, writer), dict[int, Fields]()
         if self._bus.store.archive:  # So that no event is both in Redis and in a file.
             await archiver.run(sys.maxsize)
+        seqs = sorted({cut.seq for cut in every})
+        stored = dict(zip(seqs, await writer.reader.stored(seqs), strict=True))
         for cut in every:
-            text, body, _ = entries.get(cut.seq) or await _entry(writer, cut.seq)
+            text, body, _ = entries.get(cut.seq) or stored[cut.seq]
             if (changed := cuts.after_cut(cut, text, body)) != (text, body):
                 entries[cut.seq] = summed(*changed)
         if entries:

@@ -164,6 +164,15 @@ class Reader:
             records += self._decode(await self._pick(chunk), chunk)
         return records
 
+    async def stored(self, seqs: Sequence[int]) -> list[codec.Fields]:
+        """The same events, checked in the same way, but as the bytes that were stored."""
+        found: list[codec.Fields] = []
+        for start in range(0, len(seqs), PAGE_EVENTS):
+            chunk = list(seqs[start : start + PAGE_EVENTS])
+            self._decode(entries := await self._pick(chunk), chunk)
+            found += [tuple(fields[1::2]) for _, fields in entries]
+        return found
+
     async def first_of(self, seqs: Sequence[int], size: int) -> list[Record]:
         """These events, ending with the one that brings them to `size` bytes."""
         entries = await self._pick(list(seqs), size) if seqs else []
