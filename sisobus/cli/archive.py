@@ -1,9 +1,10 @@
 import click
 
-from sisobus.cli.common import Command, client, key_option, read_text, show, table
+from sisobus.cli.common import Command, can_ask, client, key_option, read_text, show, table
+from sisobus.cli.history import chain_of, event_line
 from sisobus.domain.archive.commands import Erase, Erased, MoveToArchive, Shelved, ShowArchive
-from sisobus.domain.ids import seq_of, unknown_id
 from sisobus.domain.names import some
+from sisobus.domain.text import printable
 
 
 def _shelves(found: list[Shelved], moved: bool) -> str:
@@ -42,14 +43,17 @@ def archive(keep: int, status: bool, key: str | None) -> None:
         raise SystemExit(1)
 
 
+def _places(done: Erased) -> str:
+    return "; ".join(f"team {team}: {some(map(str, seqs), 20)}" for team, seqs in done.events.items() if seqs)
+
+
 def _account(done: Erased) -> str:
-    places = [f"team {team}: {some(map(str, seqs), 20)}" for team, seqs in done.events.items() if seqs]
-    if not places:
+    if not (places := _places(done)):
         lines = [f"The text of event {done.seq} was already erased."]
     elif done.record is None:
-        lines = [f"It would be erased from these events of {'; '.join(places)}. Nothing was changed."]
+        lines = [f"It would be erased from these events of {places}. Nothing was changed."]
     else:
-        lines = [f"Erased from these events of {'; '.join(places)}. Event {done.record} records that."]
+        lines = [f"Erased from these events of {places}. Event {done.record} records that."]
     if done.unreached:
         lines += ["Revoke the secret all the same. Out of reach:", *[f"- {note}" for note in done.unreached]]
     return "\n".join(lines)
@@ -63,12 +67,16 @@ def _account(done: Erased) -> str:
 def erase(seq: str, text: str | None, dry_run: bool, key: str | None) -> None:
     """Remove an event's text, and its copies, for good. SEQ may also be a message id.
 
-    It is for a secret that got into the log, and it names the copies that it cannot reach.
+    It is for a secret that got into the log, and it names the copies that it cannot reach. At a terminal it
+    first lists the events and asks, unless --key is given.
     """
     bus = client()
-    if seq.isascii() and seq.isdigit() and len(seq) < 16:
-        number = int(seq)
-    elif bus.why(number := seq_of(seq))[0].get("id") != seq:
-        raise unknown_id(seq)
-    done = bus.call(Erase(number, None if text is None else read_text(text), dry_run, key=key))
+    event, secret = chain_of(bus, seq)[0], text and read_text(text)
+    if not (dry_run or key) and can_ask():  # A mistyped SEQ, or a text that is common, would cost what is not secret.
+        planned = bus.call(Erase(event["seq"], secret, dry_run=True))
+        if places := _places(planned):
+            click.echo(printable(event_line(event)), err=True)
+            what = "all of its text" if secret is None else "that text"
+            click.confirm(f"Erase {what}, for good, from these events of {places}?", abort=True, err=True)
+    done = bus.call(Erase(event["seq"], secret, dry_run, key=key))
     show(done, lambda: _account(done))
