@@ -72,3 +72,17 @@ def test_agent_zero_outlives_a_crash_and_an_outage_but_not_a_quit(box, harness):
     box.pane = box.json("status")["agents"][0]["pane"]
     box.until(lambda: box.keys("C-c", "C-c") or box.state() == "gone")
     assert (health(box)["action"], len(box.events("restart.scheduled"))) == ("", 2), box.account()
+
+
+def test_a_shutdown_that_begins_with_the_agent_resumes_its_work(box, harness):
+    box.apply("unattended: true\nwatchdog: {restarts: 0}")
+    box.spawn()
+    box.send("please run: touch began; sleep 600")
+    box.until((box.box / "shop/began").exists)
+    signal_all(box, "TERM")
+    box.until(lambda: (box.box / "data/locks" / box.team / "zero.memo").read_text().endswith("ended"))
+    box.kill_services()
+    box.tmux("kill-server")
+    assert "unfinished work: zero" in box.json("inbox", "--wait", "30")[0]["text"]
+    box.until(lambda: box.heard("Your pane was lost"))
+    assert box.events("agent.gone") == []

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -180,3 +181,24 @@ def test_after_an_outage_only_those_with_work_come_back(team, tmp_path, hub_too)
     assert (len(zero.starts()), len(bo.starts())) == (1, 2) and "tmux went down" in team.run("health").stdout
     team.reaches(team.ada.send("cy", "More."), "received")
     assert acking.texts() == ["Done with.", "More."] and len(team.operator.inbox()) == 1
+
+
+def test_a_shutdown_that_reaches_the_agents_before_the_hub_is_an_outage(team, tmp_path):
+    zero, bo = Lookalike(team, tmp_path), Lookalike(team, tmp_path, "bo", tool="Bash")
+    team.reaches(team.ada.send("bo", "Build it."), "received")
+    os.kill(pid_of(team, zero.pane), signal.SIGHUP)
+    bo.set(exit=143)  # As Claude Code ends on SIGTERM.
+    memos = [Path(team.site.home.file("locks", team.name, f"{name}.memo")) for name in ("zero", "bo")]
+    until(lambda: events(team, "agent.gone") or all(memo.read_text().endswith("ended") for memo in memos))
+    team.site.kill()
+    team.site.tmux("kill-server")
+    bo.set(exit=None)
+
+    [report] = team.operator.inbox(wait=30)
+    assert "unfinished work: bo. Parked until mail comes: zero." in report.text and events(team, "agent.gone") == []
+    until(lambda: "Your pane was lost" in bo.from_the_socket()[-1])
+
+
+def test_an_agent_that_is_terminated_with_no_shutdown_is_gone(team):
+    os.kill(pid_of(team, team.stand_in("bo").pane), signal.SIGTERM)
+    assert "ended on signal" in until(lambda: events(team, "agent.gone"))[0]["reason"]

@@ -1,5 +1,7 @@
 """What one job has in hand: the work that the hub says is owed, and the means to record attempts at it."""
 
+import math
+import time
 from pathlib import Path
 
 from sisobus.domain.agents.state import Agent, Launch
@@ -42,6 +44,13 @@ class Job:
     def memo(self) -> Path:
         """A file in which one job can leave a word for the next. It need not outlast the machine."""
         return Path(self.site.home.file("locks", self.team, f"{self.ref.agent}.memo"))
+
+    def age_of_memo(self, word: str) -> float | None:
+        """In seconds, if that is what it says. One that a clock going back has put in the future is old."""
+        if not self.memo.exists() or self.memo.read_text() != word:
+            return None
+        age = time.time() - self.memo.stat().st_mtime
+        return age if age >= 0 else math.inf
 
     def begin(self, mark: str = "", only_urgent: bool = False) -> Begun:
         begun = self.bus.call(Begin(self.ref, mark, only_urgent))

@@ -126,7 +126,7 @@ def finish(job: Job, harness: Harness, seat: Seat, sight: Sight, attempt: Attemp
         job.work.mailbox.urgent and age > HURRY_SECONDS
     )
     box = harness.box(seat) if mark.channel == TYPED and sight.state != "blocked" else None
-    if box == "" and job.memo.exists() and job.memo.read_text() == str(mark.note):
+    if box == "" and job.age_of_memo(str(mark.note)) is not None:
         job.bus.call(RecordSent(job.ref, attempt.seq, TYPED, mark.receipts))
     elif box and typing.shows(box, text := _text(job.bus.call(ReadParcels(attempt.seq)))):
         if _submit(job, harness, seat, text, mark):

@@ -23,9 +23,12 @@ logger = logging.getLogger(__name__)
 
 STATUS_SECONDS = 0.1
 """A pane host learns an exit status a moment after the process has ended."""
+SHUTDOWN_SECONDS = 10
+"""Shorter, and a slow shutdown leaves agents gone. Longer, and the parent of one that was killed hears of it late."""
 
 _ON_PURPOSE = ("status 0", "status 130", "signal 2", "signal int")
 """How /quit, Ctrl-D and Ctrl-C end a program."""
+_AS_IN_A_SHUTDOWN = ("signal 15", "signal term", "status 143", "signal 1", "signal hup", "status 129")
 _RETRYING = re.compile(r"(?i)\bretrying\b.*\d|\breconnecting\W+\d")
 
 
@@ -103,12 +106,26 @@ def outage(job: Job, seat: Seat | None) -> str | None:
     return f"{job.launch.place.host} went down"
 
 
+def awaits_a_shutdown(job: Job, seat: Seat | None) -> bool:
+    """A shutdown may reach an agent before the hub. Recorded then, its end would cost it its tasks and its resume.
+
+    Left unrecorded, it is found after the boot as the outage that it was.
+    """
+    if seat is None or not seat.pane.dead or how_it_ended(seat.pane) not in _AS_IN_A_SHUTDOWN:
+        return False
+    if (age := job.age_of_memo(word := f"{job.tag} ended")) is None:
+        job.memo.write_text(word)
+    job.pause = 1
+    return (age or 0) < SHUTDOWN_SECONDS
+
+
 def record_end(job: Job, harness: Harness, seat: Seat | None) -> None:
     if seat and not seat.pane.dead and not seat.processes:
         time.sleep(STATUS_SECONDS)
         seat = find_seat(job.site, job.team, job.agent)
     crashed = seat is not None and seat.pane.dead and how_it_ended(seat.pane) not in _ON_PURPOSE
-    down = outage(job, seat)
+    if not (down := outage(job, seat)) and awaits_a_shutdown(job, seat):
+        return
     ending: Ending = "outage" if down else "crash" if crashed else "quit"
     transcript = job.agent.conversation.transcript if job.agent.conversation else None
     last = transcripts.ending(transcript, harness.read_row).row

@@ -109,6 +109,8 @@ def _bring_up(job: Job, seat: Seat | None) -> None:
     if seat is None or seat.pid is None or not seat.processes:
         if seat and not seat.pane.dead:
             return _check_time(job)  # The host is about to learn the exit status.
+        if examine.awaits_a_shutdown(job, seat):
+            return None
         raise CannotStart(f"{why_ended(seat)} before it was ready.".capitalize())
     harness = HARNESSES[job.launch.harness]
     if _launcher(job, seat.pid):
@@ -137,8 +139,7 @@ def _wake_mcp(url: str, token: str) -> None:
 
 def _check_time(job: Job) -> None:
     """From when it got its orders, if it has: a launcher may have waited for a hub that was down."""
-    ordered = job.memo.exists() and job.memo.read_text() == job.tag
-    if ordered and 0 <= time.time() - job.memo.stat().st_mtime < START_SECONDS:
+    if (age := job.age_of_memo(job.tag)) is not None and age < START_SECONDS:
         return
     if job.work.now - job.agent.since > timedelta(seconds=START_SECONDS):
         raise CannotStart(f"It was not ready after {START_SECONDS} s.")
