@@ -1,7 +1,9 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.lookalike import Lookalike
 from tests.support.pagers import SECRET_PATH, Tray, kinds, webhook
 from tests.support.waiting import until
 
@@ -45,6 +47,44 @@ def test_a_team_that_damage_has_stopped_is_paged_once(own, new_team):
     until(lambda: len(tray.pages()) > 1)
     assert kinds(tray.pages()) == ["damage", "question"] and not (own.folder / "ran").exists()
     assert f"Team {damaged.name} has stopped" in tray.pages()[0]["text"]
+
+
+def test_each_trouble_of_a_night_is_paged_once_and_ordinary_work_is_not(own, new_team, tmp_path):
+    with webhook() as hook:
+        own.json("up", env={"SISOBUS_PAGER_URL": hook.url})
+        team, other = new_team(own), new_team(own)  # A team's sixth page in five minutes would wait.
+        team.apply("watchdog: {check_seconds: 0.1, backoff_seconds: 0.05, restarts: 1}\nescalate_after_minutes: 0.02")
+        zero, bo = Lookalike(team, tmp_path), Lookalike(team, tmp_path, "bo")
+        team.json("brief", "bo", "Build it.")
+        team.operator.await_agent("bo")
+        team.json("restart", "zero"), team.json("park", "bo")
+        team.reaches(team.ada.send("bo", "More."), "received")
+        expected = []
+
+        def is_paged(kind):
+            expected.append(kind)
+            until(lambda: len(kinds(hook.taken)) >= len(expected), what=lambda: team.run("log").stdout)
+            assert kinds(hook.taken) == expected
+
+        other.json("plan", "Drop the table.", token=other.tokens["ada"])
+        is_paged("approval")
+        bo.set(asking=1)
+        is_paged("blocked")
+        zero.set(exit=3)
+        is_paged("crash_loop")
+        Lookalike(other, tmp_path, "cy", usage=json.dumps({"output_tokens": 2_100_000}))
+        other.ada.send("cy", "Spend.")
+        is_paged("budget")
+        other.json("subscription", "create", "ci", "--type", "report", "--max-deliveries", "1")
+        other.lin.report("Poison.")
+        until(
+            lambda: other.json("subscription", "take", "ci", "--hide-for", "0.01") == [] and other.json("dead-letters")
+        )
+        is_paged("dead_letter")
+        until(lambda: not own.json("pager", "status")["owed"])
+        own.kill("hub", "worker")
+        other.zero.send("operator", "Blue or green?")
+        is_paged("question")
 
 
 IMPATIENT = """

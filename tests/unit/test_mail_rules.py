@@ -100,3 +100,12 @@ def test_an_agent_with_others_under_it_is_not_closed():
 @pytest.mark.parametrize(("who", "to"), [("ada", "ops/zero"), ("zero", "ops/ada")])
 def test_across_teams_only_roots_talk(who, to):
     assert code_of(World(), who, Send(to, "Hello.")) == "not_allowed"
+
+
+@pytest.mark.parametrize(("step", "back"), [(-1, 0), (-3600, 1)])
+def test_taken_mail_does_not_wait_out_a_long_step_back_of_the_clock(step, back):
+    world = World()
+    world.do("ada", Send("zero", "one"))
+    world.do("zero", ReadInbox(take=True, hide_for=30))
+    world.later(step)
+    assert len(visible(world.state, "zero", world.now, None)) == back

@@ -16,6 +16,7 @@ from sisobus.domain.messages.commands import Ack, Report, Send
 from sisobus.domain.pager.commands import Alarm, RecordPage, ReviewAlarms
 from sisobus.domain.state import State
 from sisobus.domain.teams.commands import NoteRollback
+from sisobus.domain.turns.decide import WAKE_UPS
 from sisobus.domain.watchdog.events import RestartAbandoned
 from sisobus.hub import paging
 from tests.support.pagers import SECRET_PATH, Tray, webhook
@@ -82,6 +83,17 @@ def test_each_trouble_is_paged_once_and_a_replay_does_not_page_again(world, kind
     world.state = rules.fold(State("labs"), [event for event, _ in world.records])
     world.later(86400)
     assert world.do("operator", ReviewAlarms([])) == []
+
+
+def test_an_agent_that_api_errors_have_stopped_for_good_is_paged_and_not_before(world):
+    world.do("zero", Send("ada", "Go."))
+    pages = []
+    for turn in range(WAKE_UPS + 1):
+        world.take_a_turn("ada")
+        world.stop("ada", f"stop {turn}", "failed")
+        world.later(3600)
+        pages.append(paged(world))
+    assert pages == [*[[]] * WAKE_UPS, ["notice"]]
 
 
 def test_trouble_that_ends_and_comes_back_between_two_looks_is_paged_again(world):

@@ -338,3 +338,14 @@ def test_an_imported_intent_keeps_its_item_and_history_gets_none():
 )
 def test_a_key_links_to_the_page_that_people_use(api, site):
     assert Tracker(api, "acme", "LABS").address_of("LABS-13") == f"{site}/acme/browse/LABS-13/"
+
+
+def test_a_retry_does_not_wait_for_a_clock_that_has_gone_back():
+    world = Tracked()
+    world.task()
+    world.settle()
+    world.do("operator", tasks.BlockTask("T1", "Wait."))
+    world.do("worker", Fail(world.ref("+T1"), world.do("worker", Begin(world.ref("+T1"), "backlog"))[0].seq, "500"))
+    assert world.ask("worker", work.NextChore([])).chore is None
+    world.later(-3600)
+    assert world.ask("worker", work.NextChore([])).chore.ref.agent == "+T1"

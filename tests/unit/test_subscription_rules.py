@@ -200,3 +200,9 @@ def test_competing_consumers_may_repeat_but_never_skip(tmp_path, monkeypatch, se
     world.projection.index.close()
     assert handled & {id_of(event) for event, _ in world.records} == expected()
     assert (world.one.taken, world.one.dead) == ({}, [])
+
+
+def test_a_taken_event_does_not_wait_out_a_long_step_back_of_the_clock(tmp_path):
+    world = Subscribed(tmp_path, type="report")
+    id = world.id("ada", Report("a"))
+    assert [world.later(step) or world.take() for step in (0, -1, -3600)] == [[id], [], [id]]

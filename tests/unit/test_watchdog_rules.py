@@ -12,10 +12,13 @@ from sisobus.domain.effects.owed import owed
 from sisobus.domain.jobs.commands import SaveCheckpoint
 from sisobus.domain.leases.commands import TakeLease
 from sisobus.domain.messages.commands import Send
+from sisobus.domain.restores.commands import Release
+from sisobus.domain.restores.state import Hold
 from sisobus.domain.teams.commands import PauseTeam, ResumeTeam, ShowStatus
 from sisobus.domain.teams.state import Periods
 from sisobus.domain.watchdog.charts import advance, judge
 from sisobus.domain.watchdog.commands import ReportRecovery, Restart, Treat, Vitals
+from sisobus.domain.watchdog.queries import action_on
 from sisobus_workers.panes import processes
 from tests.support.world import PANE, World, kinds, spawn_command
 
@@ -289,3 +292,30 @@ def test_an_outage_fails_a_spawn_that_someone_waits_for_and_repeats_one_that_mai
     finish_parking(world, "ada")
     assert world.state.agents["bo"].state == "gone" and come_back(world, "ada").resumes.session == "s1"
     assert world.do("operator", ReportRecovery(()))[0].recovery.settled == ("spawn:ada", "spawn:bo")
+
+
+def test_a_backoff_does_not_wait_for_a_clock_that_has_gone_back(world):
+    end(world, "zero", "crash")
+    assert not world.ask("worker", work.Look("resume", "zero")).due
+    world.later(-60)
+    assert world.ask("worker", work.Look("resume", "zero")).due
+
+
+def test_nor_does_the_rest_after_an_api_error(world):
+    world.do("zero", Send("ada", "Go."))
+    world.take_a_turn("ada")
+    world.stop("ada", "stop 1", "failed")
+    assert not world.ask("worker", work.Look("deliver", "ada")).mailbox.normal
+    world.later(-60)
+    assert world.ask("worker", work.Look("deliver", "ada")).mailbox.normal
+
+
+def test_under_a_hold_nobody_is_pinged_or_restarted_and_health_says_why(world):
+    world.state.restores.hold = Hold(world.state.seq, "was restored")
+    assert watch(world, "ada", BUSY) == watch(world, "ada", DEAF) == []
+    assert world.refusal("operator", Restart("ada", now=True)).code == "on_hold"
+    end(world, "zero", "crash")
+    assert owed(world.state, "zero") is None
+    assert "sisobus release" in action_on(world.state.agents["zero"], "gone", world.state, world.now)
+    world.do("operator", Release())
+    assert owed(world.state, "zero").ref.kind == "resume" and "park.began" in watch(world, "ada", DEAF)

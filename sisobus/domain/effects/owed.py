@@ -1,11 +1,13 @@
 """What the state says is still to be done. Jobs are made from this, and are never the record of it."""
 
+import math
 from datetime import datetime, timedelta
 from itertools import chain
 
 from msgspec import Struct
 
 from sisobus.domain.agents.roster import free_seats, jobs_of
+from sisobus.domain.clock import seconds_until
 from sisobus.domain.effects.commands import ListDeadLetters
 from sisobus.domain.effects.state import DeadLetter, EffectKind, Progress, effect_id
 from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
@@ -44,12 +46,11 @@ class Effect(Struct, frozen=True):
     ref: Ref
     not_before: datetime = EPOCH
     host: str | None = None
-    is_retry: bool = False
+    longest: float = math.inf
+    """How far off `not_before` can have been when it was set."""
 
     def seconds_left(self, now: datetime) -> float:
-        """A retry that is further off than any can be was set before the clock went back, so it is due."""
-        left = (self.not_before - now).total_seconds()
-        return 0 if self.is_retry and left > LONGEST_RETRY_SECONDS else left
+        return seconds_until(self.not_before, now, self.longest)
 
 
 def current_ref(state: State, name: str) -> Ref | None:
@@ -86,12 +87,7 @@ def current(ref: Ref, state: State) -> Progress:
 def may_wake(state: State, name: str, now: datetime) -> bool:
     """Whether normal mail may go: one wake-up is outstanding at a time, and none while it rests after an error."""
     turns = state.turns[name]
-    return (
-        turns.handover is None
-        and (turns.rest_until or EPOCH) <= now
-        and wakes(state, name)
-        and not is_held(state, name)
-    )
+    return turns.handover is None and not turns.rest_left(now) and wakes(state, name) and not is_held(state, name)
 
 
 def oldest_pending(state: State, name: str) -> Mail | None:
@@ -195,8 +191,11 @@ def owed(state: State, name: str) -> Effect | None:
             due = time_to_resume(state, name)
         elif ref.kind == "forward" and not unread(state, name):
             due = None
-    retry_at = progress.not_before or EPOCH
-    return Effect(ref, max(due, retry_at), host_of(state, name), retry_at > due) if due else None
+    if due is None:
+        return None
+    if progress.not_before and progress.not_before > due:
+        return Effect(ref, progress.not_before, host_of(state, name), LONGEST_RETRY_SECONDS)
+    return Effect(ref, due, host_of(state, name), state.watchdog.of(name).backoff if ref.kind == "resume" else math.inf)
 
 
 def _mailbox(state: State, name: str, attempted: tuple[int, ...], now: datetime) -> Mailbox:

@@ -73,7 +73,7 @@ def mark_doubt(state: State, event: AttemptFailed) -> None:
 
 @evolves(MessagesTaken)
 def hide(state: State, event: MessagesTaken) -> None:
-    state.inboxes[event.agent].taken.update(dict.fromkeys(event.messages, event.until))
+    state.inboxes[event.agent].taken.update(dict.fromkeys(event.messages, (event.at, event.until)))
 
 
 @evolves(MessagesReceived, MessagesBounced, MessagesForwarded)

@@ -69,8 +69,7 @@ def visible(state: State, name: str, now: datetime, limit: int | None) -> list[M
     inbox = state.inboxes.get(name)
     if inbox is None:
         return []
-    taken = inbox.taken
-    free = (mail for seq, mail in inbox.mail.items() if seq not in taken or taken[seq] <= now)
+    free = (mail for seq, mail in inbox.mail.items() if not inbox.hides(seq, now))
     return first_of(free, limit, ANSWER_BYTES)
 
 
@@ -78,14 +77,14 @@ def has_news(state: State, name: str, now: datetime) -> bool:
     """Whether there is mail for which to wake a reader. Quiet mail waits for the next that is not."""
     inbox = state.inboxes.get(name)
     return inbox is not None and any(
-        mail.wakes() and inbox.taken.get(seq, now) <= now for seq, mail in reversed(inbox.mail.items())
+        mail.wakes() and not inbox.hides(seq, now) for seq, mail in reversed(inbox.mail.items())
     )
 
 
 def next_release(state: State, name: str, now: datetime) -> datetime | None:
     """When the first taken message comes back if nobody acks it."""
     inbox = state.inboxes.get(name)
-    return min((until for until in inbox.taken.values() if until > now), default=None) if inbox else None
+    return min((until for _, until in inbox.taken.values() if until > now), default=None) if inbox else None
 
 
 def message_from(mail: Mail, body: bytes) -> Message:

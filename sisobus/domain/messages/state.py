@@ -4,6 +4,7 @@ from itertools import takewhile
 
 from msgspec import Struct, field
 
+from sisobus.domain.clock import is_hidden
 from sisobus.domain.messages.events import AnyMail, Mail
 
 LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 3600.0)
@@ -19,7 +20,11 @@ class Inbox(Struct):
     """Mail up to here went to the current life's pane."""
     offered: list[int] = field(default_factory=lambda: [0, 0])
     """Mail up to here may have reached some life, so sending it again is a possible repeat."""
-    taken: dict[int, datetime] = {}
+    taken: dict[int, tuple[datetime, datetime]] = {}
+    """When each was taken, and until when."""
+
+    def hides(self, seq: int, now: datetime) -> bool:
+        return seq in self.taken and is_hidden(*self.taken[seq], now)
 
     def was_offered(self, mail: Mail) -> bool:
         return mail.seq <= self.offered[mail.urgent]

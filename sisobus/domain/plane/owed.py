@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sisobus.domain.effects.owed import progress_of
+from sisobus.domain.clock import seconds_until
+from sisobus.domain.effects.owed import LONGEST_RETRY_SECONDS, progress_of
 from sisobus.domain.effects.state import effect_id
 from sisobus.domain.effects.work import Ref
 from sisobus.domain.errors import Refused
@@ -89,7 +90,8 @@ def next_chore(query: work.NextChore, state: State, context: Context) -> work.Ne
     waiting, skip = False, set(query.skip)
     for name in _unfinished(state):
         progress = progress_of(state, _ref(name, state))
-        if not progress.dead and name not in skip and (progress.not_before or context.at) <= context.at:
+        left = seconds_until(progress.not_before or context.at, context.at, LONGEST_RETRY_SECONDS)
+        if not (progress.dead or name in skip or left):
             return work.Next(_chore(name, state, context))
         waiting |= not progress.dead
     return work.Next(None, waiting)

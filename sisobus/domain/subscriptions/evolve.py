@@ -21,9 +21,9 @@ def take(state: State, event: events.EventsTaken) -> None:
     one = state.subscriptions.named[event.subscription]
     for id in event.events:
         if claim := one.taken.get(id):
-            claim.until, claim.deliveries = event.until, claim.deliveries + 1
+            claim.taken, claim.until, claim.deliveries = event.at, event.until, claim.deliveries + 1
         else:
-            one.taken[id] = Claim(event.until, 1)
+            one.taken[id] = Claim(event.at, event.until, 1)
             one.cursor, one.handed = seq_of(id), one.handed + 1
 
 
@@ -54,7 +54,7 @@ def abandon(state: State, event: events.EventsAbandoned) -> None:
 @evolves(events.EventsRetried)
 def revive(state: State, event: events.EventsRetried) -> None:
     one = state.subscriptions.named[event.subscription]
-    one.taken |= {id: Claim(event.at) for id in one.dead}
+    one.taken |= {id: Claim(event.at, event.at) for id in one.dead}
     _bury(one, [])
 
 

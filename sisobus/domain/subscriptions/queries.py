@@ -1,5 +1,6 @@
 from datetime import datetime
 
+from sisobus.domain.clock import is_hidden
 from sisobus.domain.command import OPERATORS, Caller
 from sisobus.domain.errors import Denied, Refused
 from sisobus.domain.ids import seq_of
@@ -30,7 +31,7 @@ def room(one: Subscription) -> int:
 
 
 def _lapsed(one: Subscription, now: datetime) -> list[str]:
-    return sorted((id for id, claim in one.taken.items() if claim.until <= now), key=seq_of)
+    return sorted((id for id, claim in one.taken.items() if not is_hidden(claim.taken, claim.until, now)), key=seq_of)
 
 
 def exhausted(one: Subscription, now: datetime) -> list[str]:

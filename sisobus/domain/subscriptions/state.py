@@ -12,6 +12,7 @@ def letter_id(name: str) -> str:
 class Claim(Struct):
     """An event that has been handed out and not acked."""
 
+    taken: datetime
     until: datetime
     deliveries: int = 0
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sisobus.domain.effects.owed import current, oldest_pending
 from sisobus.domain.effects.work import RecordLoss, RecordSnag, RecordStall, RecordStop
-from sisobus.domain.event import EPOCH, Record
+from sisobus.domain.event import Record
 from sisobus.domain.ids import id_of
 from sisobus.domain.messages.decide import bounce, notice
 from sisobus.domain.messages.events import MessagesLost, MessagesStalled
@@ -13,10 +13,9 @@ from sisobus.domain.names import OPERATOR
 from sisobus.domain.registry import Context, decides
 from sisobus.domain.state import State
 from sisobus.domain.turns.events import AgentSnagged, TurnEnded, TurnFailed
+from sisobus.domain.turns.state import rest_seconds
 from sisobus.domain.turns.waits import end_wait
 
-FIRST_REST_SECONDS = 5
-LONGEST_REST_SECONDS = 3600
 WAKE_UPS = 10
 """Tripling the rest each time, ten span four and a half hours, which outlasts most rate limits."""
 
@@ -29,7 +28,7 @@ def record_stop(command: RecordStop, state: State, context: Context) -> list[Rec
     if command.answering != turns.answering:
         return []  # It used more mail after the worker had looked.
     if turns.answering and stop.how == "failed" and turns.errors < WAKE_UPS:
-        rest = timedelta(seconds=min(FIRST_REST_SECONDS * 3**turns.errors, LONGEST_REST_SECONDS))
+        rest = timedelta(seconds=rest_seconds(turns.errors))
         text = "Your last turn died on a rate limit or an API error. Go on with the mail that you were working on."
         failed = TurnFailed(name, context.at + rest, cause=turns.answering)
         earlier = [mail for seq, mail in unread(state, name).items() if seq == turns.nudge]  # Urgent mail passed it.
@@ -45,8 +44,8 @@ def record_stop(command: RecordStop, state: State, context: Context) -> list[Rec
                 f"{turns.errors + 1} turns of {name} in a row died, the last on: {detail}\n"
                 f"It is not woken again. When the cause is fixed, send {name} a message."
             )
-            records.append(notice(OPERATOR, text, state.seq + 1))
-    if stop.how == "idle" and turns.nudge in unread(state, name) and context.at < (turns.rest_until or EPOCH):
+            records.append(notice(OPERATOR, text, state.seq + 1, urgent=True))  # An urgent one is paged.
+    if stop.how == "idle" and turns.nudge in unread(state, name) and turns.rest_left(context.at):
         # A person, or urgent mail, has given it a good turn since. Waits end at the next look.
         ended = records or [(TurnEnded(name, stop, cause=turns.nudge), b"")]
         return [*ended, *bounce(name, [unread(state, name)[turns.nudge]], "it has recovered", state.seq + 1, state)]

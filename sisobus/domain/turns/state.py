@@ -3,12 +3,20 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sisobus.domain.clock import seconds_until
+
 How = Literal["idle", "blocked", "failed", "gone", "cancelled"]
 
 TYPED = "typed"
 """The channel of every harness when its own will not do."""
 CUT_OFF = "cut off"
 """Begins the marker of a life that was parked in no stop of its own."""
+FIRST_REST_SECONDS = 5
+LONGEST_REST_SECONDS = 3600
+
+
+def rest_seconds(earlier_errors: int) -> int:
+    return int(min(FIRST_REST_SECONDS * 3**earlier_errors, LONGEST_REST_SECONDS))
 
 
 class Stop(Struct, frozen=True):
@@ -54,3 +62,6 @@ class Turns(Struct):
     """By the seq that began them."""
     told: dict[str, str] = {}
     """For each waiter, the marker of the last stop that it heard of."""
+
+    def rest_left(self, now: datetime) -> float:
+        return seconds_until(self.rest_until, now, rest_seconds(self.errors - 1)) if self.rest_until else 0

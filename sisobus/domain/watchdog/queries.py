@@ -3,8 +3,10 @@
 from datetime import datetime
 
 from sisobus.domain.agents.state import Agent
+from sisobus.domain.clock import seconds_until
 from sisobus.domain.gates.standing import is_held
 from sisobus.domain.messages.queries import unread
+from sisobus.domain.restores.holds import is_on_hold
 from sisobus.domain.state import State
 from sisobus.domain.turns.words import AT_A_DIALOG
 from sisobus.domain.watchdog.charts import Verdict
@@ -37,16 +39,19 @@ def condition_of(agent: Agent, state: State, verdict: Verdict | None = None) -> 
     return condition, [evidence]
 
 
-def _in(due: datetime, now: datetime) -> str:
-    return f"in {(due - now).total_seconds():.0f} s" if due > now else "now"
+def _in(seconds: float) -> str:
+    return f"in {seconds:.0f} s" if seconds else "now"
 
 
 def action_on(agent: Agent, condition: Condition | None, state: State, now: datetime) -> str:
     name, watch = agent.name, state.watchdog.of(agent.name)
     if watch.loop:
         return f"not restarted after {watch.failures} failures in a row; `sisobus restart {name} --now` tries again"
+    if is_on_hold(state, name) and (watch.comeback or watch.plan or condition in ("parked", "stale", "wedged")):
+        return "nothing is done until `sisobus release`"
     if watch.comeback:
-        when = "when its pause or stop ends" if is_held(state, name) else _in(watch.comeback, now)
+        left = seconds_until(watch.comeback, now, watch.backoff)
+        when = "when its pause or stop ends" if is_held(state, name) else _in(left)
         return f"to be restarted {when}" + f", after failure {watch.failures} in a row" * bool(watch.failures)
     if watch.wedged:
         return f"not restarted, since {watch.wedged}"
@@ -54,6 +59,6 @@ def action_on(agent: Agent, condition: Condition | None, state: State, now: date
         return f"to be restarted once it {'is at rest' if watch.plan.ready else 'has made a checkpoint'}"
     if condition == "stale" and watch.ping in unread(state, name):
         return "pinged once"
-    if condition == "rate_limited" and (rest := state.turns[name].rest_until):
-        return f"to be woken again {_in(rest, now)}"
+    if condition == "rate_limited" and state.turns[name].rest_until:
+        return f"to be woken again {_in(state.turns[name].rest_left(now))}"
     return {"parked": "mail resumes it", "wedged": "left alone while nothing waits for it"}.get(condition or "", "")

@@ -31,6 +31,10 @@ class Watch(Struct):
     wedged: str = ""
     """Why it was not restarted."""
 
+    @property
+    def backoff(self) -> float:
+        return (self.comeback - self.failed_at).total_seconds() if self.comeback and self.failed_at else 0
+
 
 class Recovery(Struct, frozen=True):
     """What was found after an outage, and what was done."""

@@ -1,6 +1,5 @@
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from typing import cast
 
 from sisobus.domain.errors import NotNow, Refused
@@ -47,7 +46,7 @@ async def _until_received(mail: Mail, seconds: float, call: Call) -> None:
 
 @handles(ReadInbox)
 async def read_inbox(command: ReadInbox, call: Call) -> list[Message]:
-    deadline = datetime.now(UTC) + timedelta(seconds=command.wait)
+    deadline = time.monotonic() + command.wait
     while True:
         if command.take and (events := (await call.write(command)).events):
             seqs = events[0].messages
@@ -57,11 +56,12 @@ async def read_inbox(command: ReadInbox, call: Call) -> list[Message]:
         seqs = [mail.seq for mail in queries.visible(state, name, context.at, command.limit)]
         if seqs and command.take:
             continue  # It came just after the take had found nothing.
-        if seqs or context.at >= deadline:
+        if seqs or time.monotonic() >= deadline:
             break
-        while context.at < deadline and not queries.has_news(state, name, context.at):
-            until = min(deadline, queries.next_release(state, name, context.at) or deadline)
-            await call.bus.waiting.until_touched(state.team, name, (until - context.at).total_seconds())
+        while (left := deadline - time.monotonic()) > 0 and not queries.has_news(state, name, context.at):
+            if release := queries.next_release(state, name, context.at):
+                left = min(left, (release - context.at).total_seconds())
+            await call.bus.waiting.until_touched(state.team, name, left)
             state, context = await call.read()
             queries.inbox_name(command.name, state, context.caller)
     return [queries.message_from(mail, body) for mail, body in await mail_at(seqs, call)]

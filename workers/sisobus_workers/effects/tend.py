@@ -66,8 +66,8 @@ def tend(job: Job) -> None:
             _escalate(job, sight, turns, obstacle)
     elif turns.handover:
         _escalate(job, sight, turns, "it was handed over, but the agent has not used it")
-    elif turns.rest_until and turns.rest_until > work.now:
-        job.pause = min(REST_SECONDS, (turns.rest_until - work.now).total_seconds())
+    elif rest := turns.rest_left(work.now):
+        job.pause = min(REST_SECONDS, rest)
     elif turns.answering and not turns.waits:
         job.pause = TURN_SECONDS if time.time() - sight.since > TURN_SECONDS else None
     sleepy = work.may_rest or (job.agent.resumable and work.manifest.park_after_minutes)
