@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -82,6 +83,12 @@ def test_it_leaves_a_hub_whose_redis_is_away_and_a_process_that_only_has_its_old
             stranger.kill(), psutil.Process(redis).resume()
 
 
+def occupy(port):
+    """A killed process can be a zombie before its last thread has let go of its sockets."""
+    with suppress(OSError):
+        return socket.create_server(("127.0.0.1", port))
+
+
 def test_a_hub_that_cannot_be_revived_is_paged_once_for_each_outage(own):
     tray = Tray(own.folder / "tray")
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -89,7 +96,7 @@ def test_a_hub_that_cannot_be_revived_is_paged_once_for_each_outage(own):
     own.json("up", env={"SISOBUS_PAGER_COMMAND": tray.command, "SISOBUS_PORT": str(port)})
     for outages in (1, 2):
         own.kill()
-        with socket.create_server(("127.0.0.1", port)):
+        with until(lambda: occupy(port)):
             for _ in range(2):
                 assert "The operator was paged" in own.refusal("tick", exit=75)["message"]
         assert kinds(tray.pages()) == ["hub_down"] * outages and own.json("tick")["hub"] == "revived"
