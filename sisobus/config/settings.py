@@ -26,6 +26,11 @@ _SCHEMES = ("redis://", "rediss://", "unix://", "redis+sentinel://", "rediss+sen
 _HOST = r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\]"
 
 
+def is_watched(url: str) -> bool:
+    """By Sentinels."""
+    return url.partition("://")[0].endswith("+sentinel")
+
+
 class Settings(BaseModel):
     redis_url: str = EMBEDDED
     unsafe_redis: bool = False
@@ -137,8 +142,7 @@ class Settings(BaseModel):
         return self.host != OFF and self.redis_url != EMBEDDED
 
     def copies(self) -> int:
-        watched = self.redis_url.partition("://")[0].endswith("+sentinel")
-        return int(watched) if self.replicas is None else self.replicas
+        return int(is_watched(self.redis_url)) if self.replicas is None else self.replicas
 
     def archive_folder(self, home: Home) -> str | None:
         """An external server may outlive this machine, so its events never move into the data folder."""
@@ -161,6 +165,9 @@ class Remembered(BaseModel):
     """The HOME, PATH and umask of whoever last named this host, for agents that are placed here from elsewhere."""
     programs: dict[str, str] = {}
     """Where the server and tmux were found. Another tmux might not speak to the one that is running."""
+
+    def loopback_url(self) -> str:
+        return f"http://127.0.0.1:{self.last_port}"
 
 
 def load(home: Home, environ: Mapping[str, str]) -> Remembered:

@@ -63,6 +63,11 @@ class Errands:
             missing = missing + 1 if found is None else 0
         return reply.result()
 
+    def release_workers(self) -> None:
+        """At the end of a term. A mirror that is at work must not go on beside the next leader's."""
+        for lane in self._used:
+            self._workers.release(lane)
+
     def release_idle_workers(self) -> None:
         busy = {errand.terms()[0] for errand, _ in self._open.values()}
         for lane, used in self._used.items():

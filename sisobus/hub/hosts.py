@@ -43,6 +43,7 @@ class Hosts:
         self.name = remembered.settings.name
         self.operator_token, self.worker_token = operator_token, tokens.mint("_worker")
         self.leader: str | None = None
+        self.at_work = False
         self.cards: dict[str, cards.Card] = {}
         """Of those that are alive. It is empty where this is the only one."""
         self._missed: dict[str, float] = {}
@@ -54,7 +55,9 @@ class Hosts:
             name=self.name,
             machine=Machine(*self._remembered.surroundings, self._home.path),
             may_lead=self._remembered.settings.may_lead,
-            url=public.url if public else None,
+            at_work=self.at_work,
+            loopback_url=self._remembered.loopback_url(),
+            url=public.direct_url if public else None,
             certificate=public.certificate if public else "",
             token_hashes=(tokens.hash_of(self.operator_token), tokens.hash_of(self.worker_token)),
             tmux_socket=self._home.tmux_socket,
@@ -70,6 +73,9 @@ class Hosts:
                 self.workers.kill(name)
             if await self._store.call("LLEN", queue_key("patient", self.name)):
                 self.workers.need("patient")
+
+    def are_led(self) -> bool:
+        return self.at_work or (self.leader in self.cards and self.cards[self.leader].at_work)
 
     async def look_for(self, host: str) -> None:
         """It may have joined a moment ago."""
@@ -96,6 +102,9 @@ class Hosts:
 
     def tmux_socket(self, host: str) -> str:
         return self.cards[host].tmux_socket if host in self.cards else self._home.tmux_socket
+
+    def loopback_url(self, host: str) -> str:
+        return self.cards[host].loopback_url if host in self.cards else self._remembered.loopback_url()
 
     def worker_names(self) -> set[str]:
         return self.workers.names().union(*[card.workers for card in self.cards.values() if card.name != self.name])

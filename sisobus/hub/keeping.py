@@ -102,6 +102,7 @@ class Keeping:
         self._renewed = None
         with suppress(SisobusError):
             await lease.release(self.store, self._holder)
+        self._renewed = None  # A renewal may have been under way.
 
     async def _leave(self) -> None:
         await self.release()

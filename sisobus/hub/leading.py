@@ -45,6 +45,7 @@ class Leading:
         stack.push_async_callback(bus.close)
         stack.callback(bus.waiting.stop)
         await bus.open(self.hosts.operator_token, self.hosts.worker_token)
+        stack.callback(self.errands.release_workers)
         stack.callback(self.mirrors.stop)
         stack.push_async_callback(self.browsers.stop)
         stack.push_async_callback(self.links.stop)

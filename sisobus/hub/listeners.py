@@ -47,7 +47,10 @@ class Public:
         """Without the key, which its file may hold too."""
         self.tls = None if settings.tls_cert == OFF else self._load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
         address, _, port = settings.listen.rpartition(":")
-        self.url = f"{'https' if self.tls else 'http'}://{(*settings.public_names(), address)[0]}:{port}"
+        scheme, names = "https" if self.tls else "http", (*settings.public_names(), address)
+        self.url = f"{scheme}://{names[0]}:{port}"
+        self.direct_url = f"{scheme}://{settings.listen}" if address in settings.public_names() else self.url
+        """For the other hosts. A public name may be a proxy's, or stand for all of them."""
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         try:
             self.socket = socket.create_server(

@@ -16,6 +16,8 @@ from sisobus.hub.peers import Lineage
 
 HOST_HEADER, LINEAGE_HEADER = b"sisobus-host", b"sisobus-lineage"
 """A standby adds these to what it passes on: its name and, for a caller with no token, whose process that is."""
+SCHEME_HEADER = b"sisobus-scheme"
+"""And how its caller came. A browser on its plain loopback port may not send back a cookie that is for TLS only."""
 
 PROXIED = frozenset(
     {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-proto", b"x-real-ip", b"origin", b"sec-fetch-site"}

@@ -1,12 +1,14 @@
 """The hub's life: start the store, the workers and the server; lead or stand by; stop them in order."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from redis import ResponseError
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -28,6 +30,9 @@ from sisobus.hub.tasks import first, running, until
 from sisobus.hub.workers import Workers
 from sisobus.store import lease
 from sisobus.store.connection import without_password
+
+if TYPE_CHECKING:
+    from sisobus.hub.standby import Standby
 
 logger = logging.getLogger(__name__)
 
@@ -149,7 +154,14 @@ class Hub:
         except NotNow as error:
             if error.code != "lease_held":
                 raise
-        await hosts.exchange()
+        try:
+            await hosts.exchange()
+        except Refused as error:
+            if error.code == "host_taken" and self._serving.is_set():
+                self.stop()  # Our workers would take that machine's jobs, and we might lead under its name.
+            raise
+        if hosts.are_led():
+            self._problems.pop("_leading", None)
         if hosts.leader == "":
             raise NotNow("lease_held", "The hub that is using this Redis has no name. Set SISOBUS_HOST there too.")
         return None
@@ -160,11 +172,15 @@ class Hub:
         from sisobus.hub.standby import Standby
 
         self._app = standby = Standby(self._home, self._settings, self._hosts, self._describe, self.stop)
+        async with running(standby.page_about_the_store()):
+            return await self._lead_or_stand_by(standby)
+
+    async def _lead_or_stand_by(self, standby: "Standby") -> None:
         while True:
             if not self._keeping.holds_the_lease:
                 logger.info("Host %s stands by.", self._hosts.name)
                 self._begin_to_serve()
-                await until(lambda: self._keeping.holds_the_lease, standby.work(self._keeping.store))
+                await until(lambda: self._keeping.holds_the_lease, standby.keep_warm(self._keeping.store))
             logger.info("Host %s leads.", self._hosts.name)
             try:
                 await until(lambda: not self._keeping.holds_the_lease, self._lead(standby))
@@ -174,6 +190,10 @@ class Hub:
                 logger.error("Host %s cannot lead: %s", self._hosts.name, error)
                 self._problems["_leading"] = str(error)
                 await self._keeping.release()
+            else:
+                gc.unfreeze()  # Or each term's whole state would stay for good.
+                gc.collect()
+                gc.freeze()
 
     async def _lead(self, standby: ASGIApp | None) -> None:
         bus = Bus(self._home, self._keeping.store, self._holder, self._settings.max_attempts, self._hosts.name)
@@ -181,13 +201,13 @@ class Hub:
         async with AsyncExitStack() as stack:
             await leading.open(stack, self._say)
             self._remembered.installation, self._run = bus.shared.installation, self._keeping.run
-            self._app, self._leading = leading.app, leading
+            self._app, self._leading, self._hosts.at_work = leading.app, leading, True
             self._problems.pop("_leading", None)
             self._begin_to_serve()
             try:
                 await leading.work()
             finally:
-                self._app, self._leading = standby or self._app, None
+                self._app, self._leading, self._hosts.at_work = standby or self._app, None, False
 
     def _begin_to_serve(self) -> None:
         if not self._serving.is_set():
@@ -223,7 +243,7 @@ class Hub:
                 home=self._home.path,
                 installation=remembered.installation,
                 redis_url=self._keeping.store.primary,
-                url=self._url(),
+                url=remembered.loopback_url(),
                 token=self._hosts.worker_token,
                 tmux=self._tmux,
                 revive_hub=not self._foreground,
@@ -231,15 +251,12 @@ class Hub:
             )
             self._workers.run_with(setup)
 
-    def _url(self) -> str:
-        return f"http://127.0.0.1:{self._remembered.last_port}"
-
     def _describe(self) -> Info:
         processes = [Process("hub", os.getpid()), *[Process("worker", pid) for pid in self._workers.pids()]]
         if (redis := self._keeping.redis) and redis.process and redis.alive():
             processes.insert(0, Process("redis", redis.process.pid))
         return Info(
-            url=self._url(),
+            url=self._remembered.loopback_url(),
             redis_url=without_password(self._keeping.store.url),
             tmux_socket=self._home.tmux_socket,
             processes=processes,

@@ -5,7 +5,10 @@ import asyncio
 import hmac
 import logging
 import ssl
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -23,7 +26,7 @@ from sisobus.hub import paging, wire
 from sisobus.hub.guard import name_in
 from sisobus.hub.hosts import Hosts
 from sisobus.hub.peers import Lineage, lineage_of
-from sisobus.hub.requests import HOST_HEADER, LINEAGE_HEADER, PROXIED, response_to
+from sisobus.hub.requests import HOST_HEADER, LINEAGE_HEADER, PROXIED, SCHEME_HEADER, response_to
 from sisobus.hub.tasks import first, running, until
 from sisobus.store import lease, warming
 from sisobus.store.cards import Card
@@ -32,6 +35,7 @@ from sisobus.store.connection import Store
 logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 2
+IDLE_LINES = 32
 WARM_SECONDS = 30
 
 Headers = dict[bytes, bytes]
@@ -47,23 +51,22 @@ class Standby:
         self._home, self._hosts, self._describe, self._stop = home, hosts, describe, stop
         self._settings = settings
         self._names = {name.encode() for name in settings.public_names()}
-        self._transports: dict[str, httpx2.AsyncHTTPTransport] = {}
+        self._lines = _Lines()
 
-    async def work(self, store: Store) -> None:
-        """Until it is cancelled."""
-        async with running(self._page_about_the_store()):
-            await self._keep_warm(store)
-
-    async def _page_about_the_store(self) -> None:
-        """When no hub can reach Redis none leads, so nobody else would."""
+    async def page_about_the_store(self) -> None:
+        """When no hub can use Redis none leads, so nobody else would. It goes on through attempts to lead that fail."""
+        hosts = self._hosts
 
         async def trouble() -> object:
             problems = self._describe().problems
-            return problems.get("_lease") or (not self._hosts.leader and problems.get("_leading", "No hub leads."))
+            return problems.get("_lease") or (not hosts.are_led() and problems.get("_leading", "No hub leads."))
 
-        await paging.watch_the_store(self._home, self._settings, trouble)
+        while paging.channels(self._settings):
+            if not hosts.at_work:
+                await until(lambda: hosts.at_work, paging.watch_the_store(self._home, self._settings, trouble))
+            await asyncio.sleep(1)
 
-    async def _keep_warm(self, store: Store) -> None:
+    async def keep_warm(self, store: Store) -> None:
         while True:
             try:
                 await warming.catch_up(store, Path(self._home.file("derived")))
@@ -81,9 +84,8 @@ class Standby:
                 answer = await self._answer(scope["path"], headers, is_operator)
                 return await answer(scope, receive, send)
             leader = self._leader()
-            await until(
-                lambda: self._hosts.leader != leader.name, exchange.through(self._transport(leader), leader, headers)
-            )
+            async with self._lines.to(leader) as line:
+                await until(lambda: self._hosts.leader != leader.name, exchange.through(line, leader, headers))
             if not exchange.begun:
                 raise lease.taken_over()
         except ClientDisconnect:
@@ -108,18 +110,13 @@ class Standby:
             return card
         raise NotNow("no_leader", "No hub leads just now. If that lasts, run `sisobus doctor` on a host that may lead.")
 
-    def _transport(self, leader: Card) -> httpx2.AsyncHTTPTransport:
-        if leader.certificate not in self._transports:
-            tls = ssl.create_default_context(cadata=leader.certificate)
-            tls.check_hostname, tls.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
-            limits = httpx2.Limits(max_connections=None, keepalive_expiry=60)
-            self._transports[leader.certificate] = httpx2.AsyncHTTPTransport(verify=tls, limits=limits)
-        return self._transports[leader.certificate]
-
     def _headers_for(self, scope: Scope) -> tuple[Headers, bool]:
         """And whether the caller is this host's operator, as far as that can be told without the logs."""
-        headers = {name: value for name, value in scope["headers"] if name not in _ONE_HOP and name != LINEAGE_HEADER}
-        headers[HOST_HEADER] = self._hosts.signature().encode()
+        headers = {name: value for name, value in scope["headers"] if name not in _ONE_HOP}
+        if HOST_HEADER in headers or LINEAGE_HEADER in headers:
+            # Another standby thinks that we lead. Passing that on could go round for ever, or lose who is calling.
+            raise lease.taken_over()
+        headers |= {HOST_HEADER: self._hosts.signature().encode(), SCHEME_HEADER: scope["scheme"].encode()}
         ours, peer, host = (
             f"Bearer {self._hosts.operator_token}".encode(),
             scope["state"].get("peer"),
@@ -140,8 +137,9 @@ class Standby:
         try:
             leader = self._leader()
             request = _request(leader, "POST", b"/v1/info", headers | {b"content-length": b"2"}, b"{}", CONNECT_SECONDS)
-            theirs = await self._transport(leader).handle_async_request(request)
-            body = await theirs.aread()
+            async with self._lines.to(leader) as line:
+                theirs = await line.handle_async_request(request)
+                body = await theirs.aread()
             if theirs.status_code == 200:
                 info = msgspec.structs.replace(
                     info, problems=msgspec.json.decode(body, type=Info).problems | info.problems
@@ -157,6 +155,31 @@ class Standby:
         Path(self._home.down_marker).touch()
         asyncio.get_running_loop().call_soon(self._stop)
         return Response(wire.encode(Stopped(None, self._home.tmux_socket)), media_type="application/json")
+
+
+@cache
+def _trusting(certificate: str) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cadata=certificate)
+    tls.check_hostname, tls.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+    return tls
+
+
+class _Lines:
+    """Connections to the leader. One pool of httpx's would look at each of them for every request, and most wait."""
+
+    def __init__(self) -> None:
+        self._idle: defaultdict[str, list[httpx2.AsyncHTTPTransport]] = defaultdict(list)
+
+    @asynccontextmanager
+    async def to(self, leader: Card) -> AsyncIterator[httpx2.AsyncHTTPTransport]:
+        idle, limits = self._idle[leader.certificate], httpx2.Limits(keepalive_expiry=60)
+        line = idle.pop() if idle else httpx2.AsyncHTTPTransport(verify=_trusting(leader.certificate), limits=limits)
+        try:
+            yield line
+        finally:
+            idle.append(line)
+            if len(idle) > IDLE_LINES:
+                await idle.pop(0).aclose()
 
 
 def _request(

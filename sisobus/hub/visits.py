@@ -16,6 +16,7 @@ from sisobus.domain.errors import Denied, NotNow, Unauthenticated
 from sisobus.domain.installation.commands import LoginScope
 from sisobus.hub import logins
 from sisobus.hub.handlers.base import Host
+from sisobus.hub.requests import SCHEME_HEADER
 
 FORM_BYTES = 4096
 
@@ -93,7 +94,7 @@ class Visit(ABC):
     def keeping(self, token: str, response: Response) -> Response:
         headers = self.request.headers
         secure = (
-            self.request.scope["scheme"] == "https"
+            headers.get(SCHEME_HEADER.decode(), self.request.scope["scheme"]) == "https"
             or headers.get("x-forwarded-proto", "").lower().startswith("https")
             or "proto=https" in headers.get("forwarded", "").lower().replace('"', "")
             or headers.get("origin", "").startswith("https:")

@@ -36,7 +36,8 @@ def examine(bus: Client) -> list[Check]:
             checks.append(Check("machine", "warn", _ONLY_THERE))
         else:
             checks += _installation(bus, info)
-        checks += _teams(bus, info)
+        if bus.url or "_leader" not in info.problems:
+            checks += _teams(bus, info)
     except Denied:
         checks.append(Check("hub", "ok", "It answers. Only the operator can check more."))
     except SisobusError as error:
@@ -46,7 +47,12 @@ def examine(bus: Client) -> list[Check]:
 
 def _installation(bus: Client, info: Info) -> Iterator[Check]:
     remembered = settings.load(bus.home, {})
-    yield asyncio.run(_redis(Store(remembered.settings.store_url(bus.home)), remembered.settings.unsafe_redis))
+    store = Store(remembered.settings.store_url(bus.home), replicas=remembered.settings.copies())
+    yield asyncio.run(_redis(store, remembered.settings.unsafe_redis))
+    if flaw := store.flaw():
+        yield Check("sentinels", "warn", flaw)
+    if remembered.settings.shared:
+        yield from _hosts(bus, info)
     workers, wanted = (
         sum(process.role == "worker" for process in info.processes),
         remembered.settings.delivery_workers + 1,
@@ -70,10 +76,22 @@ def _installation(bus: Client, info: Info) -> Iterator[Check]:
         yield Check("disk", "warn", f"Only {free >> 20} MiB are free in {info.home}. A full disk stops all writes.")
 
 
+def _hosts(bus: Client, info: Info) -> Iterator[Check]:
+    if problem := next(filter(None, map(info.problems.get, ("_lease", "_leading", "_leader"))), None):
+        yield Check("hosts", "fail", problem)
+        return
+    hosts = bus.list_hosts()
+    summary = ", ".join(f"{host.name} {host.role}" for host in hosts)
+    if any(host.role == "absent" and host.agents for host in hosts):
+        yield Check("hosts", "warn", f"{summary}. An absent host's agents get no mail until `sisobus up` is run there.")
+    else:
+        yield Check("hosts", "ok", summary)
+
+
 async def _redis(store: Store, accepted: bool) -> Check:
     try:
         found = await durability.examine(store)
-        await store.call("SET", PROBE, 1, "PX", 1000)
+        await store.call("SET", PROBE, 1, "PX", 1000, replicated=True)
     except ResponseError as error:
         return Check("redis", "fail", f"It refuses writes: {error} Free its memory or disk, or make it the primary.")
     except SisobusError as error:
@@ -84,7 +102,8 @@ async def _redis(store: Store, accepted: bool) -> Check:
         return Check("redis", "warn" if accepted else "fail", str(durability.unsafe(store, found)))
     if found.hidden:
         return Check("redis", "warn", f"It does not reveal {', '.join(found.hidden)}. Ask its provider.")
-    return Check("redis", "ok", "every write is on disk before it is acknowledged")
+    copies = f", and on {store.replicas} of its replicas," * bool(store.replicas)
+    return Check("redis", "ok", f"every write is on disk{copies} before it is acknowledged")
 
 
 def _teams(bus: Client, info: Info) -> Iterator[Check]:

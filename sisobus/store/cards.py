@@ -31,6 +31,9 @@ class Card(Struct, frozen=True):
     name: str
     machine: Machine
     may_lead: bool
+    at_work: bool
+    """It leads, and has opened the logs. One that cannot do that holds the lease now and then too."""
+    loopback_url: str
     url: str | None
     certificate: str
     """The one that it serves there. Its peers trust that one and no other."""

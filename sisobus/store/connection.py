@@ -12,6 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.maint_notifications import MaintNotificationsConfig
 
+from sisobus.config.settings import is_watched
 from sisobus.domain.errors import NotNow, Refused
 from sisobus.store import sentinel
 
@@ -37,7 +38,7 @@ class Store:
         self._idle: list[AbstractConnection] = []
         self._deadlines: set[asyncio.Timeout] = set()
         try:
-            self._sentinels = sentinel.Sentinels(url) if sentinel.is_watched(url) else None
+            self._sentinels = sentinel.Sentinels(url) if is_watched(url) else None
             if not self._sentinels:
                 self._aim(url)
         except (ValueError, TypeError) as error:
@@ -67,6 +68,9 @@ class Store:
                     deadline.reschedule(0)
             for connection in old:
                 await connection.disconnect(nowait=True)
+
+    def flaw(self) -> str:
+        return self._sentinels.flaw if self._sentinels else ""
 
     async def call(self, *words: str | bytes | int, replicated: bool = False) -> Any:
         """The server's reply, unconverted. Raises `redis.ResponseError` if it answered with an error.

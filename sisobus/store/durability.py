@@ -32,6 +32,8 @@ async def examine(store: Store) -> Durability:
             raise Refused("invalid_setting", "Redis has no such database. Correct SISOBUS_REDIS_URL.") from error
         lines = []
     info = {name: value for name, _, value in (line.partition(":") for line in lines)}
+    if "sentinel_masters" in info:
+        raise Refused("invalid_setting", "That is a Sentinel. Write SISOBUS_REDIS_URL as redis+sentinel://HOSTS/NAME.")
     if int(info.get("redis_version", "7").partition(".")[0]) < 7:
         raise Refused("redis_too_old", f"Redis {info['redis_version']} is too old. Use 7 or later, or Valkey.")
     found = {

@@ -25,26 +25,31 @@ _URL = re.compile(
 )
 
 
-def is_watched(url: str) -> bool:
-    return url.partition("://")[0].endswith("+sentinel")
-
-
 class Sentinels:
     def __init__(self, url: str) -> None:
         if not (parts := _URL.fullmatch(url)):
             raise ValueError("it must be redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/NAME[/DB]")
         options = dict(parse_qsl(parts["query"] or ""))
+        places = dict.fromkeys(
+            place if re.search(r":[0-9]+$", place) else f"{place}:26379"
+            for place in parts["places"].split(",")
+            if place
+        )  # One that was named twice would count twice.
         login: dict[str, Any] = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
         self._name, self._parts, self._query = unquote(parts["name"]), parts, f"?{urlencode(options)}"
         self._clients = [
             Redis.from_url(
-                f"{parts['scheme']}://{place}{'' if re.search(r':[0-9]+$', place) else ':26379'}{self._query}",
+                f"{parts['scheme']}://{place}{self._query}",
                 protocol=2,
                 retry=Retry(NoBackoff(), 0),
                 **login,
             )
-            for place in parts["places"].split(",")
+            for place in places
         ]
+        for client in self._clients:
+            client.connection_pool.make_connection()  # type: ignore[no-untyped-call]  # It refuses an unknown option.
+        self.flaw = ""
+        """What the last inquiry found that leaves less to spare than the operator thinks."""
         self._epoch, self._primary = -1, ""
         self._safe_until = self._doubted_until = 0.0
 
@@ -77,6 +82,11 @@ class Sentinels:
         if self._primary != before:
             self._safe_until = self._doubted_until = 0
         self._renew(views, asked_at)
+        self.flaw, named = "", len(answers)
+        if (known := 1 + max((view["num-other-sentinels"] for view in views), default=0)) > named:
+            self.flaw = f"SISOBUS_REDIS_URL names {named} of {known} Sentinels, so a failover can go unseen. Name all."
+        elif len(views) < named:
+            self.flaw = f"Only {len(views)} of the {named} Sentinels answer. Writes stop unless most of them do."
         return self._primary
 
     def _url_of(self, address: str, port: int) -> str:
@@ -85,7 +95,10 @@ class Sentinels:
 
     def _nobody_knows(self, answers: Sequence[object]) -> Refused | NotNow:
         if any(isinstance(answer, redis.AuthenticationError) for answer in answers):
-            return Refused("invalid_setting", "The Sentinels want a password. Add ?sentinel_password=... to the URL.")
+            return Refused(
+                "invalid_setting",
+                "The Sentinels want a password, or another one. Give it as ?sentinel_password=... in the URL.",
+            )
         if any(isinstance(answer, redis.ResponseError) for answer in answers):
             return Refused(
                 "invalid_setting",

@@ -37,12 +37,15 @@ def _isolate(folder):
 @click.option("--hosts", type=click.IntRange(1, 2), default=1, show_default=True, help="Two run under Sentinel.")
 @click.option("--only", multiple=True, help="Strike only with the kinds of fault whose names hold this.")
 @click.option("--no-persistence", is_flag=True, help="Turn the append-only file off, to see the checker fail.")
+@click.option("--no-replicas", is_flag=True, help="Let two hosts wait for no replica, to see the checker fail.")
 @click.option("--patience", type=click.IntRange(1), default=120, show_default=True, help="Seconds for a recovery.")
 @click.option("--into", type=click.Path(file_okay=False, path_type=Path), help="An empty folder for the evidence.")
-def main(seed, faults, hosts, only, no_persistence, patience, into):
+def main(seed, faults, hosts, only, no_persistence, no_replicas, patience, into):
     """Drive a busy team through seeded faults, and check what it was told against what happened."""
     if no_persistence and hosts == 2:
         raise click.UsageError("--no-persistence is for one host: with two, the replicas would cover for it.")
+    if no_replicas and hosts == 1:
+        raise click.UsageError("--no-replicas needs --hosts 2.")
     site_type = OneHost if hosts == 1 else TwoHosts
     known = [*site_type.kinds, *ON_REQUEST]
     kinds = [kind for kind in known if any(words in kind.name for words in only)] if only else site_type.kinds
@@ -62,7 +65,7 @@ def main(seed, faults, hosts, only, no_persistence, patience, into):
     sh("mount", "-t", "tmpfs", "-o", "ro", "none", "/dev/shm")
     INSIDE.mkdir()
     sh("mount", "--bind", folder, INSIDE)
-    site = OneHost(INSIDE, not no_persistence) if hosts == 1 else TwoHosts(INSIDE)
+    site = OneHost(INSIDE, not no_persistence) if hosts == 1 else TwoHosts(INSIDE, not no_replicas)
     figures, violations = Run(site, INSIDE, seed, patience).perform(kinds, faults)
     report = {"figures": figures, "violations": [violation._asdict() for violation in violations]}
     (INSIDE / "report.json").write_text(json.dumps(report, indent=2))

@@ -173,7 +173,7 @@ class TwoHosts(Site):
         *_SHARED,
     )
 
-    def __init__(self, folder):
+    def __init__(self, folder, replication):
         self.machines = [Machine(name, folder) for name in ("a", "b", "witness")]
         self.hosts, self.archive = self.machines[:2], folder / "archive"
         self.addresses = {machine: f"{NETWORK}.{number}" for number, machine in enumerate(self.machines, 1)}
@@ -202,6 +202,8 @@ class TwoHosts(Site):
                 "SISOBUS_ARCHIVE": str(self.archive),
                 "SISOBUS_ARCHIVE_KEEP": str(ARCHIVE_KEEP),
             }
+            if not replication:
+                host.env["SISOBUS_REPLICAS"] = "0"
             self.up(host)
         assert _comes_true(lambda: len(json.loads(self.hosts[0].sisobus("host", "list").stdout or "[]")) == 2)
 

@@ -4,8 +4,10 @@ import asyncio
 import json
 import os
 import signal
+import ssl
 import subprocess
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -14,13 +16,17 @@ import pytest
 import redis
 
 from sisobus import NotNow
+from sisobus.config.processes import has_ended
 from sisobus.domain.errors import Refused
+from sisobus.store import durability
 from sisobus.store.connection import Store, without_password
+from sisobus.store.keys import LEASE
 from tests.support import tools
 from tests.support.certificates import with_tls
 from tests.support.external import DURABLE, external, free_port
 from tests.support.installation import Installation, StandIn
 from tests.support.lookalike import Lookalike
+from tests.support.pagers import Tray, kinds
 from tests.support.waiting import until
 
 
@@ -78,8 +84,20 @@ def test_an_agent_is_placed_on_another_host_and_its_effects_and_cost_are_there(j
     assert b.json("replay")["matched"]
 
 
+def test_an_agent_starts_in_its_parents_folder_only_on_its_parents_host(join):
+    a, b = join("a"), join("b", SISOBUS_MAY_LEAD="0")
+    (project := a.folder / "project").mkdir()
+    a.json("team", "new", "labs")
+
+    def folder(name, *words):
+        return a.json("spawn", name, "--harness", "command", *words, "--", "cat")["folder"]
+
+    assert folder("zero", "--cwd", str(project)) == str(project)
+    assert folder("far", "--host", "b") == b.env["HOME"]
+
+
 def test_a_standby_keeps_callers_to_their_own_authority(join, new_team):
-    a, b = join("a"), join("b")
+    a, b = join("a", SISOBUS_PUBLIC_HOSTS="bus.invalid"), join("b")  # The others use its address, not that name.
     team, said = new_team(a), b.folder / "said"
     script = f"env -u SISOBUS_TOKEN -u SISOBUS_LIFE sh -c 'sisobus report Hello; sisobus down' >{said} 2>&1; cat"
     b.json("spawn", "bo", "--harness", "command", "--", "sh", "-c", script)
@@ -93,6 +111,19 @@ def test_a_standby_keeps_callers_to_their_own_authority(join, new_team):
         asker = {"authorization": f"Bearer {a.client().create_token('prom', 'metrics').token}"}
         assert "sisobus_agents" in web.get("/metrics", headers=asker).text
         assert web.get("/metrics", headers=asker | {"host": "elsewhere.example"}).status_code == 403
+        link = b.json("console", "--no-open")["url"]
+        assert link.startswith(url) and "Secure" not in web.get(link).headers["set-cookie"]
+        assert web.get("/console").status_code == 200
+
+        # What another standby sends for an agent, while it still thinks that this host leads.
+        lineage = json.dumps({"host": "c", "tag": "", "session": 1, "ancestors": []})
+        operator = Path(b.home.file("operator.token")).read_text().strip()
+        relayed = {"authorization": f"Bearer {operator}", "sisobus-host": "c 01234567", "sisobus-lineage": lineage}
+        for route in ("status", "info"):
+            assert web.post(f"/v1/{route}", headers=relayed, json={}).json()["error"]["code"] == "no_leader"
+    trusting = ssl.create_default_context(cafile=b.env["SISOBUS_TLS_CERT"])
+    with httpx2.Client(base_url=b.json("info")["public_url"], verify=trusting, trust_env=False) as web:
+        assert "Secure" in web.get(f"/console?code={b.json('console', '--no-open')['code']}").headers["set-cookie"]
 
     # A consumer that dies while it waits must not go on to take mail.
     with b.start("inbox", "--wait", "60", "--take", token=team.tokens["ada"]) as waiting:
@@ -137,6 +168,64 @@ def test_a_host_has_one_name_and_a_name_one_host(join):
     assert join("c", up=False, SISOBUS_LISTEN="off").refusal("up")["code"] == "listen_required"
     a.json("team", "new", "labs"), a.json("down")
     assert "SISOBUS_HOST=a" in a.refusal("up", env={"SISOBUS_HOST": "z"})["message"]
+
+
+def test_a_host_that_comes_back_to_find_its_name_taken_stops(join):
+    join("a")
+    [old] = join("b", SISOBUS_MAY_LEAD="0").pids("hub")
+    new, hub = join("b", "new", up=False, SISOBUS_MAY_LEAD="0"), psutil.Process(old)
+    hub.suspend()
+    try:
+        until(lambda: new.run("up").returncode == 0)
+    finally:
+        hub.resume()
+    until(lambda: has_ended(old))
+    assert roles(new) == {"a": "leading", "b": "worker"}
+
+
+@contextmanager
+def changed_hub(site, change):
+    script = f"from sisobus.__main__ import main\nfrom sisobus.hub import leading, paging\n{change}\nmain()"
+    with subprocess.Popen([sys.executable, "-c", script, "up", "--foreground"], env=site.env) as hub:
+        try:
+            until(Path(site.home.hub_socket).exists)
+            yield
+        finally:
+            hub.terminate()
+
+
+NOTE_THE_END_OF_A_STATE = """
+import os, weakref
+opened = leading.Leading.open
+def open(self, *arguments):
+    weakref.finalize(self.bus, os.makedirs, "freed", exist_ok=True)
+    return opened(self, *arguments)
+leading.Leading.open = open
+"""
+
+
+def test_the_state_of_a_term_that_has_ended_is_freed(join):
+    a = join("a", up=False)
+    with changed_hub(a, NOTE_THE_END_OF_A_STATE), redis.Redis.from_url(a.env["SISOBUS_REDIS_URL"]) as server:
+        for _ in range(4):  # A connection that is still open can keep one for another term.
+            until(lambda: a.json("info")["leader"] == "a")
+            server.set(LEASE, "other/machine/folder/run")
+            until(lambda: a.json("info")["leader"] == "other")
+            server.delete(LEASE)
+            if freed := Path(a.home.file("freed")).exists():
+                break
+        assert freed
+
+
+def test_a_hub_that_cannot_lead_for_want_of_a_replica_pages_and_the_doctor_says_why(join, tmp_path):
+    tray = Tray(tmp_path / "tray")
+    a = join("a", up=False, SISOBUS_REPLICAS="1", SISOBUS_PAGER_COMMAND=tray.command)
+    with changed_hub(a, "paging.STORE_AWAY_SECONDS = 2"):
+        until(tray.pages)
+        assert kinds(tray.pages()) == ["store_down"]
+        checks = {check["name"]: check for check in json.loads(a.run("doctor", "--json").stdout)["checks"]}
+        for name in ("redis", "hosts"):
+            assert checks[name]["status"] == "fail" and "Bring back a replica" in checks[name]["detail"]
 
 
 def replica_of(stack, folder, port):
@@ -208,7 +297,20 @@ def test_the_sentinels_name_the_primary_and_a_wrong_name_is_refused(stack, tmp_p
         finally:
             await store.close()
 
+    async def flaw(url):
+        store = Store(url)
+        try:
+            await durability.examine(store)
+            return store.flaw()
+        finally:
+            await store.close()
+
     assert b" db=2 " in asyncio.run(ping(url))
+    assert "Only 1 of the 2 Sentinels" in asyncio.run(flaw(url.replace("/bus", f",127.0.0.1:{watch},/bus")))
+    with pytest.raises(Refused, match="That is a Sentinel"):
+        asyncio.run(flaw(f"redis://:sesame@127.0.0.1:{watch}"))
+    with pytest.raises(Refused, match="sentinel_pasword"):
+        Store(url.replace("password", "pasword"))
     assert "hunter2" not in without_password(url) and "sesame" not in without_password(url)
     for wrong, says in ((url.replace("/bus", "/buss"), "named buss"), (url.partition("?")[0], "want a password")):
         with pytest.raises(Refused, match=says):

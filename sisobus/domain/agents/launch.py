@@ -89,15 +89,16 @@ def _model(command: Spawn, post: Post, state: State) -> NamedModel:
     )
 
 
-def _folder(command: Spawn, post: Post, caller: Caller, state: State) -> str:
+def _folder(command: Spawn, post: Post, caller: Caller, host: str, state: State) -> str:
     manifest, domain = state.manifest, state.manifest.domains.get(post.domain or "")
     declared = manifest.zero.folder if post.role == "zero" else None
     if domain:
         declared = domain.folder or (manifest.repositories[domain.repository].path if domain.repository else None)
-    if post.role == "arm" and post.parent and (post.parent == caller.name or not command.here):
-        declared = folder_of(post.parent, state)  # An arm works where its owner's task is.
     above = state.agents[post.parent].launch if post.parent else None
-    near = [command.here, above.cwd if above else None]
+    apart = above is not None and above.host != host  # Its parent's folder is then a path on another machine.
+    if post.role == "arm" and post.parent and not apart and (post.parent == caller.name or not command.here):
+        declared = folder_of(post.parent, state)  # An arm works where its owner's task is.
+    near = [command.here, above.cwd if above and not apart else None]
     others = [manifest.zero.folder, *[one.path for one in manifest.repositories.values()], *manifest.folders]
     choices = [command.cwd, post.workspace, declared, *(near[::-1] if post.dispatched else near), *others]
     return next(filter(None, choices), "")
@@ -141,7 +142,7 @@ def launch_for(command: Spawn, post: Post, seq: int, caller: Caller, state: Stat
     home, path, umask = there.home, there.path, there.umask
     if host != command.origin:
         command = structs.replace(command, here="")
-    cwd = _folder(command, post, caller, state) or (home if host != usual else "")
+    cwd = _folder(command, post, caller, host, state) or (home if host != usual else "")
     named = [cwd] if command.trust and caller.role == "operator" else []
     named += [
         path

@@ -15,7 +15,7 @@ from sisobus.hub.pages import Pages
 
 
 async def _base(query: commands.LinkToPage | commands.LinkToConsole, call: Call) -> str:
-    base = call.host.info().url if query.url is None else query.url
+    base = call.host.hosts.loopback_url(await call.origin()) if query.url is None else query.url
     if not (re.fullmatch(r"https?://[^\s/?#][^\s?#]*", base) and base.isprintable()):
         raise Refused("invalid_request", f"{quoted(base)} is no address. Give one such as https://example.com/bus/.")
     if query.team is not None:
