@@ -16,11 +16,13 @@ import pytest
 import redis
 
 from sisobus import NotNow
+from sisobus.client.transport import connect_unix
 from sisobus.config.processes import has_ended
 from sisobus.domain.errors import Refused
 from sisobus.store import durability
 from sisobus.store.connection import Store, without_password
 from sisobus.store.keys import LEASE
+from tests.benchmarks import load
 from tests.support import tools
 from tests.support.certificates import with_tls
 from tests.support.external import DURABLE, external, free_port
@@ -126,11 +128,19 @@ def test_a_standby_keeps_callers_to_their_own_authority(join, new_team):
         assert "Secure" in web.get(f"/console?code={b.json('console', '--no-open')['code']}").headers["set-cookie"]
 
     # A consumer that dies while it waits must not go on to take mail.
-    with b.start("inbox", "--wait", "60", "--take", token=team.tokens["ada"]) as waiting:
-        before = len(psutil.Process(b.pids("hub")[0]).net_connections("unix"))
-        until(lambda: any(one.raddr or one.fd > 2 for one in psutil.Process(waiting.pid).net_connections("unix")))
-        waiting.kill()
-    until(lambda: len(psutil.Process(b.pids("hub")[0]).net_connections("unix")) <= before)
+    relay, leader = psutil.Process(b.pids("hub")[0]), int(a.env["SISOBUS_LISTEN"].rpartition(":")[2])
+
+    def relayed():
+        return {one.laddr for one in relay.net_connections("tcp") if one.raddr and one.raddr.port == leader}
+
+    with ExitStack() as consumers:
+        spare = relayed()
+        for _ in range(len(spare) + 3):  # Once a connection is new, all the spare ones hold a wait.
+            consumer = consumers.enter_context(connect_unix(b.home.hub_socket, 5))
+            consumer.sendall(load.post("/v1/inbox", b'{"wait": 60, "take": true}', team.tokens["ada"]))
+        waiting = until(lambda: len(relayed() - spare) >= 3 and relayed() - spare)
+    until(lambda: len(waiting & relayed()) < len(waiting))
+    b.client(team.name).status()
     team.zero.send("ada", "Still here.")
     assert [one.text for one in b.client(token=team.tokens["ada"]).inbox(take=True)] == ["Still here."]
 
