@@ -52,6 +52,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
+# Also writes sisobus/client/methods.py and the reference tables in docs/.
 schemas: $(READY)
 	$(BIN)/python -m sisobus.operations.schemas schemas
 

@@ -1,275 +1,181 @@
-"""The methods of both clients. Each takes the fields of its command, and `key=` if that is a write."""
+"""The methods of both clients. `make schemas` writes this file from the commands' declarations."""
 
-import os
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
-
-from sisobus.client.afar import check_from_afar
-from sisobus.client.session import Session
-from sisobus.domain.agents import commands as agents
-from sisobus.domain.archive import commands as archiving
-from sisobus.domain.browser import commands as browser
-from sisobus.domain.command import Command
-from sisobus.domain.companion import commands as companion
-from sisobus.domain.effects import commands as effects
-from sisobus.domain.errors import Refused
-from sisobus.domain.gates import commands as gates
-from sisobus.domain.history import commands as history
-from sisobus.domain.history import past
-from sisobus.domain.hosts import commands as hosts
-from sisobus.domain.imports import commands as imports
-from sisobus.domain.installation import commands as installation
-from sisobus.domain.intents import commands as intents
-from sisobus.domain.jobs import commands as jobs
-from sisobus.domain.leases import commands as leases
-from sisobus.domain.links import commands as links
-from sisobus.domain.messages import commands as messages
-from sisobus.domain.pager import commands as pager
-from sisobus.domain.pages import commands as pages
-from sisobus.domain.plane import commands as plane
-from sisobus.domain.publishing import commands as publishing
-from sisobus.domain.restores import commands as restores
-from sisobus.domain.search import commands as searching
-from sisobus.domain.subscriptions import commands as subscriptions
-from sisobus.domain.tasks import commands as tasks
-from sisobus.domain.teams import commands as teams
-from sisobus.domain.teams.state import Surroundings
-from sisobus.domain.terminals import commands as terminals
-from sisobus.domain.turns import commands as turns
-from sisobus.domain.usage import commands as usage
-from sisobus.domain.watchdog import commands as watchdog
-from sisobus.domain.workspaces import commands as workspaces
-
-if TYPE_CHECKING:
-    from sisobus.client.async_session import AsyncSession
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-
-class Method(Generic[P, R]):
-    """On a `Client` it gives the command's result, and on an `AsyncClient` something to await for it."""
-
-    def __init__(self, command: Callable[P, Command[R]], launches: bool = False) -> None:
-        self.command, self._launches, self.__doc__ = command, launches, command.__doc__
-
-    @overload
-    def __get__(self, client: None, owner: type) -> Self: ...
-    @overload
-    def __get__(self, client: Session, owner: type) -> Callable[P, R]: ...
-    @overload
-    def __get__(self, client: "AsyncSession", owner: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
-    def __get__(self, client: Any, owner: type) -> Any:
-        def method(*args: P.args, **kwargs: P.kwargs) -> Any:
-            command = self.command(*args, **kwargs)
-            if self._launches:
-                (check_from_afar if client.afar else _fill_from_here)(command)
-            return client.call(command)
-
-        method.__doc__ = self.__doc__
-        return self if client is None else method
-
-
-def _here() -> Surroundings:
-    umask = os.umask(0o077)  # It can only be read by setting it.
-    os.umask(umask)
-    return Surroundings(os.path.expanduser("~"), os.environ.get("PATH", os.defpath), umask)
-
-
-def _fill_launch(command: agents.Spawn | terminals.NewTerminal, here: Surroundings) -> None:
-    try:
-        if isinstance(command, agents.Spawn) and not command.cwd:
-            command.here = os.getcwd()
-        else:
-            command.cwd = os.path.realpath(command.cwd)
-    except FileNotFoundError as error:
-        raise Refused("invalid_launch", "The current folder has been deleted. Name another with --cwd.") from error
-    command.home, command.path = command.home or here.home, command.path or here.path
-    command.umask = here.umask if command.umask is None else command.umask
-
-
-def _fill_from_here(command: Command[Any]) -> None:
-    """An agent, or wrangler, gets the surroundings of whoever asked for it, never those of the hub."""
-    here = _here()
-    if isinstance(command, installation.NewTeam):
-        command.surroundings = command.surroundings or here
-    elif isinstance(command, (agents.Spawn, terminals.NewTerminal)):
-        _fill_launch(command, here)
-    elif isinstance(command, (publishing.Publish, publishing.CheckPublish)):
-        command.folder = command.folder and os.path.realpath(command.folder)
-        if isinstance(command, publishing.Publish):
-            command.path = command.path or here.path
-
-
-def _ack(*ids: str, team: str | None = None, key: str | None = None) -> messages.Ack:
-    """Mark messages as received, which takes them out of the inbox."""
-    return messages.Ack(list(ids), team=team, key=key)
+from sisobus.client.method import Method, ack_of
+from sisobus.domain.agents import commands as agents_commands
+from sisobus.domain.archive import commands as archive_commands
+from sisobus.domain.browser import commands as browser_commands
+from sisobus.domain.companion import commands as companion_commands
+from sisobus.domain.effects import commands as effects_commands
+from sisobus.domain.gates import commands as gates_commands
+from sisobus.domain.history import commands as history_commands
+from sisobus.domain.history import past as history_past
+from sisobus.domain.hosts import commands as hosts_commands
+from sisobus.domain.imports import commands as imports_commands
+from sisobus.domain.installation import commands as installation_commands
+from sisobus.domain.intents import commands as intents_commands
+from sisobus.domain.jobs import commands as jobs_commands
+from sisobus.domain.leases import commands as leases_commands
+from sisobus.domain.links import commands as links_commands
+from sisobus.domain.messages import commands as messages_commands
+from sisobus.domain.pager import commands as pager_commands
+from sisobus.domain.pages import commands as pages_commands
+from sisobus.domain.plane import commands as plane_commands
+from sisobus.domain.publishing import commands as publishing_commands
+from sisobus.domain.restores import commands as restores_commands
+from sisobus.domain.search import commands as search_commands
+from sisobus.domain.subscriptions import commands as subscriptions_commands
+from sisobus.domain.tasks import commands as tasks_commands
+from sisobus.domain.teams import commands as teams_commands
+from sisobus.domain.terminals import commands as terminals_commands
+from sisobus.domain.turns import commands as turns_commands
+from sisobus.domain.usage import commands as usage_commands
+from sisobus.domain.watchdog import commands as watchdog_commands
+from sisobus.domain.workspaces import commands as workspaces_commands
 
 
 class Methods:
-    send = Method(messages.Send)
-    send_many = Method(messages.SendMany)
-    report = Method(messages.Report)
-    inbox = Method(messages.ReadInbox)
-    ack = Method(_ack)
-    message = Method(messages.ShowMessage)
-
-    add_intent = Method(intents.AddIntent)
-    list_intents = Method(intents.ListIntents)
-    intent = Method(intents.ShowIntent)
-    dismiss_intents = Method(intents.DismissIntents)
-    restore_intents = Method(intents.RestoreIntents)
-    relay_intent = Method(intents.RelayIntent)
-    list_history = Method(imports.ListHistory)
-
-    cost = Method(usage.ShowCost)
-    list_budgets = Method(usage.ListBudgets)
-    raise_budget = Method(usage.RaiseBudget)
-
-    add_task = Method(tasks.AddTask)
-    import_tasks = Method(tasks.ImportTasks)
-    list_tasks = Method(tasks.ListTasks)
-    task = Method(tasks.ShowTask)
-    claim_task = Method(tasks.ClaimTask)
-    assign_task = Method(tasks.AssignTask)
-    finish_task = Method(tasks.FinishTask)
-    block_task = Method(tasks.BlockTask)
-    fail_task = Method(tasks.FailTask)
-    reopen_task = Method(tasks.ReopenTask)
-    release_task = Method(tasks.ReleaseTask)
-    reorder_task = Method(tasks.ReorderTask)
-    drop_task = Method(tasks.DropTask)
-    wave = Method(tasks.SendWave)
-
-    brief = Method(jobs.Brief)
-    handoff = Method(jobs.Handoff)
-    accept = Method(jobs.Accept)
-    reject = Method(jobs.Reject)
-    checkpoint = Method(jobs.SaveCheckpoint)
-    list_schedules = Method(jobs.ListSchedules)
-    cancel_schedule = Method(jobs.CancelSchedule)
-
-    pick_intents = Method(plane.PickIntents)
-    take_item = Method(plane.TakeItem)
-    sync_plane = Method(plane.SyncPlane)
-    plane_status = Method(plane.ShowPlane)
-
-    page_link = Method(pages.LinkToPage)
-    console_link = Method(pages.LinkToConsole)
-    render_page = Method(pages.RenderPage)
-    log_out = Method(installation.LogOut)
-    publish = Method(publishing.Publish, launches=True)
-    check_publish = Method(publishing.CheckPublish, launches=True)
-    publication = Method(publishing.ShowPublication)
-    cancel_publish = Method(publishing.CancelPublish)
-
-    open_page = Method(browser.OpenPage)
-    snapshot = Method(browser.TakeSnapshot)
-    click = Method(browser.Click)
-    type_text = Method(browser.TypeText)
-    take_screenshot = Method(browser.TakeScreenshot)
-    screenshot = Method(browser.ShowScreenshot)
-    close_page = Method(browser.ClosePage)
-    import_cookies = Method(browser.ImportCookies)
-
-    take_lease = Method(leases.TakeLease)
-    release_lease = Method(leases.ReleaseLease)
-    list_leases = Method(leases.ListLeases)
-    list_workspaces = Method(workspaces.ListWorkspaces)
-    clean_workspaces = Method(workspaces.CleanWorkspaces)
-
-    approvals = Method(gates.ListApprovals)
-    approve = Method(gates.Decide)
-    plan = Method(gates.SubmitPlan)
-    signal = Method(gates.Signal)
-
-    add_agent = Method(agents.AddAgent)
-    agent_token = Method(agents.IssueToken)
-    spawn = Method(agents.Spawn, launches=True)
-    await_agent = Method(turns.Await)
-    park = Method(agents.Park)
-    resume = Method(agents.Resume)
-    close_agent = Method(agents.Close)
-    screen = Method(agents.ShowScreen)
-    attach = Method(agents.Attach)
-
-    new_terminal = Method(terminals.NewTerminal, launches=True)
-    send_to_terminal = Method(terminals.SendToTerminal)
-    capture_terminal = Method(terminals.CaptureTerminal)
-    list_terminals = Method(terminals.ShowTerminals)
-    kill_terminal = Method(terminals.KillTerminal)
-    prune_terminals = Method(terminals.PruneIdleTerminals)
-
-    new_team = Method(installation.NewTeam, launches=True)
-    apply_manifest = Method(teams.ApplyManifest)
-    list_teams = Method(installation.ListTeams)
-    setup = Method(teams.ShowSetup)
-    add_template = Method(teams.AddTemplate)
-    pin_kit = Method(teams.PinKit)
-    pause_team = Method(teams.PauseTeam)
-    resume_team = Method(teams.ResumeTeam)
-    dissolve_team = Method(teams.DissolveTeam)
-    status = Method(teams.ShowStatus)
-    digest = Method(teams.ReadDigest)
-    orient = Method(teams.Orient)
-    dead_letters = Method(effects.ListDeadLetters)
-    retry_dead_letter = Method(effects.RetryDeadLetter)
-
-    create_token = Method(installation.CreateToken)
-    revoke_token = Method(installation.RevokeToken)
-    info = Method(installation.ShowInfo)
-    down = Method(installation.Down)
-
-    health = Method(watchdog.ShowHealth)
-    restart = Method(watchdog.Restart)
-    list_hosts = Method(hosts.ListHosts)
-    pager_status = Method(pager.ShowPager)
-    try_pager = Method(pager.TryPager)
-    archive = Method(archiving.MoveToArchive)
-    archive_status = Method(archiving.ShowArchive)
-    erase = Method(archiving.Erase)
-    backups = Method(restores.ShowBackups)
-    hold = Method(restores.ShowHold)
-    release = Method(restores.Release)
-    readmit_token = Method(restores.ReadmitToken)
-
-    search = Method(searching.Search)
-    list_threads = Method(searching.ListThreads)
-    thread = Method(searching.ShowThread)
-
-    add_link = Method(links.AddLink)
-    accept_link = Method(links.AcceptLink)
-    remove_link = Method(links.RemoveLink)
-    list_links = Method(links.ListLinks)
-
-    create_subscription = Method(subscriptions.CreateSubscription)
-    remove_subscription = Method(subscriptions.RemoveSubscription)
-    list_subscriptions = Method(subscriptions.ListSubscriptions)
-    take_events = Method(subscriptions.TakeEvents)
-    ack_events = Method(subscriptions.AckEvents)
-
-    read_log = Method(history.ReadLog)
-    state = Method(history.ShowState)
-    status_at = Method(past.ShowPastStatus)
-    why = Method(history.Why)
-
-    # The steps of `export`, `import`, `history import`, `intent capture`, `replay`, `backup`, `mend`, `doctor`
-    # and the harnesses' hooks.
-    read_chronicle = Method(companion.ReadChronicle)
-    read_intents = Method(companion.ReadIntents)
-    read_tasks = Method(companion.ReadTasks)
-    overview = Method(companion.ShowOverview)
-    upkeep = Method(companion.ShowUpkeep)
-    import_items = Method(companion.ImportItems)
-    record_import = Method(imports.RecordImport)
-    capture_intents = Method(intents.CaptureIntents)
-    take_checkpoint = Method(history.TakeCheckpoint)
-    adopt_replay = Method(history.AdoptReplay)
-    take_cut = Method(restores.TakeCut)
-    record_backup = Method(restores.RecordBackup)
-    check_log = Method(restores.CheckLog)
-    adopt_mend = Method(restores.AdoptMend)
-    check_page = Method(pages.CheckPage)
-    check_browser = Method(browser.CheckBrowser)
-    check_tool = Method(gates.CheckTool)
-    hear_prompt = Method(intents.HearPrompt)
+    accept = Method(jobs_commands.Accept)
+    accept_link = Method(links_commands.AcceptLink)
+    ack = Method(ack_of)
+    ack_events = Method(subscriptions_commands.AckEvents)
+    add_agent = Method(agents_commands.AddAgent)
+    add_intent = Method(intents_commands.AddIntent)
+    add_link = Method(links_commands.AddLink)
+    add_task = Method(tasks_commands.AddTask)
+    add_template = Method(teams_commands.AddTemplate)
+    adopt_mend = Method(restores_commands.AdoptMend)
+    adopt_replay = Method(history_commands.AdoptReplay)
+    agent_token = Method(agents_commands.IssueToken)
+    apply_manifest = Method(teams_commands.ApplyManifest)
+    approvals = Method(gates_commands.ListApprovals)
+    approve = Method(gates_commands.Decide)
+    archive = Method(archive_commands.MoveToArchive)
+    archive_status = Method(archive_commands.ShowArchive)
+    assign_task = Method(tasks_commands.AssignTask)
+    attach = Method(agents_commands.Attach)
+    await_agent = Method(turns_commands.Await)
+    backups = Method(restores_commands.ShowBackups)
+    block_task = Method(tasks_commands.BlockTask)
+    brief = Method(jobs_commands.Brief)
+    cancel_publish = Method(publishing_commands.CancelPublish)
+    cancel_schedule = Method(jobs_commands.CancelSchedule)
+    capture_intents = Method(intents_commands.CaptureIntents)
+    capture_terminal = Method(terminals_commands.CaptureTerminal)
+    check_browser = Method(browser_commands.CheckBrowser)
+    check_log = Method(restores_commands.CheckLog)
+    check_page = Method(pages_commands.CheckPage)
+    check_publish = Method(publishing_commands.CheckPublish)
+    check_tool = Method(gates_commands.CheckTool)
+    checkpoint = Method(jobs_commands.SaveCheckpoint)
+    claim_task = Method(tasks_commands.ClaimTask)
+    clean_workspaces = Method(workspaces_commands.CleanWorkspaces)
+    click = Method(browser_commands.Click)
+    close_agent = Method(agents_commands.Close)
+    close_page = Method(browser_commands.ClosePage)
+    console_link = Method(pages_commands.LinkToConsole)
+    cost = Method(usage_commands.ShowCost)
+    create_subscription = Method(subscriptions_commands.CreateSubscription)
+    create_token = Method(installation_commands.CreateToken)
+    dead_letters = Method(effects_commands.ListDeadLetters)
+    digest = Method(teams_commands.ReadDigest)
+    dismiss_intents = Method(intents_commands.DismissIntents)
+    dissolve_team = Method(teams_commands.DissolveTeam)
+    down = Method(installation_commands.Down)
+    drop_task = Method(tasks_commands.DropTask)
+    erase = Method(archive_commands.Erase)
+    fail_task = Method(tasks_commands.FailTask)
+    finish_task = Method(tasks_commands.FinishTask)
+    handoff = Method(jobs_commands.Handoff)
+    health = Method(watchdog_commands.ShowHealth)
+    hear_prompt = Method(intents_commands.HearPrompt)
+    hold = Method(restores_commands.ShowHold)
+    import_cookies = Method(browser_commands.ImportCookies)
+    import_items = Method(companion_commands.ImportItems)
+    import_tasks = Method(tasks_commands.ImportTasks)
+    inbox = Method(messages_commands.ReadInbox)
+    info = Method(installation_commands.ShowInfo)
+    intent = Method(intents_commands.ShowIntent)
+    kill_terminal = Method(terminals_commands.KillTerminal)
+    list_budgets = Method(usage_commands.ListBudgets)
+    list_history = Method(imports_commands.ListHistory)
+    list_hosts = Method(hosts_commands.ListHosts)
+    list_intents = Method(intents_commands.ListIntents)
+    list_leases = Method(leases_commands.ListLeases)
+    list_links = Method(links_commands.ListLinks)
+    list_schedules = Method(jobs_commands.ListSchedules)
+    list_subscriptions = Method(subscriptions_commands.ListSubscriptions)
+    list_tasks = Method(tasks_commands.ListTasks)
+    list_teams = Method(installation_commands.ListTeams)
+    list_terminals = Method(terminals_commands.ShowTerminals)
+    list_threads = Method(search_commands.ListThreads)
+    list_workspaces = Method(workspaces_commands.ListWorkspaces)
+    log_out = Method(installation_commands.LogOut)
+    message = Method(messages_commands.ShowMessage)
+    new_team = Method(installation_commands.NewTeam)
+    new_terminal = Method(terminals_commands.NewTerminal)
+    open_page = Method(browser_commands.OpenPage)
+    orient = Method(teams_commands.Orient)
+    overview = Method(companion_commands.ShowOverview)
+    page_link = Method(pages_commands.LinkToPage)
+    pager_status = Method(pager_commands.ShowPager)
+    park = Method(agents_commands.Park)
+    pause_team = Method(teams_commands.PauseTeam)
+    pick_intents = Method(plane_commands.PickIntents)
+    pin_kit = Method(teams_commands.PinKit)
+    plan = Method(gates_commands.SubmitPlan)
+    plane_status = Method(plane_commands.ShowPlane)
+    prune_terminals = Method(terminals_commands.PruneIdleTerminals)
+    publication = Method(publishing_commands.ShowPublication)
+    publish = Method(publishing_commands.Publish)
+    raise_budget = Method(usage_commands.RaiseBudget)
+    read_chronicle = Method(companion_commands.ReadChronicle)
+    read_intents = Method(companion_commands.ReadIntents)
+    read_log = Method(history_commands.ReadLog)
+    read_tasks = Method(companion_commands.ReadTasks)
+    readmit_token = Method(restores_commands.ReadmitToken)
+    record_backup = Method(restores_commands.RecordBackup)
+    record_import = Method(imports_commands.RecordImport)
+    reject = Method(jobs_commands.Reject)
+    relay_intent = Method(intents_commands.RelayIntent)
+    release = Method(restores_commands.Release)
+    release_lease = Method(leases_commands.ReleaseLease)
+    release_task = Method(tasks_commands.ReleaseTask)
+    remove_link = Method(links_commands.RemoveLink)
+    remove_subscription = Method(subscriptions_commands.RemoveSubscription)
+    render_page = Method(pages_commands.RenderPage)
+    reopen_task = Method(tasks_commands.ReopenTask)
+    reorder_task = Method(tasks_commands.ReorderTask)
+    report = Method(messages_commands.Report)
+    restart = Method(watchdog_commands.Restart)
+    restore_intents = Method(intents_commands.RestoreIntents)
+    resume = Method(agents_commands.Resume)
+    resume_team = Method(teams_commands.ResumeTeam)
+    retry_dead_letter = Method(effects_commands.RetryDeadLetter)
+    revoke_token = Method(installation_commands.RevokeToken)
+    screen = Method(agents_commands.ShowScreen)
+    screenshot = Method(browser_commands.ShowScreenshot)
+    search = Method(search_commands.Search)
+    send = Method(messages_commands.Send)
+    send_many = Method(messages_commands.SendMany)
+    send_to_terminal = Method(terminals_commands.SendToTerminal)
+    setup = Method(teams_commands.ShowSetup)
+    signal = Method(gates_commands.Signal)
+    snapshot = Method(browser_commands.TakeSnapshot)
+    spawn = Method(agents_commands.Spawn)
+    state = Method(history_commands.ShowState)
+    status = Method(teams_commands.ShowStatus)
+    status_at = Method(history_past.ShowPastStatus)
+    sync_plane = Method(plane_commands.SyncPlane)
+    take_checkpoint = Method(history_commands.TakeCheckpoint)
+    take_cut = Method(restores_commands.TakeCut)
+    take_events = Method(subscriptions_commands.TakeEvents)
+    take_item = Method(plane_commands.TakeItem)
+    take_lease = Method(leases_commands.TakeLease)
+    take_screenshot = Method(browser_commands.TakeScreenshot)
+    task = Method(tasks_commands.ShowTask)
+    thread = Method(search_commands.ShowThread)
+    try_pager = Method(pager_commands.TryPager)
+    type_text = Method(browser_commands.TypeText)
+    upkeep = Method(companion_commands.ShowUpkeep)
+    wave = Method(tasks_commands.SendWave)
+    why = Method(history_commands.Why)

@@ -32,24 +32,34 @@ def is_watched(url: str) -> bool:
 
 
 class Settings(BaseModel):
+    """docs/configuration.md is made from these fields and their docstrings."""
+
     redis_url: str = EMBEDDED
+    """The embedded Redis, or a URL: `redis://`, `rediss://`, `unix://`, `redis+sentinel://` or `rediss+sentinel://`."""
     unsafe_redis: bool = False
     """Accept an external server whose settings can lose acknowledged writes."""
     port: int = Field(default=0, ge=0, le=65535)
-    """0 takes any free port, and keeps it across restarts while it stays free."""
+    """The loopback port. 0 takes any free port, and keeps it across restarts while it stays free."""
     listen: str = OFF
     """ADDRESS:PORT for other machines. The loopback port stays as it is, for agents and workers."""
     tls_cert: str = OFF
+    """The whole path of a PEM certificate for that address."""
     tls_key: str = OFF
-    """Leave it out if the certificate's file holds the key too."""
+    """Its key, with no passphrase. Leave it out if the certificate's file holds the key too."""
     proxy_supplies_tls: bool = False
-    """Lets `listen` speak plain HTTP. Tokens then cross the network between the proxy and the hub in the clear."""
+    """Lets SISOBUS_LISTEN speak plain HTTP. Tokens then go between the proxy and the hub in the clear."""
     public_hosts: str = OFF
     """The names by which others call the hub, with commas between. A request for any other is refused."""
     delivery_workers: int = Field(default=2, ge=1, le=32)
-    """Each costs about 50 MB. With one, a hung pane host holds up all mail until its job times out."""
+    """Workers for mail, at about 50 MB each. With one, a hung pane host holds up all mail until its job times out.
+
+    One more does spawns, closes, terminals and transcripts, and another starts when a pane is slow to answer.
+    """
     max_attempts: int = Field(default=8, ge=1, le=100)
-    """Eight attempts span a minute. Fewer make dead letters of brief faults; more delay the news."""
+    """Tries before an effect becomes a dead letter.
+
+    Eight span a minute. Fewer make dead letters of brief faults; more delay the news.
+    """
 
     archive: str = OFF
     """A folder for old events, which every host can read. The embedded server has one in the data folder."""
@@ -84,9 +94,9 @@ class Settings(BaseModel):
     host: str = OFF
     """This machine's name in an installation of several. With one, it stands by while another hub leads."""
     may_lead: bool = True
-    """Otherwise it only runs agents, and needs no `listen`."""
+    """With 0 this host only runs agents, and needs no SISOBUS_LISTEN."""
     replicas: int | None = Field(default=None, ge=0, le=16)
-    """How many must have a write before it is acknowledged. Left out: one under Sentinel, otherwise none."""
+    """How many replicas must have a write before it is acknowledged. Left out: one under Sentinel, otherwise none."""
 
     @field_validator("host")
     @classmethod

@@ -52,6 +52,8 @@ class Command(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unkno
     """
 
     route: ClassVar[str]
+    method: ClassVar[str] = ""
+    """Its name on the Python clients, if that is not the class's in snake case."""
     allowed: ClassVar[frozenset[str]]
     system: ClassVar[bool] = False
     """Whether it is about the installation rather than one team."""

@@ -1,4 +1,7 @@
-"""Writes `schemas/`: `python -m sisobus.operations.schemas FOLDER [--check]`."""
+"""Writes `schemas/`, and the generated files beside it: `python -m sisobus.operations.schemas FOLDER [--check]`.
+
+It must not import the client's methods, which no longer load once a command has been renamed.
+"""
 
 import json
 from pathlib import Path
@@ -9,6 +12,7 @@ import msgspec
 from sisobus.config.team_file import TeamFile
 from sisobus.domain.catalogue import EVENT_TYPES
 from sisobus.hub import openapi
+from sisobus.operations import client_methods, references
 
 _STAMPED = ("seq", "v", "at", "actor", "commit")
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -36,12 +40,15 @@ def generate() -> dict[str, str]:
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--check", is_flag=True, help="Fail if a file differs, instead of writing it.")
 def main(folder: Path, check: bool) -> None:
-    for name, text in generate().items():
-        path = folder / name
-        if not check:
-            path.write_text(text)
-        elif not path.exists() or path.read_text() != text:
-            raise click.ClickException(f"{path} is out of date. Run `make schemas`.")
+    checkout = folder.parent
+    files = {folder / name: text for name, text in generate().items()}
+    files[checkout / "sisobus/client/methods.py"] = client_methods.source()
+    files |= references.pages(checkout / "docs")
+    stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
+    if check and stale:
+        raise click.ClickException(f"Out of date: {', '.join(map(str, stale))}. Run `make schemas`.")
+    for path in stale:
+        path.write_text(files[path])
 
 
 if __name__ == "__main__":

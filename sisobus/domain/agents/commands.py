@@ -65,6 +65,7 @@ class IssueToken(Write[AgentToken]):
     """A further token for an agent's current life. With `rotate`, its others stop working."""
 
     route = "agent/token"
+    method = "agent_token"
     allowed = OPERATORS
     mints_token = True
 
@@ -193,6 +194,7 @@ class Close(Write[Closed]):
     """End an agent under you, or with `all` every one: close its pane and bounce its unreceived mail."""
 
     route = "close"
+    method = "close_agent"
     allowed = LEADS | THE_TOP
     work = "finishes"
 
@@ -207,6 +209,7 @@ class ShowScreen(Command[Screen]):
     """What the pane of an agent under you shows now."""
 
     route = "screen"
+    method = "screen"
     allowed = LEADS | READERS | THE_TOP
     harmless = True
 

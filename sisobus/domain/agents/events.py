@@ -50,7 +50,7 @@ class SpawnFailed(AgentEvent, tag="spawn.failed"):
 
 
 class ConversationSeen(AgentEvent, tag="agent.conversation_seen"):
-    """The harness wrote its first transcript, or moved to another conversation."""
+    """The harness's session id and transcript: it wrote its first, or moved to another conversation."""
 
     conversation: Conversation
 

@@ -27,6 +27,7 @@ class MoveToArchive(Write[list[Shelved]]):
     """Move a team's events, or every team's, out of Redis's memory into checksummed files. They can still be read."""
 
     route = "archive"
+    method = "archive"
     allowed = OPERATORS
     system = True
 
@@ -41,6 +42,7 @@ class ShowArchive(Command[list[Shelved]]):
     """How much of a team's log, or of every log, is archived, and whether its files are there."""
 
     route = "archive/status"
+    method = "archive_status"
     allowed = OPERATORS
     system = True
 

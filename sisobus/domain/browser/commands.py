@@ -90,6 +90,7 @@ class TakeSnapshot(PageRead[Snapshot]):
     """
 
     route = "browse/snapshot"
+    method = "snapshot"
     allowed = MEMBERS
     harmless = True
 
@@ -138,6 +139,7 @@ class ShowScreenshot(Command[Screenshot]):
     """A screenshot that was kept, such as the evidence of a handoff."""
 
     route = "browse/show"
+    method = "screenshot"
     allowed = MEMBERS | READERS
 
     id: str

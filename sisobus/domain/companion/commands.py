@@ -94,6 +94,7 @@ class ShowOverview(Command[Overview]):
     """The live things and totals that an export shows."""
 
     route = "companion/overview"
+    method = "overview"
     allowed = READERS
 
 
@@ -109,6 +110,7 @@ class ShowUpkeep(Command[Upkeep]):
     """How the worker that keeps the companion repo is doing."""
 
     route = "companion/upkeep"
+    method = "upkeep"
     allowed = READERS
 
 

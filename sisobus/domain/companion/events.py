@@ -40,7 +40,7 @@ class Imported(Event, kw_only=True):
 
 
 class IntentImported(Imported, tag="intent.imported", kw_only=True):
-    """The intent that is its cause came from a companion repo."""
+    """The intent that is its cause came from a companion repo. The body is JSON."""
 
     covered: bool = False
     """It had been acted on there."""
@@ -50,7 +50,9 @@ class IntentImported(Imported, tag="intent.imported", kw_only=True):
 
 
 class PaperImported(Imported, tag="paper.imported", kw_only=True):
-    """A brief or handoff from a companion repo. It is only history: nobody gets it, and it opens no job."""
+    """A brief or handoff from a companion repo, with a JSON body. It is only history: nobody gets it, and it opens
+    no job.
+    """
 
     kind: PaperKind
     written_at: datetime

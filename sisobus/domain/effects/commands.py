@@ -12,6 +12,7 @@ class ListDeadLetters(Command[list[DeadLetter]]):
     """The effects, and the events of subscriptions, that were given up."""
 
     route = "dead-letters"
+    method = "dead_letters"
     allowed = READERS
 
 

@@ -28,6 +28,7 @@ class ListApprovals(Command[list[ApprovalView]]):
     """What waits for a decision. With `id`, that one, and how it was decided: only this proves an approval."""
 
     route = "approvals"
+    method = "approvals"
     allowed = MEMBERS | READERS | THE_TOP
     harmless = True
 
@@ -38,6 +39,7 @@ class Decide(Write[ApprovalView]):
     """Approve what waits for you, which carries out a held action, or `deny` it."""
 
     route = "approve"
+    method = "approve"
     allowed = LEADS
     work = "finishes"
 
@@ -50,6 +52,7 @@ class SubmitPlan(Write[Asked]):
     """Ask the operator to approve a plan: to change protected `paths`, or to do what is for humans only."""
 
     route = "plan"
+    method = "plan"
     allowed = AGENTS
     harmless = True
 

@@ -67,6 +67,7 @@ class ShowState(Command[StateView]):
     """The team as it is, or as it was after the event `seq` or at the time `at`."""
 
     route = "state"
+    method = "state"
     allowed = READERS
 
     seq: Seq | None = None

@@ -10,6 +10,7 @@ class ShowPastStatus(Command[Status]):
     """What `status` would have said just after the event `seq`."""
 
     route = "status/at"
+    method = "status_at"
     allowed = READERS
 
     seq: Annotated[int, Meta(ge=1, le=10**15)]

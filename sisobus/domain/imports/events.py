@@ -25,7 +25,7 @@ class Copy(Struct, frozen=True):
 
 
 class HistoryImported(Event, tag="history.imported"):
-    """These transcripts were copied."""
+    """The manifest of some transcripts that were copied."""
 
     marked = True
 

@@ -153,6 +153,7 @@ class ShowInfo(Command[Info]):
     """Where the hub listens, and which processes belong to it."""
 
     route = "info"
+    method = "info"
     allowed = OPERATORS
     system = True
 

@@ -115,6 +115,7 @@ class ShowIntent(Command[Trace]):
     """One intent with its tasks, briefs, handoffs and cost."""
 
     route = "intent/show"
+    method = "intent"
     allowed = MEMBERS | READERS | THE_TOP
     harmless = True
 

@@ -27,13 +27,15 @@ class Words(Event):
 
 
 class IntentHeard(Words, tag="intent.heard"):
-    """A prompt reached Agent Zero, who is given this event's id. It joins the ledger once the transcript has it."""
+    """The body is a prompt that reached Agent Zero, who gets this event's id. It joins the ledger once the transcript
+    shows that a person wrote it.
+    """
 
     digest: str
 
 
 class IntentRecorded(Words, tag="intent.recorded"):
-    """One message from the operator. The body has it word for word, but for secrets."""
+    """One message from the operator. The body has it word for word, but for secrets. With `heard`, that is its id."""
 
     marked = True
 
@@ -65,7 +67,7 @@ class IntentRecorded(Words, tag="intent.recorded"):
 
 
 class IntentRelayed(Event, tag="intent.relayed"):
-    """The intent that is its cause went down to this team."""
+    """The intent that is its cause went down from the team `top` to this team."""
 
     marked = True
 

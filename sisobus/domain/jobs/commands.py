@@ -141,6 +141,7 @@ class SaveCheckpoint(Write[Stored]):
     """Save what your next life should know. `orient` gives it back."""
 
     route = "checkpoint"
+    method = "checkpoint"
     allowed = AGENTS
     harmless = True
 

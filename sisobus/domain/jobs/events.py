@@ -86,7 +86,7 @@ class BriefScheduled(ScheduleEvent, tag="schedule.set"):
 
 
 class ScheduleFired(ScheduleEvent, tag="schedule.fired"):
-    """Its time came. With no `due` it is over."""
+    """Its time came, though the run may have been `skipped`. With no `due` it is over."""
 
     due: datetime | None = None
     skipped: str = ""

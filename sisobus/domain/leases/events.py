@@ -11,6 +11,6 @@ class LeaseTaken(AgentEvent, tag="lease.taken"):
 
 
 class LeaseReleased(AgentEvent, tag="lease.released"):
-    """They are free again."""
+    """The paths are free again. Expiry is no event."""
 
     paths: tuple[str, ...]

@@ -109,6 +109,7 @@ class ReadInbox(Write[list[Message]]):
     """Unread mail, oldest first, waiting up to `wait` seconds for some. Only `take` writes anything."""
 
     route = "inbox"
+    method = "inbox"
     allowed = MEMBERS | READERS
     harmless = True
 
@@ -133,6 +134,7 @@ class ShowMessage(Command[Trail]):
     """One message with its trail."""
 
     route = "message"
+    method = "message"
     allowed = MEMBERS | READERS
     harmless = True
 

@@ -46,7 +46,7 @@ class Mail(Event):
 
 
 class MessageStored(Mail, tag="message.stored"):
-    """A message, a reply or a broadcast."""
+    """A message, a reply or a broadcast, which is one event that lists its `recipients`."""
 
     kind = "message"
 
@@ -108,7 +108,7 @@ class IntentPassed(Mail, tag="intent.passed"):
 
 
 class NoticeIssued(Mail, tag="notice.issued"):
-    """Word from the bus itself, such as of a bounce, a dead letter or an awaited stop."""
+    """Word from the bus itself: a bounce, a dead letter, stuck mail, an awaited stop, a turn to take up again."""
 
     kind = "notice"
 
@@ -163,7 +163,7 @@ class Settled(TrailEvent):
 
 
 class MessagesReceived(Settled, tag="message.received"):
-    """The recipient has the mail, on its own evidence."""
+    """The recipient has the mail, on its own `evidence`: `ack`, `reply` or `transcript`."""
 
     evidence: Literal["ack", "reply", "transcript"]
 

@@ -46,6 +46,7 @@ class ShowPager(Command[PagerStatus]):
     """How the operator is paged, and the pages that the pager has not taken yet."""
 
     route = "pager/status"
+    method = "pager_status"
     allowed = OPERATORS
     system = True
 

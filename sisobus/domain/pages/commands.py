@@ -26,6 +26,7 @@ class LinkToPage(Command[PageLink]):
     """A short-lived link that logs one browser in to the team's page or, with no team, to the list of them."""
 
     route = "page/link"
+    method = "page_link"
     allowed = OPERATORS
     system = True
 
@@ -36,6 +37,7 @@ class LinkToConsole(Command[PageLink]):
     """A short-lived link that logs one browser in to the console, where it acts as the operator."""
 
     route = "console/link"
+    method = "console_link"
     allowed = OPERATORS
     system = True
 

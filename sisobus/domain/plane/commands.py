@@ -93,6 +93,7 @@ class ShowPlane(Command[PlaneStatus]):
     """How the sync stands. With `check`, after Plane has been asked."""
 
     route = "plane/status"
+    method = "plane_status"
     allowed = MEMBERS | READERS | THE_TOP
     harmless = True
 

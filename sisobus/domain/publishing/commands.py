@@ -98,6 +98,7 @@ class ShowPublication(Command[Publication | None]):
     """How the newest request to publish stands."""
 
     route = "publish/show"
+    method = "publication"
     allowed = READERS
 
 

@@ -45,6 +45,7 @@ class ShowBackups(Command[Backups]):
     """The last backup, and the service tokens that a restore has suspended."""
 
     route = "backups"
+    method = "backups"
     allowed = READERS
     system = True
 
@@ -61,6 +62,7 @@ class ShowHold(Command[Held]):
     """Why the team is on hold, and what releasing it would set going."""
 
     route = "hold"
+    method = "hold"
     allowed = READERS
 
 

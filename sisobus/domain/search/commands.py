@@ -118,6 +118,7 @@ class ShowThread(Command[Conversation]):
     """
 
     route = "thread/show"
+    method = "thread"
     allowed = MEMBERS | READERS
     harmless = True
 

@@ -181,6 +181,7 @@ class SendWave(Write[Wave]):
     """Give every ready task to its member, its domain's owner or a new owner, up to the limit of agents."""
 
     route = "task/wave"
+    method = "wave"
     allowed = ROOTS
     work = "starts"
     needs = "spawn"
@@ -214,6 +215,7 @@ class ShowTask(Command[TaskView]):
     """One task, with its description."""
 
     route = "task/show"
+    method = "task"
     allowed = MEMBERS | READERS | THE_TOP
     harmless = True
 

@@ -52,7 +52,7 @@ class TaskReordered(TaskEvent, tag="task.reordered"):
 
 
 class TaskBlocked(TaskEvent, tag="task.blocked"):
-    """The body says what it waits for."""
+    """It cannot go on. The body says what it waits for."""
 
 
 class TaskReopened(TaskEvent, tag="task.reopened"):
@@ -60,7 +60,7 @@ class TaskReopened(TaskEvent, tag="task.reopened"):
 
 
 class TaskFailed(TaskEvent, tag="task.failed"):
-    """The body says why."""
+    """The work on it failed. The body says why."""
 
 
 class TaskEnded(TaskEvent, kw_only=True):

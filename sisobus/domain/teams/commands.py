@@ -110,6 +110,7 @@ class ShowStatus(Command[Status]):
     """What waits for the operator, and the team's members and tasks."""
 
     route = "status"
+    method = "status"
     allowed = MEMBERS | READERS | THE_TOP
     harmless = True
 
@@ -126,6 +127,7 @@ class ShowSetup(Command[Setup]):
     """The manifest as it was applied, and the templates that it offers."""
 
     route = "team/show"
+    method = "setup"
     allowed = READERS
 
 
@@ -225,6 +227,7 @@ class ReadDigest(Command[list[Change]]):
     """
 
     route = "digest"
+    method = "digest"
     allowed = MEMBERS | READERS | THE_TOP
     harmless = True
 

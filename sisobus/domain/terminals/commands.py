@@ -73,6 +73,7 @@ class ShowTerminals(Command[list[Terminal]]):
     """Your terminals; for the operator, all of the team's."""
 
     route = "term/list"
+    method = "list_terminals"
     allowed = MEMBERS
 
 
@@ -89,6 +90,7 @@ class PruneIdleTerminals(Write[list[Terminal]]):
     """End the terminals that have had no input or output for this long, and that nobody is attached to."""
 
     route = "term/prune"
+    method = "prune_terminals"
     allowed = MEMBERS
 
     idle_minutes: Annotated[float, Meta(ge=0, le=1_000_000)] = IDLE_MINUTES

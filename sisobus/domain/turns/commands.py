@@ -22,6 +22,7 @@ class Await(Write[Awaited]):
     """
 
     route = "await"
+    method = "await_agent"
     allowed = LEADS
     harmless = True
 

@@ -12,7 +12,7 @@ class TurnEnded(AgentEvent, tag="turn.ended"):
 
 
 class TurnFailed(AgentEvent, tag="turn.failed"):
-    """A turn that mail began died on a rate limit or an API error, which is the body. It is woken again later."""
+    """A turn that mail began died on a rate limit or an API error, which is the body. It is woken at `retry_at`."""
 
     retry_at: datetime
 

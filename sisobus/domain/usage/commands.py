@@ -28,6 +28,7 @@ class ShowCost(Command[Cost]):
     """Tokens and dollars so far, by model and `by` one more thing. With `all`, those of every team."""
 
     route = "cost"
+    method = "cost"
     allowed = LEADS | READERS | THE_TOP
     harmless = True
 

@@ -22,7 +22,10 @@ class Charge(Struct, frozen=True, gc=False):
 
 
 class UsageRecorded(AgentEvent, tag="usage.recorded"):
-    """What an agent's transcripts showed, at the prices of the time. `meter` is the seq at which the agent joined."""
+    """An agent's requests, with their tokens and their price at the time in billionths of a dollar, and its context.
+
+    `meter` is the seq at which the agent joined.
+    """
 
     marked = True
 
@@ -67,7 +70,7 @@ class BudgetEvent(Event):
 
 
 class BudgetWarned(BudgetEvent, tag="budget.warned"):
-    """It is 80% used."""
+    """The budget is 80% used."""
 
 
 class BudgetRaised(BudgetEvent, tag="budget.raised"):
@@ -75,7 +78,7 @@ class BudgetRaised(BudgetEvent, tag="budget.raised"):
 
 
 class BudgetReached(BudgetEvent, tag="budget.reached"):
-    """Nobody under it is spawned or woken, and those who run are parked."""
+    """The budget is used up. Nobody under it is spawned or woken, and those who run are parked."""
 
     used: float
     told: tuple[str, ...] = ()

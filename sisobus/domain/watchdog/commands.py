@@ -35,6 +35,7 @@ class ShowHealth(Command[Checkup]):
     """Whether each agent is viable, idle, blocked, rate-limited, stale, wedged, parked or gone, with the evidence."""
 
     route = "health"
+    method = "health"
     allowed = LEADS | READERS | THE_TOP
     harmless = True
 

@@ -64,7 +64,7 @@ class GateRan(WorkspaceEvent, tag="workspace.gate_ran"):
 
 
 class WorkspaceLanded(WorkspaceEvent, tag="workspace.landed"):
-    """The body is the end of the landing command's output."""
+    """This commit of the branch has landed. The body is the end of the landing command's output."""
 
     branch: str
     head: str
