@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from sisobus.cli.chatting import Chat, News, Staying, trouble_in
+from sisobus.cli.chatting import Chat, News, Staying
 from sisobus.cli.common import Command, decode, indented, options, seconds_option, session, show
 from sisobus.client.session import Session
 from sisobus.domain import limits
@@ -66,7 +66,7 @@ async def _say_line(chat: Chat, line: bytes, number: int) -> None:
             await chat.say(text, patient=False)
     except NotNow as error:
         doubt = f"Line {number} may or may not be stored: see `sisobus thread @{chat.name}`. No later one was sent."
-        raise NotNow(error.code, f"{trouble_in(error)} {doubt}") from error
+        raise NotNow(error.code, f"{error.trouble} {doubt}") from error
     except Refused as error:
         raise type(error)(error.code, f"{error.message} Nothing from line {number} on was sent.") from error
 

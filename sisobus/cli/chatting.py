@@ -43,11 +43,6 @@ class News(Struct, frozen=True):
     news: str
 
 
-def trouble_in(error: NotNow) -> str:
-    """Without the advice to repeat under a key, which a chat has no way to take."""
-    return error.message.partition(" The command may")[0]
-
-
 class Staying(AsyncSession):
     """A chat that is left open brings back a hub that died, but does not undo `sisobus down`."""
 
@@ -152,7 +147,7 @@ class Chat:
             except NotNow as error:
                 if not self._away and error.code != "not_yet":
                     self._away = True
-                    await self.tell(News(f"{trouble_in(error)} The chat goes on trying."))
+                    await self.tell(News(f"{error.trouble} The chat goes on trying."))
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             if self._away:

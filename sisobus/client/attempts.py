@@ -88,7 +88,8 @@ def _with_key(error: NotNow, command: Command[Any]) -> NotNow:
         return error
     keyed = NotNow(
         error.code,
-        f"{error} The command may or may not be stored: repeat it with the key {command.key} (--key).",
+        error.message,
+        f"The command may or may not be stored: repeat it with the key {command.key} (--key).",
     )
     keyed.key = command.key
     return keyed

@@ -10,7 +10,7 @@ from sisobus.client.sync import Client
 from sisobus.companion import git
 from sisobus.companion.chronicle import Chronicle
 from sisobus.companion.conversations import conversations, later_parts
-from sisobus.companion.folder import Folder, digest_of, legible, locked
+from sisobus.companion.folder import Folder, digest_of, locked
 from sisobus.companion.layout import OPTIONAL, Layout
 from sisobus.config.files import write_private
 from sisobus.config.team_env import known_secrets
@@ -106,7 +106,7 @@ class Export:
         if link:
             _make_link(link, folder)
         changed = len(written.changed)
-        return Exported(legible(folder), len(files), changed, written.left_alone, unread, made, link and legible(link))
+        return Exported(folder, len(files), changed, written.left_alone, unread, made, link)
 
 
 def _link_in(repository: str, folder: str) -> str:

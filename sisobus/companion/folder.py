@@ -30,11 +30,6 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:20]
 
 
-def legible(text: str) -> str:
-    """For text with a path in it, which need not be UTF-8 as JSON must be."""
-    return os.fsencode(text).decode(errors="replace")
-
-
 class File(NamedTuple):
     digest: str
     content: Callable[[], bytes]

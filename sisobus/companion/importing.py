@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from sisobus.client.sync import Client
 from sisobus.companion import reading
 from sisobus.companion.export import LINK
-from sisobus.companion.folder import legible
 from sisobus.companion.reading import Read
 from sisobus.domain.companion.commands import BATCH, ImportItems, ItemKind
 from sisobus.domain.errors import Refused
@@ -74,7 +73,8 @@ def _inside(path: Path) -> Iterator[Path]:
 def _read_all(top: Path, zone: tzinfo, done: Imported) -> Iterator[Read]:
     for shelf, kind in _shelves(top):
         for path in _inside(shelf):
-            name = unicodedata.normalize("NFC", legible(str(path.relative_to(top))))
+            # The name goes to the hub, which takes only UTF-8.
+            name = unicodedata.normalize("NFC", os.fsencode(path.relative_to(top)).decode(errors="replace"))
             if path.is_symlink() or not path.is_file():
                 done.bad_files[name] = "It is a link, or no file or folder that can be read. Put a copy in its place."
             elif path.suffix.lower() not in _ENDINGS:
@@ -83,7 +83,7 @@ def _read_all(top: Path, zone: tzinfo, done: Imported) -> Iterator[Read]:
                 try:
                     yield reading.read(path, name, kind, zone)
                 except Refused as error:
-                    done.bad_files[name] = legible(error.message)
+                    done.bad_files[name] = error.message
 
 
 def _plain_name(cited: str) -> str:
@@ -158,7 +158,7 @@ def _batches(every: list[Read]) -> Iterator[list[Read]]:
 def import_folder(bus: Client, folder: str, zone: tzinfo, key: str | None = None) -> Imported:
     top = _top_of(folder)
     bus.call(ImportItems([]))  # Whoever may not import is refused before anything is read.
-    done = Imported(bus.setup().team, legible(str(top)))
+    done = Imported(bus.setup().team, str(top))
     every = _linked(list(_read_all(top, zone, done)), done)
     done.undated = [one.path for one in every if one.undated]
     for number, batch in enumerate(_batches(every)):

@@ -48,6 +48,11 @@ class NotNow(SisobusError):
     key: str | None = None
     """For a write, the idempotency key with which it can be repeated safely."""
 
+    def __init__(self, code: str, message: str, how_to_repeat: str = "") -> None:
+        super().__init__(code, f"{message} {how_to_repeat}" if how_to_repeat else message)
+        self.trouble = message
+        """The message without the advice to repeat under a key, which not every caller can take."""
+
     def as_json(self) -> dict[str, dict[str, str]]:
         return {"error": super().as_json()["error"] | ({"key": self.key} if self.key else {})}
 

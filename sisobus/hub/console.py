@@ -60,7 +60,6 @@ class ConsoleVisit(Visit):
         return THE_OPERATOR
 
     async def _actor(self) -> Caller:
-        self.check_site()
         if not (login := await self.login("console")):
             raise Unauthenticated("no_token", "Your login has ended. Run `sisobus console`, then try again here.")
         if not logins.proves(self.request.headers.get("sisobus-proof", ""), login):

@@ -1,6 +1,7 @@
-"""What a request must pass before any route sees it, unless it comes straight from a process on the Unix socket.
+"""What a request must pass before any route sees it.
 
 The routes still decide what a caller may do. This makes sure that one which forgets to ask serves no stranger.
+A process that calls the Unix socket by its own name is no stranger, and is checked only if it says it is a browser.
 """
 
 import re
@@ -32,6 +33,10 @@ def name_in(host: bytes) -> bytes:
     return found[1].lower() if found else host
 
 
+def _is_page(scope: Scope) -> bool:
+    return scope["method"] in ("GET", "HEAD", "POST") and _PAGE.fullmatch(scope["path"]) is not None
+
+
 class Guard:
     def __init__(self, app: ASGIApp, host: Host, public_names: Iterable[str]) -> None:
         self._app, self._host = app, host
@@ -39,21 +44,29 @@ class Guard:
         self._names = _LOOPBACK | self._public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, state, path = dict(scope["headers"]), scope["state"], scope["path"]
+        headers = dict(scope["headers"])
         # A proxy in front of the Unix socket names another host, and its process says nothing of who is asking.
-        if "peer" not in state or headers.get(b"host") != _UNIX_HOST:
-            on_unix = state.pop("peer", None) is not None
-            is_page = scope["method"] in ("GET", "HEAD", "POST") and _PAGE.fullmatch(path) is not None
-            try:
-                self._check_host(headers, on_unix)
-                self._check_site(headers, is_page and scope["method"] != "POST")
-                if path == "/healthz" and scope["method"] in ("GET", "HEAD"):
-                    return await PlainTextResponse("ok\n", headers={"cache-control": "no-store"})(scope, receive, send)
-                if await self._is_known(scope, headers, on_unix, is_page) and "welcome" in state:
-                    state["welcome"]()
-            except Exception as error:  # noqa: BLE001 - `failure` logs a fault
-                return await _refusal(wire.failure(error, "the guard"))(scope, receive, send)
-        return await self._app(scope, receive, send)
+        direct = "peer" in scope["state"] and headers.get(b"host") == _UNIX_HOST
+        answer = self._app
+        try:
+            if not direct:
+                answer = await self._admit(scope, headers)
+            elif b"sec-fetch-site" in headers:
+                self._check_site(scope, headers)
+        except Exception as error:  # noqa: BLE001 - `failure` logs a fault
+            answer = _refusal(wire.failure(error, "the guard"))
+        await answer(scope, receive, send)
+
+    async def _admit(self, scope: Scope, headers: Headers) -> ASGIApp:
+        state = scope["state"]
+        on_unix = state.pop("peer", None) is not None
+        self._check_host(headers, on_unix)
+        self._check_site(scope, headers)
+        if scope["path"] == "/healthz" and scope["method"] in ("GET", "HEAD"):
+            return PlainTextResponse("ok\n", headers={"cache-control": "no-store"})
+        if await self._is_known(scope, headers, on_unix) and "welcome" in state:
+            state["welcome"]()
+        return self._app
 
     def _check_host(self, headers: Headers, on_unix: bool) -> None:
         """A site can point its own name at this address, and its scripts would then be of our origin."""
@@ -64,11 +77,12 @@ class Guard:
                 f"to SISOBUS_PUBLIC_HOSTS there, and run `sisobus down` and `up`.{_ON_UNIX * on_unix}",
             )
 
-    def _check_site(self, headers: Headers, may_be_a_link: bool) -> None:
+    def _check_site(self, scope: Scope, headers: Headers) -> None:
+        """Another port of this host is the same site to a browser, and is refused too."""
         site, origin = headers.get(b"sec-fetch-site"), headers.get(b"origin")
         if site is not None:  # No script can set it, and it holds whatever a proxy does to Host.
             opened = (headers.get(b"sec-fetch-mode"), headers.get(b"sec-fetch-dest")) == (b"navigate", b"document")
-            ours = site in (b"same-origin", b"none") or (may_be_a_link and opened)
+            ours = site in (b"same-origin", b"none") or (opened and _is_page(scope) and scope["method"] != "POST")
         else:
             ours = origin is None or self._is_ours(origin.lower(), headers[b"host"].lower())
         if not ours:
@@ -79,13 +93,13 @@ class Guard:
         proxied = scheme == b"https" and name_in(host) in _LOOPBACK and name_in(place) in self._public
         return place == host or proxied
 
-    async def _is_known(self, scope: Scope, headers: Headers, on_unix: bool, is_page: bool) -> bool:
+    async def _is_known(self, scope: Scope, headers: Headers, on_unix: bool) -> bool:
         """It raises for a stranger, alike on every path but a page's."""
         try:
             if not await self._has_login(headers):
                 await self._host.bus.identify_early(await authenticate(self._host, scope))
         except SisobusError as error:
-            if is_page:
+            if _is_page(scope):
                 return False
             if isinstance(error, Unauthenticated):
                 raise Unauthenticated(error.code, error.message + _ON_UNIX * on_unix) from None

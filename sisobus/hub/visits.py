@@ -113,13 +113,7 @@ class Visit(ABC):
             return self.back(login)
         raise Unauthenticated("bad_code", "That link has been used or has run out. It works once, for five minutes.")
 
-    def check_site(self) -> None:
-        """Another port of this host is the same site to a browser, and is refused too."""
-        if self.request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
-            raise Denied("cross_site", "That form came from another site. Use this one.")
-
     async def _form(self) -> dict[str, str]:
-        self.check_site()
         body = b""
         async for chunk in self.request.stream():
             if len(body := body + chunk) > FORM_BYTES:

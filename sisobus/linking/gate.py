@@ -86,10 +86,10 @@ def _read(read: Callable[[int], bytes], most: int) -> bytes:
 
 def _parse(content: bytes, kind: type[T], example: str) -> T:
     try:
-        # PowerShell puts a byte order mark, or UTF-16, through a pipe.
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=kind)
+    except UnicodeError as error:
+        raise Refused("invalid_request", "The input is not UTF-8. Send it in that encoding.") from error
+    except (msgspec.DecodeError, RecursionError) as error:
         raise Refused("invalid_request", f"The input is not valid: {str(error)[:200]}. Send {example}.") from error
 
 

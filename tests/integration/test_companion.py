@@ -240,7 +240,7 @@ def test_a_brief_covers_the_intents_that_it_cites_and_none_by_a_guess(team, tmp_
 @pytest.mark.skipif(sys.platform == "darwin", reason="Its file systems take only UTF-8 names")
 def test_a_name_that_is_not_utf_8_is_reported_in_json(team, tmp_path):
     (odd := tmp_path / "caf\udce9").mkdir()
-    assert team.json("export", tmp_path / "notes", "--link", odd)["link"].endswith("caf\ufffd/.agents")
+    assert team.json("export", tmp_path / "notes", "--link", odd)["link"].endswith("caf\udce9/.agents")
     (tmp_path / "notes/intent/caf\udce9.md").write_bytes(b"caf\xe9")
     done = json.loads(team.run("--json", "import", odd).stdout)
     assert "not UTF-8" in done["bad_files"]["intent/caf\ufffd.md"]

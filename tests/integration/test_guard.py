@@ -142,3 +142,13 @@ def test_a_bare_proxy_on_the_unix_socket_does_not_make_its_callers_the_operator(
         connection.request("POST", "/v1/info")
         answer = connection.getresponse()
         assert answer.status == status and (status == 200 or b"Host: sisobus" in answer.read())
+
+
+@pytest.mark.parametrize("path", ["/", "/console", "/console?run=team/pause", "/v1/info"])
+def test_a_form_from_another_site_is_refused_on_the_unix_socket_too(shared, path):
+    with closing(http.client.HTTPConnection("sisobus")) as connection:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(shared.home.hub_socket)
+        connection.request("POST", path, headers={"sec-fetch-site": "same-site"})
+        answer = connection.getresponse()
+        assert code((answer.status, answer.read())) == (403, "cross_site")

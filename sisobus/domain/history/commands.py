@@ -74,7 +74,7 @@ class ShowState(Command[StateView]):
     at: Annotated[datetime, Meta(tz=True)] | None = None
 
     def patience(self) -> float:
-        return 600  # The past is folded from the first event.
+        return 600  # The first time, the past is folded from the first event.
 
 
 class Why(Command[list[Entry]]):

@@ -87,7 +87,8 @@ def capture(command: commands.CaptureIntents, state: State, context: Context) ->
         intent.kind, intent.chatter, intent.cut = one.kind, intent.chatter or one.kind == "command", one.cut
         intent.said_at, intent.identity, intent.to = one.at, one.identity, command.to
         intent.session, intent.transcript = command.session, command.transcript
-        alike = [seq for seq, digest in unconfirmed.items() if digest == _digest(one.text)]
+        said = _digest(one.text)
+        alike = [seq for seq, digest in unconfirmed.items() if digest == said]
         context.recall(state, alike)
         # A prompt that was taken back and sent again has been heard twice.
         gap, heard = min([(abs(one.at - context.past[seq].at), seq) for seq in alike], default=(JUST_NOW, 0))

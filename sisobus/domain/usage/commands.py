@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -121,11 +122,16 @@ class Lead(Struct, frozen=True):
     adopted: bool
 
 
-class TeamLeads(Struct, frozen=True):
+class TeamLeads(Struct, frozen=True, dict=True):
     team: str
     loads: int
     prices: dict[str, Price]
     leads: list[Lead]
+
+    @cached_property
+    def sessions(self) -> set[tuple[int, str]]:
+        """The meter and the session of each lead."""
+        return {(lead.followed.meter, lead.followed.session) for lead in self.leads}
 
 
 class Round(Struct, frozen=True):

@@ -1,6 +1,6 @@
 import time
-from contextlib import aclosing
-from itertools import takewhile
+
+from msgspec.structs import replace
 
 from sisobus.domain import rules
 from sisobus.domain.effects.owed import dead_letters
@@ -16,13 +16,16 @@ from sisobus.domain.history.commands import (
     TakeCheckpoint,
     Why,
 )
+from sisobus.domain.history.past import ShowPastStatus
 from sisobus.domain.history.queries import beyond, entry_from
 from sisobus.domain.ids import id_of
 from sisobus.domain.limits import MIB
 from sisobus.domain.state import Head, State
-from sisobus.domain.teams.queries import members
+from sisobus.domain.teams.commands import ShowStatus, Status
+from sisobus.domain.teams.queries import members, status
 from sisobus.hub.filters import check_on_the_log, filters_for, matching
 from sisobus.hub.handlers.base import Call, handles
+from sisobus.hub.past import state_at
 from sisobus.hub.waiting import ANYTHING
 
 PAGE_BYTES = MIB
@@ -66,19 +69,7 @@ async def read_log(query: ReadLog, call: Call) -> Page:
     return Page([entry_from(*record) for record in records], upto, reached, upto < head.seq)
 
 
-@handles(ShowState)
-async def show_state(query: ShowState, call: Call) -> StateView:
-    state, _ = await call.read()
-    if query.seq is not None and query.seq > state.seq:
-        raise beyond(query.seq, state)
-    if query.seq is not None or query.at is not None:
-        upto, state = state.seq if query.seq is None else query.seq, State(state.team)
-        async with aclosing(call.writer.reader.pages(0, upto)) as pages:
-            async for page in pages:
-                events = (event for event, _ in page)
-                rules.fold(state, takewhile(lambda event: query.at is None or event.at <= query.at, events))
-                if state.seq < page[-1][0].seq:
-                    break
+def _view_of(state: State) -> StateView:
     return StateView(
         team=state.team,
         seq=state.seq,
@@ -88,6 +79,28 @@ async def show_state(query: ShowState, call: Call) -> StateView:
         dead_letters=dead_letters(state),
         events=dict(state.counts),
     )
+
+
+@handles(ShowState)
+async def show_state(query: ShowState, call: Call) -> StateView:
+    state, _ = await call.read()
+    if query.seq is not None and query.seq > state.seq:
+        raise beyond(query.seq, state)
+    if query.seq is None and query.at is None:
+        return _view_of(state)
+    upto = state.seq if query.seq is None else query.seq
+    async with state_at(call.writer.reader, upto, state.seq, query.at) as past:
+        return _view_of(past)
+
+
+@handles(ShowPastStatus)
+async def show_past_status(query: ShowPastStatus, call: Call) -> Status:
+    now, context = await call.read()
+    if query.seq > (head := now.seq):
+        raise beyond(query.seq, now)
+    [(event, _)] = await call.writer.reader.get([query.seq])
+    async with state_at(call.writer.reader, query.seq, head) as state:
+        return status(ShowStatus(), state, replace(context, at=event.at))
 
 
 @handles(Why)

@@ -77,8 +77,8 @@ class Conversation:
         if lead.ended or has_moved or (search and not known) or named != self._named:
             known[:] = [*filter(os.path.exists, dict.fromkeys([*self._layout.find(session), named or ""]))]
             self._named = named
-        followed = {one.followed.session for one in team.leads if one.followed.meter == lead.followed.meter}
-        for start in (session, *[one for one in self._trail if one not in followed]):
+        unlisted = [one for one in self._trail if (lead.followed.meter, one) not in team.sessions]
+        for start in (session, *unlisted):
             for path in self._family(start, search):
                 if self._has_changed(path):
                     self._stirred_at, aside = now, start != session
