@@ -1,7 +1,6 @@
 """A browser's private folder, through which the hub and a server that outlives it know of each other."""
 
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from glob import escape, glob
@@ -14,6 +13,7 @@ from msgspec import Struct
 
 from sisobus.config.files import write_private
 from sisobus.config.home import Home
+from sisobus.config.processes import is_alive, outlast
 from sisobus.config.team_env import team_env
 from sisobus.domain.errors import Refused
 
@@ -48,31 +48,18 @@ class Started(Struct, frozen=True):
     """What the team's env file gave as CAMOUFOX_EXECUTABLE."""
 
 
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
-
-
-def _outlast(processes: list[psutil.Process], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while any(map(is_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-
-
 def end(process: psutil.Process, family: Iterable[psutil.Process] = ()) -> None:
     """SIGTERM, on which it saves the logins. Then whatever is left of it and of what it started is killed."""
     everyone = [process, *family]
     with suppress(psutil.Error):
         everyone += process.children(recursive=True)
         process.terminate()
-    _outlast([process], STOP_SECONDS)
-    _outlast(everyone, 1)
+    outlast([process], STOP_SECONDS)
+    outlast(everyone, 1)
     for left in everyone:
         with suppress(psutil.Error):
             left.kill()
-    _outlast(everyone, 1)
+    outlast(everyone, 1)
 
 
 class Server(Struct):

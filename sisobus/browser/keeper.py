@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from sisobus.browser.folder import LOOPBACK, Folder, Server, Settings, end, is_alive
+from sisobus.browser.folder import LOOPBACK, Folder, Server, Settings, end
+from sisobus.config.processes import is_alive
 from sisobus.domain.browser.commands import START_SECONDS
 from sisobus.domain.errors import Refused
 

@@ -1,5 +1,7 @@
 """Noticing that a process of this machine has ended."""
 
+import time
+from collections.abc import Collection
 from functools import lru_cache
 
 import psutil
@@ -13,3 +15,17 @@ def has_ended(pid: int) -> bool:
         return _process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.Error:
         return True
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def outlast(processes: Collection[psutil.Process], seconds: float) -> None:
+    """Returns when they have ended, or the time is up."""
+    deadline = time.monotonic() + seconds
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.01)

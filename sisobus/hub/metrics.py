@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 
 from sisobus.domain.agents.state import AgentState
 from sisobus.domain.command import THE_HUB, Role
-from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.errands.commands import Lane
 from sisobus.domain.errors import SisobusError
 from sisobus.domain.gates.standing import is_held

@@ -5,15 +5,12 @@ import asyncio
 import hmac
 import logging
 import ssl
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
 
 import httpx2
 import msgspec
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
@@ -23,24 +20,20 @@ from sisobus.config.settings import Settings
 from sisobus.domain.errors import NotNow
 from sisobus.domain.installation.commands import Info, Stopped
 from sisobus.hub import paging, wire
+from sisobus.hub.forwarding import CONNECT_SECONDS, ONE_HOP, Exchange, Headers, Lines, request_to
 from sisobus.hub.guard import name_in
 from sisobus.hub.hosts import Hosts
 from sisobus.hub.peers import Lineage, lineage_of
 from sisobus.hub.requests import HOST_HEADER, LINEAGE_HEADER, PROXIED, SCHEME_HEADER, response_to
-from sisobus.hub.tasks import first, running, until
+from sisobus.hub.tasks import until
 from sisobus.store import lease, warming
 from sisobus.store.cards import Card
 from sisobus.store.connection import Store
 
 logger = logging.getLogger(__name__)
 
-CONNECT_SECONDS = 2
-IDLE_LINES = 32
 WARM_SECONDS = 30
 
-Headers = dict[bytes, bytes]
-
-_ONE_HOP = frozenset({b"connection", b"keep-alive", b"transfer-encoding", b"upgrade", b"te", b"expect"})
 _OUR_OWN = ("/v1/info", "/v1/down")
 
 
@@ -51,7 +44,7 @@ class Standby:
         self._home, self._hosts, self._describe, self._stop = home, hosts, describe, stop
         self._settings = settings
         self._names = {name.encode() for name in settings.public_names()}
-        self._lines = _Lines()
+        self._lines = Lines()
 
     async def page_about_the_store(self) -> None:
         """When no hub can use Redis none leads, so nobody else would. It goes on through attempts to lead that fail."""
@@ -77,7 +70,7 @@ class Standby:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/healthz":
             return await PlainTextResponse("ok\n", headers={"cache-control": "no-store"})(scope, receive, send)
-        exchange = _Exchange(scope, receive, send)
+        exchange = Exchange(scope, receive, send)
         try:
             headers, is_operator = self._headers_for(scope)
             if scope["path"] in _OUR_OWN and scope["method"] == "POST":
@@ -112,7 +105,7 @@ class Standby:
 
     def _headers_for(self, scope: Scope) -> tuple[Headers, bool]:
         """And whether the caller is this host's operator, as far as that can be told without the logs."""
-        headers = {name: value for name, value in scope["headers"] if name not in _ONE_HOP}
+        headers = {name: value for name, value in scope["headers"] if name not in ONE_HOP}
         if HOST_HEADER in headers or LINEAGE_HEADER in headers:
             # Another standby thinks that we lead. Passing that on could go round for ever, or lose who is calling.
             raise lease.taken_over()
@@ -136,7 +129,9 @@ class Standby:
         info = self._describe()
         try:
             leader = self._leader()
-            request = _request(leader, "POST", b"/v1/info", headers | {b"content-length": b"2"}, b"{}", CONNECT_SECONDS)
+            request = request_to(
+                leader, "POST", b"/v1/info", headers | {b"content-length": b"2"}, b"{}", CONNECT_SECONDS
+            )
             async with self._lines.to(leader) as line:
                 theirs = await line.handle_async_request(request)
                 body = await theirs.aread()
@@ -155,82 +150,3 @@ class Standby:
         Path(self._home.down_marker).touch()
         asyncio.get_running_loop().call_soon(self._stop)
         return Response(wire.encode(Stopped(None, self._home.tmux_socket)), media_type="application/json")
-
-
-@cache
-def _trusting(certificate: str) -> ssl.SSLContext:
-    tls = ssl.create_default_context(cadata=certificate)
-    tls.check_hostname, tls.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
-    return tls
-
-
-class _Lines:
-    """Connections to the leader. One pool of httpx's would look at each of them for every request, and most wait."""
-
-    def __init__(self) -> None:
-        self._idle: defaultdict[str, list[httpx2.AsyncHTTPTransport]] = defaultdict(list)
-
-    @asynccontextmanager
-    async def to(self, leader: Card) -> AsyncIterator[httpx2.AsyncHTTPTransport]:
-        idle, limits = self._idle[leader.certificate], httpx2.Limits(keepalive_expiry=60)
-        line = idle.pop() if idle else httpx2.AsyncHTTPTransport(verify=_trusting(leader.certificate), limits=limits)
-        try:
-            yield line
-        finally:
-            idle.append(line)
-            if len(idle) > IDLE_LINES:
-                await idle.pop(0).aclose()
-
-
-def _request(
-    leader: Card,
-    method: str,
-    target: bytes,
-    headers: Headers,
-    body: bytes | AsyncIterator[bytes] | None,
-    seconds: float | None = None,
-) -> httpx2.Request:
-    timeout = httpx2.Timeout(seconds, connect=CONNECT_SECONDS).as_dict()
-    return httpx2.Request(
-        method, leader.url or "", headers=headers, content=body, extensions={"timeout": timeout, "target": target}
-    )
-
-
-class _Exchange:
-    """One request and its answer, both streamed. It ends with its caller, so a dead consumer takes no mail."""
-
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._scope, self._receive, self._send = scope, receive, send
-        self._sent = asyncio.Event()
-        self.begun = False
-
-    async def through(self, transport: httpx2.AsyncHTTPTransport, leader: Card, headers: Headers) -> None:
-        async with running(self._pass_on(transport, leader, headers)) as passing, running(self._hung_up()) as leaving:
-            await first(passing, leaving)
-
-    async def _body(self) -> AsyncIterator[bytes]:
-        async for chunk in Request(self._scope, self._receive).stream():
-            yield chunk
-        self._sent.set()
-
-    async def _hung_up(self) -> None:
-        await self._sent.wait()
-        await self._receive()
-        if not self.begun:
-            raise ClientDisconnect
-
-    async def _pass_on(self, transport: httpx2.AsyncHTTPTransport, leader: Card, headers: Headers) -> None:
-        scope = self._scope
-        target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
-        answer = await transport.handle_async_request(_request(leader, scope["method"], target, headers, self._body()))
-        try:
-            if answer.status_code == 200 and scope["path"].startswith(("/v1/", "/mcp")):
-                scope["state"].get("welcome", bool)()
-            kept = [(name, value) for name, value in answer.headers.raw if name.lower() not in _ONE_HOP]
-            self.begun = True
-            await self._send({"type": "http.response.start", "status": answer.status_code, "headers": kept})
-            async for chunk in answer.aiter_raw():
-                await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
-        finally:
-            await answer.aclose()
-        await self._send({"type": "http.response.body", "body": b""})

@@ -5,7 +5,8 @@ import pytest
 from sisobus import Refused
 from sisobus.domain.effects import work
 from sisobus.domain.effects.commands import RetryDeadLetter
-from sisobus.domain.effects.owed import dead_letters, owed
+from sisobus.domain.effects.owed import owed
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.messages.commands import Ack, Send
 from sisobus.domain.messages.queries import unread
 from tests.support.world import World, kinds, spawn_command

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 
 from sisobus.domain.effects.commands import Retried, RetryDeadLetter
 from sisobus.domain.effects.events import AttemptBegan, AttemptFailed, EffectAbandoned, EffectRetried
-from sisobus.domain.effects.owed import LONGEST_RETRY_SECONDS, current, dead_letters, may_wake, stale
+from sisobus.domain.effects.owed import LONGEST_RETRY_SECONDS, current, may_wake, stale
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.effects.state import Attempt, DeadLetter, effect_id
 from sisobus.domain.effects.work import (
     Begin,

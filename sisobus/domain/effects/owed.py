@@ -8,25 +8,20 @@ from msgspec import Struct
 
 from sisobus.domain.agents.roster import free_seats, jobs_of
 from sisobus.domain.clock import seconds_until
-from sisobus.domain.effects.commands import ListDeadLetters
-from sisobus.domain.effects.state import DeadLetter, EffectKind, Progress, effect_id
-from sisobus.domain.effects.work import Look, Mailbox, Ref, Work
+from sisobus.domain.effects.state import EffectKind, Progress, effect_id
+from sisobus.domain.effects.work import Ref
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH
 from sisobus.domain.gates.standing import is_held
 from sisobus.domain.hosts.placement import host_of
-from sisobus.domain.ids import id_of
 from sisobus.domain.jobs.state import Job
 from sisobus.domain.messages.addressing import is_remote
 from sisobus.domain.messages.events import Mail
 from sisobus.domain.messages.queries import unread, wakes
 from sisobus.domain.messages.state import Inbox
 from sisobus.domain.paths import inside
-from sisobus.domain.registry import Context, answers
 from sisobus.domain.restores.holds import is_on_hold
 from sisobus.domain.state import State
-from sisobus.domain.teams.personas import persona_of
-from sisobus.domain.usage.budgets import urgency
 from sisobus.domain.usage.stops import is_to_restart, spent_scope
 from sisobus.domain.workspaces.state import PREFIX, Workspace
 
@@ -104,15 +99,15 @@ def unanswered(state: State, name: str) -> list[Job]:
     return [job for job in jobs_of(name, state) if not job.handoff and job.mail not in inbox]
 
 
-def _may_rest(state: State, name: str) -> bool:
+def may_rest(state: State, name: str) -> bool:
     agent, jobs = state.agents[name], jobs_of(name, state)
     # Someone who resumes it by hand after its handoff wants it there.
     done = all(job.handoff and (job.handoff > agent.life or agent.unawaited) for job in jobs)
     finished = is_to_restart(name, state) if agent.role == "zero" else bool(jobs) and done
-    return agent.resumable and (finished or is_held(state, name) or _is_restarting(state, name))
+    return agent.resumable and (finished or is_held(state, name) or is_restarting(state, name))
 
 
-def _is_restarting(state: State, name: str) -> bool:
+def is_restarting(state: State, name: str) -> bool:
     watch = state.watchdog.agents.get(name)
     return bool(watch and watch.plan and watch.plan.ready)
 
@@ -132,7 +127,7 @@ def is_called_off(workspace: Workspace, state: State) -> bool:
     return asked is not None and workspace.step != "land" and not (job and job.handoff and job.handoff < asked.seq)
 
 
-def _is_kept_waiting(state: State, ref: Ref) -> bool:
+def is_kept_waiting(state: State, ref: Ref) -> bool:
     """By something that has no event of this agent's at its end, so its job just comes again."""
     if ref.kind == "resume":
         return free_seats(state, but=ref.agent) < 1
@@ -162,7 +157,7 @@ def _next_look(state: State, name: str) -> datetime | None:
     agent, turns, minutes = state.agents[name], state.turns[name], state.manifest.park_after_minutes
     if turns.handover or turns.answering or turns.waits or agent.park_request or wakes(state, name):
         return EPOCH
-    if turns.snag or _may_rest(state, name) or unanswered(state, name):
+    if turns.snag or may_rest(state, name) or unanswered(state, name):
         return EPOCH
     return turns.active_at + timedelta(minutes=minutes) if minutes and agent.resumable else None
 
@@ -196,60 +191,3 @@ def owed(state: State, name: str) -> Effect | None:
     if progress.not_before and progress.not_before > due:
         return Effect(ref, progress.not_before, host_of(state, name), LONGEST_RETRY_SECONDS)
     return Effect(ref, due, host_of(state, name), state.watchdog.of(name).backoff if ref.kind == "resume" else math.inf)
-
-
-def _mailbox(state: State, name: str, attempted: tuple[int, ...], now: datetime) -> Mailbox:
-    inbox, turns, pending = state.inboxes.get(name) or Inbox(), state.turns[name], oldest_pending(state, name)
-    repeats = list(filter(inbox.was_offered, chain(inbox.unsent(True), inbox.unsent(False))))
-    traced = {*attempted, *(turns.handover.messages if turns.handover else ()), *[mail.seq for mail in repeats]}
-    since = max(pending.at, state.agents[name].since, turns.rest_until or EPOCH) if pending else now
-    return Mailbox(
-        normal=may_wake(state, name, now),
-        urgent=wakes(state, name, only_urgent=True),
-        repeats=list(map(id_of, repeats)),
-        pending_for=(now - since).total_seconds() if pending else None,
-        unreceived=[id_of(inbox.mail[seq]) for seq in sorted(traced) if seq in inbox.mail],
-        all_received=not any(mail.wakes() for mail in inbox.mail.values()),
-        last_sent=max(inbox.sent),
-    )
-
-
-@answers(Look)
-def look(query: Look, state: State, context: Context) -> Work | None:
-    ref = current_ref(state, query.agent)
-    if ref is None or ref.kind != query.kind:
-        return None
-    effect, attempt = owed(state, ref.agent), progress_of(state, ref).attempt
-    delivering = ref.kind == "deliver"
-    workspace = state.workspaces[ref.agent.removeprefix(PREFIX)] if ref.kind == "workspace" else None
-    return Work(
-        ref=ref,
-        agent=state.agents.get(ref.agent),
-        due=effect is not None and effect.seconds_left(context.at) <= 0 and not _is_kept_waiting(state, ref),
-        attempt=attempt,
-        turns=state.turns.get(ref.agent),
-        mailbox=_mailbox(state, ref.agent, attempt.messages if attempt else (), context.at)
-        if delivering
-        else Mailbox(),
-        manifest=state.manifest,
-        now=context.at,
-        unanswered={job.id: job.mail_id for job in unanswered(state, ref.agent)} if delivering else {},
-        held=is_held(state, ref.agent),
-        budget=urgency(ref.agent, state, context) if delivering else "",
-        called_off=workspace is not None and is_called_off(workspace, state),
-        may_rest=delivering and _may_rest(state, ref.agent),
-        persona=persona_of(ref.agent, state),
-        workspace=workspace,
-        surroundings=state.surroundings,
-        restarting=_is_restarting(state, ref.agent),
-    )
-
-
-def dead_letters(state: State) -> list[DeadLetter]:
-    effects = [progress.dead for progress in state.effects.values() if progress.dead]
-    return effects + [one.letter for one in state.subscriptions.named.values() if one.letter]
-
-
-@answers(ListDeadLetters)
-def list_dead_letters(query: ListDeadLetters, state: State, context: Context) -> list[DeadLetter]:
-    return dead_letters(state)

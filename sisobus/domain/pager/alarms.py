@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.errors import Damaged
 from sisobus.domain.event import EPOCH
 from sisobus.domain.messages.queries import unread

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sisobus.domain.agents.state import Agent
-from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.gates.holds import describe
 from sisobus.domain.gates.standing import stop_on
 from sisobus.domain.hosts.decide import host_needs

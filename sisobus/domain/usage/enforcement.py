@@ -7,7 +7,7 @@ from sisobus.domain.agents.events import AgentClosed
 from sisobus.domain.agents.roster import agent_named
 from sisobus.domain.draft import Draft
 from sisobus.domain.effects.decide import revival
-from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.errors import Refused
 from sisobus.domain.event import EPOCH, Event, Record
 from sisobus.domain.messages.events import MessagesBounced

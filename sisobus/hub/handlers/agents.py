@@ -11,7 +11,7 @@ from sisobus.domain.agents.events import (
 )
 from sisobus.domain.agents.roster import agent_under
 from sisobus.domain.agents.state import Agent, Place
-from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.errands.commands import Inspect, ReadScreen, Reveal
 from sisobus.domain.errors import NotNow, Refused
 from sisobus.domain.event import type_of

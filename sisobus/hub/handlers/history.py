@@ -3,7 +3,7 @@ import time
 from msgspec.structs import replace
 
 from sisobus.domain import rules
-from sisobus.domain.effects.owed import dead_letters
+from sisobus.domain.effects.queries import dead_letters
 from sisobus.domain.errors import Refused
 from sisobus.domain.history.commands import (
     AdoptReplay,

@@ -12,7 +12,8 @@ from sisobus.domain.agents.events import AgentGone, SpawnFailed
 from sisobus.domain.agents.roster import agent_named, agent_under, is_above
 from sisobus.domain.agents.state import Agent
 from sisobus.domain.command import THE_HUB
-from sisobus.domain.effects.owed import current, look
+from sisobus.domain.effects.owed import current
+from sisobus.domain.effects.queries import look
 from sisobus.domain.effects.work import Look, Work
 from sisobus.domain.errors import Refused, SisobusError
 from sisobus.domain.event import type_of

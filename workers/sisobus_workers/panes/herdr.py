@@ -8,166 +8,23 @@ a restart of herdr, which puts a shell in the program's place.
 import fcntl
 import os
 import re
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
 
 import psutil
-from msgspec import Struct
 
 from sisobus.client.transport import is_listening
 from sisobus.domain.agents.state import Pane
 from sisobus_workers.panes import herdr_keeper
-from sisobus_workers.panes.herdr_keeper import Keeper
+from sisobus_workers.panes import herdr_replies as replies
+from sisobus_workers.panes.herdr_seen import SUBMITTED, TAG, Seen, clients_of
 from sisobus_workers.panes.herdr_socket import CALL_SECONDS, Connection, Done, Gone
 from sisobus_workers.panes.host import HostRefused, Key, LivePane, PaneError
 
 PIECE_BYTES = 128 * 1024
 """JSON can make a text six times as long, and herdr drops a request of more than 1 MiB without a word."""
-
-_TAG = re.compile(r"sisobus(\.[\w-]+){4}")
-_SUBMITTED = "sisobus_submitted"
-
-
-class _Scroll(Struct):
-    offset_from_bottom: int = 0
-    viewport_rows: int = 0
-
-
-class _Pane(Struct):
-    pane_id: str
-    tab_id: str
-    workspace_id: str
-    label: str | None = None
-    scroll: _Scroll | None = None
-    tokens: dict[str, str] = {}
-
-
-class _Workspace(Struct):
-    workspace_id: str
-    label: str
-    focused: bool
-    active_tab_id: str
-    pane_count: int
-
-
-class _Process(Struct):
-    shell_pid: int | None = None
-    tty: str | None = None
-
-
-class _Text(Struct):
-    text: str
-
-
-class _Layout(Struct):
-    focused_pane_id: str
-
-
-class _PaneInfo(Struct):
-    pane: _Pane
-
-
-class _PaneList(Struct):
-    panes: list[_Pane]
-
-
-class _WorkspaceInfo(Struct):
-    workspace: _Workspace
-
-
-class _WorkspaceList(Struct):
-    workspaces: list[_Workspace]
-
-
-class _WorkspaceCreated(Struct):
-    root_pane: _Pane
-
-
-class _ProcessInfo(Struct):
-    process_info: _Process
-
-
-class _PaneRead(Struct):
-    read: _Text
-
-
-class _LayoutApplied(Struct):
-    layout: _Layout
-
-
-class _Seen(Struct):
-    """A pane, with what it takes to tell whose it is."""
-
-    pane: _Pane
-    workspace: _Workspace
-    pid: int
-    tty: str | None
-    keeper: Keeper | None
-
-    @property
-    def tag(self) -> str | None:
-        if self.keeper:
-            return self.keeper.tag
-        # A workspace is born with a shell in it, and is labelled with the tag until that shell's pane is.
-        labels = (self.pane.label, self.workspace.label if self.workspace.pane_count == 1 else None)
-        return next((label for label in labels if label and _TAG.fullmatch(label)), None)
-
-    @property
-    def dead(self) -> bool:
-        return bool(self.keeper.exit_status if self.keeper else self.tag)
-
-    @property
-    def scrolled(self) -> bool:
-        return bool(self.pane.scroll and self.pane.scroll.offset_from_bottom)
-
-    @property
-    def last_submitted(self) -> int | None:
-        attempt = self.pane.tokens.get(_SUBMITTED, "")
-        return int(attempt) if attempt.isdecimal() else None
-
-    def live(self, clients: int | None) -> LivePane:
-        in_front = self.workspace.focused and self.workspace.active_tab_id == self.pane.tab_id
-        # herdr reports one focus, also with nobody there. A second client may be looking at any pane.
-        watched = in_front if clients in (None, 1) else clients != 0
-        return LivePane(
-            self.pane.pane_id,
-            self.pane.tab_id,
-            self.pid,
-            self.tty or _terminal(self.pid),
-            dead=self.dead,
-            exit_status=self.keeper.exit_status if self.keeper else "",
-            watched=watched,
-            being_scrolled=watched and self.scrolled,
-            last_submitted=self.last_submitted,
-        )
-
-
-def _terminal(pid: int) -> str:
-    """Not by psutil, which lists the terminals once and misses any that is made later."""
-    with suppress(OSError):
-        if sys.platform == "linux":
-            return os.readlink(f"/proc/{pid}/fd/0")
-        name = subprocess.run(["ps", "-o", "tty=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-        return f"/dev/{name}" if name else ""
-    return ""
-
-
-def _clients(socket: str) -> int | None:
-    """How many terminals are attached, or None if we cannot tell.
-
-    The API does not say, but Linux lists each accepted connection under the path of the UI's socket.
-    """
-    path = Path(socket)
-    ending = b" " + os.fsencode(path.with_name(f"{path.stem}-client.sock"))
-    with suppress(OSError):
-        rows = [row for row in Path("/proc/net/unix").read_bytes().split(b"\n") if row.endswith(ending)]
-        return len(rows) - 1 if rows else None
-    return None
 
 
 def _pieces(keystrokes: bytes) -> list[str]:
@@ -225,7 +82,7 @@ class Herdr:
             if time.monotonic() > deadline:
                 raise PaneError(f"herdr did not start the command in pane {id}. See herdr's server log.")
             time.sleep(0.005)
-        return seen.live(_clients(self._socket))
+        return seen.live(clients_of(self._socket))
 
     def _join_space(self, space: str, tag: str, tab: dict[str, object]) -> str | None:
         """Anyone can use a label, so a workspace is ours only if a pane of this space is in it too."""
@@ -233,16 +90,18 @@ class Herdr:
         for seen in self._tagged(prefix, space):
             with suppress(Gone):  # Its last pane was closed just now.
                 where = seen.workspace.workspace_id
-                return self._call("layout.apply", _LayoutApplied, workspace_id=where, **tab).layout.focused_pane_id
+                return self._call(
+                    "layout.apply", replies.LayoutApplied, workspace_id=where, **tab
+                ).layout.focused_pane_id
         return None
 
     def _make_space(self, space: str, tag: str, folder: str, tab: dict[str, object]) -> str:
         """The tag can be found after each step, and the last puts our tab in place of the shell's."""
-        shell = self._call("workspace.create", _WorkspaceCreated, label=tag, cwd=folder, focus=False).root_pane
+        shell = self._call("workspace.create", replies.WorkspaceCreated, label=tag, cwd=folder, focus=False).root_pane
         try:
             self._call("pane.rename", Done, pane_id=shell.pane_id, label=tag)
             self._call("workspace.rename", Done, workspace_id=shell.workspace_id, label=space)
-            return self._call("layout.apply", _LayoutApplied, tab_id=shell.tab_id, **tab).layout.focused_pane_id
+            return self._call("layout.apply", replies.LayoutApplied, tab_id=shell.tab_id, **tab).layout.focused_pane_id
         except HostRefused:
             with suppress(PaneError):
                 self._call("pane.close", Done, pane_id=shell.pane_id)
@@ -253,17 +112,17 @@ class Herdr:
             found = list(self._tagged(prefix))
         except Gone:
             return {}
-        clients = _clients(self._socket)
+        clients = clients_of(self._socket)
         # Where a tag was opened twice, the pane that still runs is the one to keep.
         return {seen.tag: seen.live(clients) for seen in sorted(found, key=lambda seen: not seen.dead) if seen.tag}
 
-    def _tagged(self, prefix: str, space: str | None = None) -> Iterator[_Seen]:
-        panes = self._call("pane.list", _PaneList).panes
-        for workspace in self._call("workspace.list", _WorkspaceList).workspaces:
+    def _tagged(self, prefix: str, space: str | None = None) -> Iterator[Seen]:
+        panes = self._call("pane.list", replies.PaneList).panes
+        for workspace in self._call("workspace.list", replies.WorkspaceList).workspaces:
             if space not in (None, workspace.label):
                 continue
             for pane in panes:
-                anothers = pane.label and _TAG.fullmatch(pane.label) and not pane.label.startswith(prefix)
+                anothers = pane.label and TAG.fullmatch(pane.label) and not pane.label.startswith(prefix)
                 if pane.workspace_id != workspace.workspace_id or anothers:
                     continue
                 try:
@@ -286,30 +145,30 @@ class Herdr:
         if re.fullmatch(r"[\d-]*", id):  # herdr would take it for a position, and pick whatever pane is there.
             return None
         try:
-            return self._look(id).live(_clients(self._socket))
+            return self._look(id).live(clients_of(self._socket))
         except Gone:
             return None
 
-    def _look(self, id: str) -> _Seen:
-        pane = self._call("pane.get", _PaneInfo, pane_id=id).pane
-        workspace = self._call("workspace.get", _WorkspaceInfo, workspace_id=pane.workspace_id).workspace
+    def _look(self, id: str) -> Seen:
+        pane = self._call("pane.get", replies.PaneInfo, pane_id=id).pane
+        workspace = self._call("workspace.get", replies.WorkspaceInfo, workspace_id=pane.workspace_id).workspace
         return self._examine(pane, workspace)
 
-    def _examine(self, pane: _Pane, workspace: _Workspace) -> _Seen:
-        process = self._call("pane.process_info", _ProcessInfo, pane_id=pane.pane_id).process_info
+    def _examine(self, pane: replies.Pane, workspace: replies.Workspace) -> Seen:
+        process = self._call("pane.process_info", replies.ProcessInfo, pane_id=pane.pane_id).process_info
         if process.shell_pid:
             with suppress(psutil.NoSuchProcess):
-                return _Seen(pane, workspace, process.shell_pid, process.tty, herdr_keeper.read(process.shell_pid))
+                return Seen(pane, workspace, process.shell_pid, process.tty, herdr_keeper.read(process.shell_pid))
         raise Gone(f"Pane {pane.pane_id} has no process any more. Start the agent again.")
 
-    def _same(self, pane: LivePane) -> _Seen:
+    def _same(self, pane: LivePane) -> Seen:
         """After a restart of herdr the id names a shell, or a stranger's pane."""
         seen = self._look(pane.id)
         if seen.pid != pane.pid:
             raise Gone(f"Pane {pane.id} holds another process now. Start the agent again.")
         return seen
 
-    def _running(self, pane: LivePane) -> _Seen:
+    def _running(self, pane: LivePane) -> Seen:
         seen = self._same(pane)
         if seen.dead:
             raise PaneError(f"The program in pane {pane.id} has ended. Start the agent again.")
@@ -322,7 +181,7 @@ class Herdr:
             # `visible` stays where a person left it. More rows than fit would make herdr scroll the program itself.
             rows = {"source": "recent", "lines": seen.pane.scroll.viewport_rows}
         text = self._call(
-            "pane.read", _PaneRead, pane_id=pane.id, format="ansi" if styled else "text", **rows
+            "pane.read", replies.PaneRead, pane_id=pane.id, format="ansi" if styled else "text", **rows
         ).read.text
         return text.replace("\r\n", "\n")
 
@@ -350,7 +209,7 @@ class Herdr:
             self._note(pane.id, str(attempt))
 
     def _note(self, id: str, attempt: str) -> None:
-        self._call("pane.report_metadata", Done, pane_id=id, source="sisobus", tokens={_SUBMITTED: attempt})
+        self._call("pane.report_metadata", Done, pane_id=id, source="sisobus", tokens={SUBMITTED: attempt})
 
     def kill(self, pane: LivePane) -> None:
         """Never the tab or the workspace: herdr closes those when they are empty, and a person's panes stay."""

@@ -9,21 +9,16 @@ from pathlib import Path
 
 import psutil
 
+from sisobus.config.processes import is_alive, outlast
+
 KILL_SECONDS = 2
-
-
-def _alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 def tree(pid: int) -> list[psutil.Process]:
     """The process itself comes first."""
     try:
         root = psutil.Process(pid)
-        return list(filter(_alive, (root, *root.children(recursive=True)))) if _alive(root) else []
+        return list(filter(is_alive, (root, *root.children(recursive=True)))) if is_alive(root) else []
     except psutil.Error:
         return []
 
@@ -48,7 +43,7 @@ def _boot() -> str:
 def born(pid: int) -> str | None:
     """None unless it is running. On Linux not a time of day, which would change when the clock is set."""
     with suppress(OSError, psutil.Error):
-        if _alive(process := psutil.Process(pid)):
+        if is_alive(process := psutil.Process(pid)):
             return f"{_boot()}-{int(linux_stat(pid)[19])}" if sys.platform == "linux" else str(process.create_time())
     return None
 
@@ -83,7 +78,7 @@ def tagged(prefix: str) -> list[psutil.Process]:
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process.environ().get("SISOBUS_LIFE", "").startswith(prefix) and _alive(process):
+            if process.environ().get("SISOBUS_LIFE", "").startswith(prefix) and is_alive(process):
                 found.append(process)
     return found
 
@@ -118,9 +113,7 @@ def terminate(processes: set[psutil.Process], seconds: float) -> None:
         with suppress(psutil.Error):
             process.terminate()
             process.resume()  # A stopped process would not get to its handler.
-    deadline = time.monotonic() + seconds
-    while any(map(_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    outlast(processes, seconds)
 
 
 def kill(family: dict[int, str], prefix: str) -> None:
