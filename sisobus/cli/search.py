@@ -33,7 +33,7 @@ def _from_index(bus: Session, query: command.Command[R]) -> R:
             if error.code != "still_working":
                 raise
             if sys.stderr.isatty() and not options().json:
-                print(f"sisobus: {error.message.removesuffix(' Ask again.')}", file=sys.stderr)
+                print(f"sisobus: {error.message}", file=sys.stderr)
 
 
 def _requoted(word: str) -> str:

@@ -96,7 +96,7 @@ class Keeper:
                 raise NotNow(
                     "still_working",
                     f"The search index of team {self._reader.team} has reached event {head.seq:,} of {upto:,}, "
-                    "and is still being built. Ask again.",
+                    "and is still being built. It answers once it has caught up.",
                 )
             if not filling.cancelled() and filling.result() >= upto:
                 return
