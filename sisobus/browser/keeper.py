@@ -124,7 +124,8 @@ class Keeper:
         self._wake.clear()
         if wanted == self._wanted:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), None if seconds == math.inf else seconds)
+                async with asyncio.timeout(None if seconds == math.inf else seconds):
+                    await self._wake.wait()
 
     async def _keep(self, wanted: Settings | None) -> None:
         """Returns when something else is wanted, and raises when the server fails."""

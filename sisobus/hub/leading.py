@@ -24,6 +24,7 @@ from sisobus.hub.links import Links
 from sisobus.hub.mirrors import Mirrors
 from sisobus.hub.queues import Queues
 from sisobus.hub.rounds import Rounds
+from sisobus.hub.tasks import together
 
 WATCH_SECONDS = 0.5
 
@@ -61,13 +62,13 @@ class Leading:
 
     async def work(self) -> None:
         """Until it is cancelled."""
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._dispatcher.dispatch())
-            group.create_task(self._dispatcher.patrol())
-            group.create_task(self.errands.prune_terminals(self.bus.home))
-            group.create_task(self._watch())
-            for chore in CHORES:
-                group.create_task(chore(self))
+        await together(
+            self._dispatcher.dispatch(),
+            self._dispatcher.patrol(),
+            self.errands.prune_terminals(self.bus.home),
+            self._watch(),
+            *[chore(self) for chore in CHORES],
+        )
 
     async def _watch(self) -> None:
         while True:

@@ -26,7 +26,7 @@ from sisobus.hub.hosts import Hosts
 from sisobus.hub.keeping import Keeping
 from sisobus.hub.leading import WATCH_SECONDS, Leading
 from sisobus.hub.server import Server
-from sisobus.hub.tasks import first, running, until
+from sisobus.hub.tasks import first, running, together, until
 from sisobus.hub.workers import Workers
 from sisobus.store import lease
 from sisobus.store.connection import without_password
@@ -66,14 +66,10 @@ class Hub:
             self._remembered.last_port = port.getsockname()[1]
             self._open_public(stack)
             await self._join(stack)
-            duties = [
-                self._take_turns(),
-                self._repeat("_store", self._keep_store),
-                self._repeat("_lease", self._keep_lease),
-            ]
+            duties = [self._repeat("_store", self._keep_store), self._repeat("_lease", self._keep_lease)]
             if self._keeping.store.url != self._keeping.store.primary:
                 duties.append(self._repeat("_sentinels", self._keeping.store.locate))
-            tasks = [await stack.enter_async_context(running(duty)) for duty in duties]
+            tasks = [await stack.enter_async_context(running(work)) for work in (self._take_turns(), together(*duties))]
             await first(*tasks, await stack.enter_async_context(running(self._serving.wait())))
             sockets = [stack.enter_context(listeners.unix(self._home.hub_socket)), port]
             stack.callback(Path(self._home.hub_socket).unlink, missing_ok=True)
@@ -172,7 +168,7 @@ class Hub:
         from sisobus.hub.standby import Standby
 
         self._app = standby = Standby(self._home, self._settings, self._hosts, self._describe, self.stop)
-        async with running(standby.page_about_the_store()):
+        async with running(together(standby.page_about_the_store())):
             return await self._lead_or_stand_by(standby)
 
     async def _lead_or_stand_by(self, standby: "Standby") -> None:
@@ -180,7 +176,7 @@ class Hub:
             if not self._keeping.holds_the_lease:
                 logger.info("Host %s stands by.", self._hosts.name)
                 self._begin_to_serve()
-                await until(lambda: self._keeping.holds_the_lease, standby.keep_warm(self._keeping.store))
+                await until(lambda: self._keeping.holds_the_lease, together(standby.keep_warm(self._keeping.store)))
             logger.info("Host %s leads.", self._hosts.name)
             try:
                 await until(lambda: not self._keeping.holds_the_lease, self._lead(standby))

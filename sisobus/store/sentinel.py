@@ -70,8 +70,7 @@ class Sentinels:
     async def primary(self) -> str:
         """Its URL. The newest configuration wins: a Sentinel that was cut off still names the old primary."""
         asked_at, before = time.monotonic(), self._primary
-        asked = [asyncio.wait_for(client.sentinel_master(self._name), ANSWER_SECONDS) for client in self._clients]
-        answers = await asyncio.gather(*asked, return_exceptions=True)
+        answers = await asyncio.gather(*map(self._view_of, self._clients), return_exceptions=True)
         views = [answer for answer in answers if isinstance(answer, dict)]
         if not views and not self._primary:
             raise self._nobody_knows(answers)
@@ -88,6 +87,10 @@ class Sentinels:
         elif len(views) < named:
             self.flaw = f"Only {len(views)} of the {named} Sentinels answer. Writes stop unless most of them do."
         return self._primary
+
+    async def _view_of(self, sentinel: Redis) -> object:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            return await sentinel.sentinel_master(self._name)
 
     def _url_of(self, address: str, port: int) -> str:
         parts, host = self._parts, f"[{address}]" if ":" in address else address

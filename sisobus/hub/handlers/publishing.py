@@ -112,7 +112,8 @@ async def _stage(asked: commands.Publish | commands.CheckPublish, call: Call) ->
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(sys.executable, "-Pm", "sisobus.publishing", stdin=pipe, stdout=pipe)
     try:
-        printed, _ = await asyncio.wait_for(process.communicate(order), STAGING_SECONDS)
+        async with asyncio.timeout(STAGING_SECONDS):
+            printed, _ = await process.communicate(order)
     except TimeoutError as error:
         raise Refused("folder_too_large", f"Checking the files took over {STAGING_SECONDS} s. Publish less.") from error
     finally:

@@ -86,7 +86,8 @@ async def make_rounds(host: Host) -> None:
                         host.look_at(state, agent.name)
                 pause = min(pause, state.manifest.watchdog.check_seconds / 2)
             with suppress(TimeoutError):
-                await asyncio.wait_for(wake.wait(), min(pause, 15))
+                async with asyncio.timeout(min(pause, 15)):
+                    await wake.wait()
     finally:
         host.bus.listeners.remove(changed)
         for survey in surveys.values():

@@ -162,7 +162,8 @@ class Keeper:
                 return lookup(db), reached
 
         try:
-            return await asyncio.wait_for(asyncio.get_running_loop().run_in_executor(LOOKUPS, run), LOOKUP_SECONDS)
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                return await asyncio.get_running_loop().run_in_executor(LOOKUPS, run)
         except TimeoutError:
             advice = "Make any prefix* longer, or ask again when the hub is less busy."
             raise Refused("too_slow", f"The search was stopped at its limit of {LOOKUP_SECONDS} s. {advice}") from None
