@@ -74,7 +74,9 @@ def token(name: str, rotate: bool, key: str | None) -> None:
     show(issued, lambda: issued.token)
 
 
-def describe_spawned(spawned: Spawned) -> str:
+def describe_spawned(spawned: Spawned, team: str | None = None) -> str:
+    team = team or options().team
+    attach = f"sisobus attach {spawned.name}" + (f" --team {team}" if team else "")
     contract = spawned.contract or "none"
     rows = [
         ("  role", spawned.role),
@@ -85,7 +87,7 @@ def describe_spawned(spawned: Spawned) -> str:
         ("  folder", spawned.folder),
         ("  session", spawned.session),
     ]
-    return f"{spawned.name} is ready. `sisobus attach {spawned.name}` shows it.\n{table(rows)}"
+    return f"{spawned.name} is ready. `{attach}` shows it.\n{table(rows)}"
 
 
 @click.command(cls=Command)

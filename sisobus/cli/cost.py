@@ -114,8 +114,8 @@ def list_budgets() -> None:
 
 @budget.command("raise")
 @click.argument("usd", required=False, type=click.FloatRange(0, 10**9, min_open=True))
-@click.option("--agent", metavar="NAME")
-@click.option("--task", metavar="ID")
+@click.option("--agent", metavar="NAME", help="Raise this agent's budget.")
+@click.option("--task", metavar="ID", help="Raise this task's budget.")
 @key_option
 def raise_budget(usd: float | None, agent: str | None, task: str | None, key: str | None) -> None:
     """Make USD the limit of an agent, a task, or else the team's day, and let the work go on.

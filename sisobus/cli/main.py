@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from itertools import takewhile
 
 import click
 
@@ -56,11 +57,24 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULE_OF)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Only here: further down, -h could be the start of someone's text.
+        if args and args[0] in ("help", "-h"):
+            args = [*takewhile(lambda word: not word.startswith("-"), args[1:3]), "--help"]
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from sisobus.cli import contents
+
+        contents.write(formatter)
+
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in _MODULE_OF:
+            from sisobus.cli.contents import GUESSES
             from sisobus.domain.names import quoted, suggest
 
-            raise click.UsageError(f"No such command {quoted(name)}.{suggest(name, _MODULE_OF)}", ctx)
+            advice = GUESSES.get(name) or suggest(name, _MODULE_OF)
+            raise click.UsageError(f"No such command {quoted(name)}.{advice}", ctx)
         found = vars(import_module(f"sisobus.cli.{_MODULE_OF[name]}")).values()
         return next(command for command in found if isinstance(command, click.Command) and command.name == name)
 
@@ -68,7 +82,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, params=global_options())
 @click.version_option(package_name="sisobus")
 def cli() -> None:
-    """A durable message bus for teams of coding agents. Start with `sisobus demo`.
+    """A durable message bus for teams of coding agents.
 
     Exit codes: 0 done, 1 refused, 2 bad usage, 75 not now (repeat with the key that it prints).
     """

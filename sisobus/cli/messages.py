@@ -5,6 +5,7 @@ import click
 from sisobus.cli.common import (
     Command,
     TextCommand,
+    can_ask,
     indented,
     key_option,
     read_text,
@@ -81,6 +82,8 @@ def inbox(name: str | None, wait: float, limit: int | None, take: bool, hide_for
     """
     mail = session().call(ReadInbox(name, wait, limit, take, hide_for, key=key))
     show(mail, lambda: "\n".join(f"{heading(one)}\n{indented(one.text)}" for one in mail) or "No unread mail.")
+    if mail and not name and can_ask():
+        click.echo("It stays unread until `sisobus ack ID...`.", err=True)
 
 
 @click.command(cls=Command)

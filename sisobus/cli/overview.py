@@ -18,7 +18,7 @@ from sisobus.cli.common import (
 )
 from sisobus.domain.errors import NotNow
 from sisobus.domain.history.past import ShowPastStatus
-from sisobus.domain.names import OUTSIDE
+from sisobus.domain.names import OUTSIDE, some
 from sisobus.domain.teams.commands import Member, Status, standing_of
 from sisobus.domain.text import printable
 from sisobus.domain.usage.spend import dollars
@@ -48,12 +48,14 @@ def roster(agents: list[Member]) -> str:
 def describe_status(found: Status) -> str:
     gates = found.governance
     facts = [f"{gates.held} held for review", f"{gates.escalated} with the operator", f"{gates.refusals} refusals"]
+    failing = [agent.name for agent in found.agents if agent.health == "rate_limited"]
     lines = [
         f"Live agents: {found.live_agents}   Resident tokens: {found.resident_tokens:,}   "
         f"Today: {dollars(found.usd_today, found.unpriced_tokens_today)} (budget {dollars(found.day_budget)})",
         f"Team {found.team}: {found.state.replace('_', ' ')}, {found.seq:,} events",
         *(["Needs the operator:", *[f"  {need}" for need in found.needs_operator]] if found.needs_operator else []),
         roster(found.agents),
+        *([f"Getting errors from their model: {some(failing)}. `sisobus health` shows them."] if failing else []),
         f"Tasks: {', '.join(f'{count} {status}' for status, count in found.tasks.items()) or 'none'}",
         *(
             [f"Missed intents: {found.missed_intents:,}. `sisobus intent list --missed`"]

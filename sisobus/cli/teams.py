@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import click
 from msgspec import structs
 
 from sisobus import kit as kits
-from sisobus.cli import places
+from sisobus.cli import places, variables
 from sisobus.cli.agents import describe_spawned
 from sisobus.cli.common import (
     Group,
@@ -23,6 +24,7 @@ from sisobus.cli.common import (
 )
 from sisobus.cli.overview import describe_status
 from sisobus.client.sync import Client
+from sisobus.config.home import Home
 from sisobus.domain.agents.state import Harness
 from sisobus.domain.errors import Refused
 from sisobus.domain.names import check_name, some
@@ -45,6 +47,20 @@ def _resume_instead(error: Refused, bus: Client) -> None:
     show(found, lambda: describe_status(found))
 
 
+def _hand_over(names: tuple[str, ...], home: Home, slug: str) -> None:
+    """A harness that works in this shell only by its key would start, and then fail at every turn."""
+    from sisobus.config.team_env import readable_env
+
+    path, left = home.team_env(slug), variables.for_a_model({*names, *readable_env(home, slug)})
+    if left and _ask(f"Agents get none of this shell's variables. Copy {some(left)} into {path} for them?"):
+        names += tuple(left)
+    elif left and not options().json:
+        advice = f"If they need that, add NAME=value lines to {path}, and `sisobus restart --now` any that has started."
+        click.echo(f"sisobus: this team's agents do not get {some(left)} from this shell. {advice}", err=True)
+    if names:
+        variables.copy(names, path)
+
+
 def _check_team(named: str | None, slug: str | None, path: str) -> None:
     if named and slug and named != slug:
         raise Refused("other_team", f"{path} says `team: {named}`, not {slug}. Correct one of the two.")
@@ -64,21 +80,33 @@ def _write_new(folder: Path, texts: dict[str, str]) -> None:
     "--into", metavar="DIR", help="Keep team.yaml and the charter in this companion repo, not the data folder."
 )
 @click.option("--template", metavar="NAME", help="full, research, audit, build, hotfix or your own. Starts Agent Zero.")
-@click.option("--host", type=click.Choice(["tmux", "herdr"]), help="Default: herdr from inside herdr, else tmux.")
+@click.option("--pane-host", type=click.Choice(["tmux", "herdr"]), help="Default: herdr from inside herdr, else tmux.")
 @click.option("--zero", type=click.Choice(["claude", "codex", "pi"]), help="Start Agent Zero, in this harness.")
 @click.option("--cwd", metavar="DIR", help="Agent Zero's folder. Naming it also trusts it.")
+@click.option(
+    "--env",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    callback=variables.check_names,
+    help="Copy this variable, such as an API key, into the team's env file. Agents get no other of your shell's.",
+)
 @key_option
 def new(
     slug: str,
     manifest: str | None,
     into: str | None,
     template: str | None,
-    host: str | None,
+    pane_host: str | None,
     zero: Harness | None,
     cwd: str | None,
+    names: tuple[str, ...],
     key: str | None,
 ) -> None:
-    """Make a team, with Agent Zero registered as `zero`."""
+    """Make a team, with Agent Zero registered as `zero`.
+
+    For a first one: sisobus team new shop --zero claude --cwd ~/code/shop
+    """
     from sisobus.config.manifest import TeamFiles
 
     if cwd and not (zero or template):
@@ -96,7 +124,7 @@ def new(
     files = TeamFiles(unsaved.get("team.yaml") or read_file(path), path, unsaved)
     _check_team(files.said.team, slug, path)
     files.check_repositories()
-    host = host or files.said.host
+    host = pane_host or files.said.host
     settings = files.manifest(places.place_for(host) if host else places.herdr_here())
     try:
         model, charter = files.document("operating_model"), files.document("charter")
@@ -105,6 +133,7 @@ def new(
         return _resume_instead(error, bus)
     if unsaved:
         _write_new(folder, unsaved)
+    _hand_over(names, bus.home, slug)
     said = f"Made team {slug}" + (f", from {settings.source}." if settings.source else ".")
     limits = structs.asdict(settings.budgets)
     if not (zero or template):
@@ -114,11 +143,17 @@ def new(
         harness = zero or (None if settings.zero.model or settings.reasoning_model else "claude")
         spawned = bus.spawn("zero", harness, cwd=cwd or "", trust=bool(cwd), key=key)
     except Refused as error:
-        again = f"Team {slug} was made. To try again: `sisobus spawn zero --harness {zero or 'claude'} --team {slug}`."
-        raise Refused(error.code, f"{error}\n{again}") from error
+        given = {"--harness": harness, "--cwd": cwd and os.path.abspath(cwd), "--team": slug}
+        again = " ".join(f"{option} {shlex.quote(value)}" for option, value in given.items() if value)
+        raise Refused(
+            error.code, f"{error}\nTeam {slug} was made. To try again: `sisobus spawn zero {again}`."
+        ) from error
+    next = (
+        f"Next: `sisobus chat zero --team {slug}` to say what you want, and `sisobus console --team {slug}` to watch."
+    )
     return show(
         {"team": slug, "budgets": limits, "zero": spawned},
-        lambda: f"{said}\n{settings.budgets.in_words()}\n{describe_spawned(spawned)}",
+        lambda: f"{said}\n{settings.budgets.in_words()}\n{describe_spawned(spawned, slug)}\n{next}",
     )
 
 

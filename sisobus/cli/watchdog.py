@@ -39,5 +39,7 @@ def health(name: str | None) -> None:
 def restart(name: str, fresh: bool, now: bool, wait: float, key: str | None) -> None:
     """Restart an agent once it is at rest. It keeps its conversation, mail and tasks."""
     done = client().call(Restart(name, fresh, now, wait, key=key))
-    planned = f"The restart of {name} is planned. `sisobus health {name}` says what it waits for."
+    planned = (
+        f"The restart of {name} is planned. `sisobus health {name}` says what it waits for, and --now does not wait."
+    )
     show(done, lambda: planned if done.outcome == "planned" else f"{name} was restarted.")

@@ -38,7 +38,8 @@ async def provide(package: str, home: Home, remembered: str | None, say: Callabl
     except Exception as error:  # The installer's errors share no base class.
         raise Refused(
             "program_missing",
-            f"Could not install {package} ({error!r}). Put {wanted} on PATH, and try again.",
+            f"Could not install {package} ({error!r}). That needs a way to conda.anaconda.org. Without one, put "
+            f"{wanted} on PATH, from your system's packages for instance, and try again.",
         ) from error
     return f"{prefix}/bin/{package}"
 

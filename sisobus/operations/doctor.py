@@ -117,6 +117,11 @@ def _teams(bus: Client, info: Info) -> Iterator[Check]:
             yield Check(name, "warn", f"It has agents whose cost is not counted. See `sisobus status --team {team}`.")
         elif gone := [agent.name for agent in status.agents if agent.state == "gone"]:
             yield Check(name, "warn", f"Gone, with mail kept: {', '.join(gone)}. Resume, spawn or close them.")
+        elif failing := [agent.name for agent in status.agents if agent.health == "rate_limited"]:
+            see = f"Getting errors from their model: {', '.join(failing)}. See `sisobus health --team {team}`."
+            yield Check(name, "warn", f"{see} A missing key goes in {env}; then `sisobus restart NAME --now`.")
+        elif status.state == "over_budget" or any(agent.note == "over budget" for agent in status.agents):
+            yield Check(name, "warn", f"A budget is used up, which stops work. See `sisobus status --team {team}`.")
         else:
             yield Check(name, "ok", f"{status.seq:,} events")
         if bus.url:

@@ -31,12 +31,12 @@ def spaces(herdr):
 
 
 def test_herdr_is_the_default_only_from_inside_it(shared, herdr):
-    for slug, flags, host in (("in-herdr", (), "herdr"), ("not-in-herdr", ("--host", "tmux"), "tmux")):
+    for slug, flags, host in (("in-herdr", (), "herdr"), ("not-in-herdr", ("--pane-host", "tmux"), "tmux")):
         slug += f"-{herdr.process.pid}"
         shared.json("team", "new", slug, *flags, env=herdr.inside)
         assert shared.json("spawn", "zero", "--team", slug, "--harness", "command", "--", "cat")["host"] == host
         shared.json("close", "--all", "--team", slug)
-    assert shared.refusal("team", "new", "outside", "--host", "herdr")["code"] == "not_in_herdr"
+    assert shared.refusal("team", "new", "outside", "--pane-host", "herdr")["code"] == "not_in_herdr"
 
 
 def test_a_team_has_a_space_and_each_agent_a_tab_until_all_are_closed(team, herdr, tmp_path):
