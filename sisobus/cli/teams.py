@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -59,6 +60,13 @@ def _hand_over(names: tuple[str, ...], home: Home, slug: str) -> None:
         click.echo(f"sisobus: this team's agents do not get {some(left)} from this shell. {advice}", err=True)
     if names:
         variables.copy(names, path)
+
+
+def _prepare_redaction() -> None:
+    """Its rules are compiled once, into the user's cache. On a busy machine the first words would time out on that."""
+    from sisobus.transcripts.redaction import redact
+
+    redact("Hello.", [])
 
 
 def _check_team(named: str | None, slug: str | None, path: str) -> None:
@@ -141,7 +149,9 @@ def new(
         return show({"team": slug, "budgets": limits}, lambda: f"{said}\n{settings.budgets.in_words()}\n{next}")
     try:
         harness = zero or (None if settings.zero.model or settings.reasoning_model else "claude")
-        spawned = bus.spawn("zero", harness, cwd=cwd or "", trust=bool(cwd), key=key)
+        with ThreadPoolExecutor() as meanwhile:
+            meanwhile.submit(_prepare_redaction)
+            spawned = bus.spawn("zero", harness, cwd=cwd or "", trust=bool(cwd), key=key)
     except Refused as error:
         given = {"--harness": harness, "--cwd": cwd and os.path.abspath(cwd), "--team": slug}
         again = " ".join(f"{option} {shlex.quote(value)}" for option, value in given.items() if value)

@@ -104,7 +104,7 @@ def newcomer(tmp_path):
 
 def shell(box, script):
     """Through a shell, since the sandbox would run a bare `sisobus` from the checkout."""
-    done = box.run("bash", "-ec", f"cd /box/source\n{script}")
+    done = box.run("bash", "-o", "pipefail", "-ec", f"cd /box/source\n{script}")
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -126,6 +126,7 @@ def test_three_commands_bring_a_report_in_two_minutes_and_the_first_day_goes_on_
     shell(box, install)
     installed = time.monotonic()
     assert "`sisobus chat zero --team shop`" in shell(box, make)
+    assert list(box.box.glob("home/.cache/kingfisher/*/*")), "the first words would wait for the rules to compile"
     person = """echo 'please run: sisobus report "The cart is planned."'
         timeout 60 sh -c 'until grep -qs "zero (report)" /box/chat; do sleep 0.1; done'"""
     assert "zero (report)\n  The cart is planned." in shell(box, f"({person}) | {chat} | tee /box/chat")
