@@ -47,6 +47,7 @@ class Keeping:
 
     async def _examine(self) -> list[str]:
         found = await durability.examine(self.store)
+        await self.store.count_replicas()
         self.unsafe = durability.unsafe(self.store, found) if found.wrong and not self._settings.unsafe_redis else None
         self.run = found.run
         return found.hidden

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from typing import Any
 
 import hiredis
@@ -18,6 +19,8 @@ from sisobus.store import sentinel
 
 CALL_SECONDS = 8
 """Long enough for the fsync of a large append on a busy disk, short enough to notice a hung server."""
+LAG_SECONDS = 2
+"""A replica reports every second. One that is later than this is not keeping up."""
 REPLICA_MILLISECONDS = 3000
 """Shorter fails writes while a replica catches up; longer keeps senders waiting when there is none."""
 
@@ -89,7 +92,8 @@ class Store:
                 reply = await _ask(connection, words)
                 # WAIT speaks of its own connection's writes, so it cannot be a call of its own.
                 if replicated and self.replicas:
-                    self._check_copies(await _ask(connection, ("WAIT", self.replicas, REPLICA_MILLISECONDS)))
+                    needed = max(self.replicas, self._sentinels.in_step if self._sentinels else 0)
+                    self._check_copies(await _ask(connection, ("WAIT", needed, REPLICA_MILLISECONDS)), needed)
                     await self._check_still_primary(primary)
                 return reply
         except redis.AuthenticationError as error:
@@ -110,17 +114,24 @@ class Store:
             else:
                 await connection.disconnect(nowait=True)
 
+    async def count_replicas(self) -> None:
+        if self._sentinels and self.replicas:
+            primary, info = self.primary, await self.call("INFO", "replication")
+            lags = re.findall(rb"state=online,.*?lag=([0-9]+)", info)
+            if primary == self.primary:
+                self._sentinels.count(sum(int(lag) <= LAG_SECONDS for lag in lags), time.monotonic())
+
     async def _check_still_primary(self, primary: str) -> None:
         if self._sentinels and not self._sentinels.vouch_for(primary):
             await self._sentinels.primary()
             if not self._sentinels.vouch_for(primary):
                 raise NotNow("no_replica", "The Sentinels may be replacing the primary, or too few answer. Try again.")
 
-    def _check_copies(self, copies: int) -> None:
-        if copies < self.replicas:
+    def _check_copies(self, copies: int, needed: int) -> None:
+        if copies < needed:
             raise NotNow(
                 "no_replica",
-                f"{copies} of the {self.replicas} replicas that must have each write have confirmed it, so a failover "
+                f"{copies} of the {needed} replicas that must have each write have confirmed it, so a failover "
                 f"could lose it. Bring back a replica of {without_password(self.primary).rstrip('?')}.",
             )
 

@@ -20,6 +20,9 @@ ANSWER_SECONDS = 0.7
 NEWS_SECONDS = 5
 """By then a Sentinel that is out of our reach has told the others of any failover that it began."""
 
+ELECTION_SECONDS = 12
+"""A Sentinel gives up an election after 10 s, and may begin it a second or so late."""
+
 _URL = re.compile(
     r"(?P<scheme>rediss?)\+sentinel://(?P<login>.*@)?(?P<places>[^/@?]+)/(?P<name>[^/?]+)(?P<db>/[0-9]+)?(\?(?P<query>.*))?"
 )
@@ -52,6 +55,18 @@ class Sentinels:
         """What the last inquiry found that leaves less to spare than the operator thinks."""
         self._epoch, self._primary = -1, ""
         self._safe_until = self._doubted_until = 0.0
+        self.in_step = 0
+        """The replicas that must have each write, because any of them may be promoted."""
+        self._all_there_at, self._patience = 0.0, 0.0
+
+    def count(self, replicas: int, now: float) -> None:
+        """Take note of how many are keeping up. One that has gone is waited for until nobody can be electing it.
+
+        A Sentinel that is cut off together with a replica can begin a failover by itself, and win it as the network
+        heals. That replica is then promoted, however far behind it is.
+        """
+        if replicas >= self.in_step or now - self._all_there_at > self._patience:
+            self.in_step, self._all_there_at = replicas, now
 
     def vouch_for(self, primary: str) -> bool:
         """Whether no failover from it can have begun. Once one has, a replica that still follows it proves nothing."""
@@ -79,7 +94,10 @@ class Sentinels:
         if newest and (newest["config-epoch"] > self._epoch or len(views) > len(answers) / 2):
             self._epoch, self._primary = newest["config-epoch"], self._url_of(newest["ip"], newest["port"])
         if self._primary != before:
-            self._safe_until = self._doubted_until = 0
+            self._safe_until = self._doubted_until = self.in_step = 0
+        if views:
+            down_after = max(view["down-after-milliseconds"] for view in views) / 1000
+            self._patience = down_after + (ELECTION_SECONDS if len(views) < len(answers) else 1)
         self._renew(views, asked_at)
         self.flaw, named = "", len(answers)
         if (known := 1 + max((view["num-other-sentinels"] for view in views), default=0)) > named:

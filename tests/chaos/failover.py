@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import redis
 from redis.backoff import NoBackoff
@@ -134,6 +135,18 @@ def partition_any(site, random, seconds):
     return True
 
 
+def promote_a_stale_replica(site, random, seconds):
+    """A Sentinel that is cut off with a replica can win an election as the network heals. Here it is told to."""
+    others = [one for one in site.machines if one not in (site.primary(), site.leader())]
+    stale, old = random.choice(others), site.primary()
+    with site.cut_off(stale):
+        time.sleep(random.uniform(4.5, 8))
+        cli = Path(tools.conda("valkey-server")).with_name("valkey-cli")
+        place = ("-h", site.addresses[stale], "-p", 26379, "-a", PASSWORD)
+        sh("nsenter", "-t", stale.network, "-n", cli, *place, "SENTINEL", "FAILOVER", NAME)
+    return _comes_true(lambda: site.primary() is not old, 20) and _takes_writes(site)
+
+
 def partition_hosts(site, random, seconds):
     """The witness still sees both."""
     pairs = list(itertools.permutations(site.hosts))
@@ -163,6 +176,7 @@ class TwoHosts(Site):
         Kind("partition the primary and the leader", 1, _in_turn(partition_primary_and_leader)),
         Kind("partition the primary and the only hub", 1, _in_turn(partition_primary_and_only_hub)),
         Kind("partition a machine", 1, _in_turn(partition_any)),
+        Kind("promote a stale replica", 1, _in_turn(promote_a_stale_replica)),
         Kind("partition the hosts from each other", 1, _in_turn(partition_hosts)),
         Kind("kill the primary until it is replaced", 1, _in_turn(kill_primary)),
         Kind("stop the primary during a failover", 1, _in_turn(stop_primary)),
