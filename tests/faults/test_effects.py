@@ -97,7 +97,9 @@ def test_a_worker_killed_in_a_spawn_leaves_one_pane(team, fault):
 
 def test_scenario_21_a_deleted_job_still_happens_once_and_a_finished_one_not_twice(team):
     zero, redis = team.stand_in("zero"), team.site.redis()
-    queue, patient = (Queue(queue_name(lane), redis, serializer=JSONSerializer) for lane in ("delivery", "patient"))
+    queue, patient = (
+        Queue(queue_name(lane, "local"), redis, serializer=JSONSerializer) for lane in ("delivery", "patient")
+    )
 
     def has_a_job():
         keys = redis.scan_iter("rq:job:*", _type="hash")
