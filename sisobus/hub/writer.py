@@ -272,7 +272,7 @@ class Writer:
             await self._saved()
             await self.projection.load(state=state)
             await inboxes.mend(self.reader.store, self.projection.state, thorough)
-            await confirm(self.reader.store, self._shared.holder, self.projection.state)
+            await confirm(self.reader.store, self.projection.state)
             if not self.projection.state.seq and self.team in self._shared.teams():
                 raise codec.damaged(self.team, 1, "the whole log is missing")
         except (SisobusError, OSError, sqlite3.Error) as error:

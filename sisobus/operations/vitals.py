@@ -10,6 +10,7 @@ import psutil
 
 from sisobus.client.transport import UNIX_HOST, connect_unix
 from sisobus.config.home import Home
+from sisobus.config.processes import is_alive
 
 _HEALTH = f"GET /healthz HTTP/1.1\r\nHost: {UNIX_HOST}\r\nConnection: close\r\n\r\n".encode()
 
@@ -65,9 +66,7 @@ def redis_process(home: Home) -> psutil.Process | None:
 
 
 def has_ended(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    return True
+    return not is_alive(process)
 
 
 def until(test: Callable[[], object], seconds: float) -> bool:

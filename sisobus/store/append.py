@@ -63,7 +63,7 @@ async def append(
         )
 
 
-async def confirm(store: Store, holder: str, state: State) -> None:
+async def confirm(store: Store, state: State) -> None:
     """Return once the replicas, if there are to be any, have all that was loaded. A retry may find its key there."""
     if store.replicas and state.seq:
         found = await wait_for_replicas(store, log_key(state.team), state.head)

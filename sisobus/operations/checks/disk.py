@@ -2,14 +2,12 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from redis import ResponseError
-
 from sisobus.client.sync import Client
 from sisobus.config.home import Home
 from sisobus.domain.teams.state import Manifest
 from sisobus.operations.checks import Check, is_first_team
 from sisobus.operations.offline import beside_the_hub
-from sisobus.store import room
+from sisobus.store import rewriting, room
 
 NEARLY = 0.9
 
@@ -30,9 +28,5 @@ def check(bus: Client, manifest: Manifest) -> Iterator[Check]:
 
 async def _memory(home: Home) -> tuple[int, int]:
     async with beside_the_hub(home) as store:
-        try:
-            lines = (await store.call("INFO", "memory")).decode().splitlines()
-        except ResponseError:  # A managed server may hide it.
-            lines = []
-    info = {name: value for name, _, value in (line.partition(":") for line in lines)}
+        info = await rewriting.facts_of(store)
     return int(info.get("used_memory", 0)), int(info.get("maxmemory", 0))
